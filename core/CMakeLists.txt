@@ -1,0 +1,20 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(TBB REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(ingot-core STATIC ${sources})
+add_library(Ingot::core ALIAS ingot-core)
+target_compile_features(ingot-core PUBLIC cxx_std_20)
+target_include_directories(ingot-core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(ingot-core
+  PUBLIC fmt::fmt
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json simdjson::simdjson TBB::tbb)
+
+# The kernels' plain loops need the vectorizer's full cost model.
+file(GLOB kernels kernels/*.cpp)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+
+include(formats/onnx/schema.cmake)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/convert/converter.h"
+
+namespace ingot {
+
+/// One conversion, tried on some tensors.
+struct Trial {
+    Rule rule;                 ///< The conversion; it selects what was tried.
+    std::size_t converted = 0; ///< How many of the tensors took it. The others count as they stay.
+    std::uint64_t bytes = 0;   ///< Of all the tensors tried.
+    double bitsPerWeight = 0;
+    Difference difference; ///< Over the converted ones.
+};
+
+/// Tries every scheme of the plan's target, and the float casts, on the tensors, leaving out those that convert
+/// nothing. Most bytes first.
+std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std::span<const std::size_t> indexes);
+
+/// The plans of least error for each size, among the target's schemes.
+class BudgetCurve {
+public:
+    struct Point {
+        std::uint64_t bytes = 0; ///< About the size of the export; planFor() checks the exact one.
+        double sqnrDb = 0;       ///< The weighted weight error of the whole model; +Inf for none.
+    };
+
+    /// Measures the schemes on the tensors that `scope` selects, with its fit and its cast for what is left over.
+    /// The rest of `base` (its target, edits, and rules, which come after and so win) holds in every plan.
+    BudgetCurve(const Converter& converter, Plan base, Rule scope = {});
+
+    /// Smallest first.
+    [[nodiscard]] std::span<const Point> points() const;
+    /// The plan of least error whose export takes at most `bytes`. Throws Error, naming the smallest size there is.
+    [[nodiscard]] Plan planFor(std::uint64_t bytes, const fs::path& destination = {}) const;
+
+private:
+    struct State;
+    std::shared_ptr<const State> state_;
+};
+
+} // namespace ingot

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/convert/plan.h"
+#include "core/io/input_file.h"
+
+namespace ingot {
+
+/// A plan as versioned JSON.
+std::string toRecipe(const Plan& plan);
+/// Throws Error.
+Plan fromRecipe(std::string_view json);
+
+Plan loadRecipe(const fs::path& path);
+void saveRecipe(const Plan& plan, const fs::path& path);
+
+/// The shell command that carries out the plan. One that flags cannot say is piped in as a recipe.
+std::string toCommand(const Plan& plan, const fs::path& source, const fs::path& destination);
+
+} // namespace ingot

@@ -1,0 +1,1 @@
+# The protobuf schema of ONNX models.

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+/// "15.0 GiB"
+std::string formatBytes(std::uint64_t bytes);
+/// "8.03 B", for billions
+std::string formatCount(std::uint64_t count);
+/// "1 tensor", "1,024 tensors"
+std::string countOf(std::uint64_t count, std::string_view noun);
+/// "[4096, 128]"
+std::string formatShape(std::span<const std::uint64_t> shape);
+/// Reads "1000", "5GB" or "512MiB". Throws Error.
+std::uint64_t parseSize(std::string_view text);
+
+std::string lowerCase(std::string_view text);
+/// Orders runs of digits by their value: "layers.2" before "layers.10".
+bool naturalLess(std::string_view a, std::string_view b);
+
+/// Spells out control characters, direction overrides and invalid UTF-8, so that a name stays one line of text.
+std::string printable(std::string_view text);
+/// One word of a POSIX shell command.
+std::string shellQuote(std::string_view text);
+/// One CSV field, which no spreadsheet takes for a formula.
+std::string csvField(std::string_view text);
+
+} // namespace ingot

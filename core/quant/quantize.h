@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/quant/gauge.h"
+#include "core/quant/scheme.h"
+
+namespace ingot {
+
+struct QuantizeOptions {
+    Scheme scheme;
+    Fit fit = Fit::MinMax;
+    /// Lets a symmetric integer scale be negative, so that the extreme value takes the longer side of the range.
+    bool signedScales = false;
+    /// The weights that share one tensor-wide scale with this one, itself included. Empty if there are none.
+    std::vector<Tensor> sharesScaleWith;
+    GaugePtr gauge;
+};
+
+/// Fills in the bytes of `layout`, an Encoding that so far has only its shape and its grids' types, packing
+/// and biases. They are made on demand from `source`, band by band.
+///
+/// Scales are rounded to their grid's type before the codes are chosen. An integer code's value, and a zero
+/// point's, is signed; the grid's bias says how it is stored (u4 with a bias of -8 stores -8 as 0).
+/// `layout.zeros` must be set for an asymmetric scheme, and `layout.divisor` for a two-level one.
+Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& options);
+
+/// Why this shape cannot be quantized in bounded memory; empty if it can.
+std::string whyTooWide(const Encoding& layout);
+
+} // namespace ingot

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "core/model/checkpoint.h"
+#include "core/quant/quantize.h"
+
+namespace ingot {
+
+/// What happens to one tensor.
+struct Decision {
+    enum class Action : std::uint8_t { Copy, Cast, Quantize, Drop };
+
+    Action action = Action::Copy;
+    /// The type to cast to. When quantizing, the type to cast to if the tensor is kept from that.
+    std::optional<DType> cast;
+    std::optional<Scheme> scheme;
+    std::optional<Fit> fit; ///< Empty for the scheme's default.
+    bool clamp = false;
+    std::string kept; ///< Why it does not get what the plan asked for: "a norm". Empty if it does.
+    std::string note; ///< What else the user should see: "converted with the q_proj that it is fused to".
+
+    /// Takes back a quantization, leaving the cast if there is one; or takes back a cast.
+    void keep(std::string reason);
+};
+
+/// What a target is asked to judge and to build.
+struct Request {
+    const Checkpoint& source;
+    bool computeInHalf = false;
+};
+
+/// A runtime's rules: which tensors may be converted, and how quantized ones are stored.
+/// Adding one takes a subclass and a line in registry.cpp.
+class Target {
+public:
+    virtual ~Target() = default;
+
+    /// As `--for` spells it.
+    [[nodiscard]] virtual std::string_view name() const = 0;
+    /// For menus: "transformers and vLLM".
+    [[nodiscard]] virtual std::string_view title() const = 0;
+    /// The name of the Format that the runtime loads.
+    [[nodiscard]] virtual std::string_view format() const = 0;
+    /// The schemes to offer, most bits first. review() may accept other options of the same families.
+    [[nodiscard]] virtual std::vector<Scheme> schemes() const = 0;
+
+    /// Holds the decisions, one for each source tensor, to the runtime's rules, from headers alone: keeps what is
+    /// not safe, and may change a scheme or add a tensor, with a note. Throws Error for what cannot be done at all.
+    /// Tensors already kept for their values arrive with their reason, and must stay kept.
+    virtual void review(const Request& request, std::span<Decision> decisions) const = 0;
+
+    /// Groups of tensors that must share one scheme, by index.
+    [[nodiscard]] virtual std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& /*source*/) const {
+        return {};
+    }
+
+    /// Builds the quantized form of each tensor whose decision is to quantize, in place. `tensors` starts as a
+    /// copy of the source's; `gauges` has one for each decision to quantize, to pass on to quantize().
+    virtual void quantize(const Request& request, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
+                          std::span<Tensor> tensors) const = 0;
+};
+
+/// The options that follow from a decision to quantize.
+QuantizeOptions quantizeOptions(const Decision& decision, GaugePtr gauge);
+
+} // namespace ingot

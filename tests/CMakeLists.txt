@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+find_package(hwy REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Tests spend their time in the library, so they are quicker to build than to optimize.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(ingot-test-support STATIC ${support})
+target_link_libraries(ingot-test-support PUBLIC Ingot::core)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
+add_executable(core-tests ${sources})
+target_link_libraries(core-tests PRIVATE ingot-test-support GTest::gmock GTest::gtest_main hwy::hwy rapidcheck)
+add_test(NAME core COMMAND core-tests --gtest_brief=1)
+set_tests_properties(core PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+
+if(INGOT_GUI)
+  add_subdirectory(ui)
+endif()
