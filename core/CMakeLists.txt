@@ -14,7 +14,7 @@ target_link_libraries(ingot-core
   PRIVATE hwy::hwy nlohmann_json::nlohmann_json simdjson::simdjson TBB::tbb)
 
 # The kernels' plain loops need the vectorizer's full cost model.
-file(GLOB kernels kernels/*.cpp)
+file(GLOB kernels kernels/*.cpp quant/fit.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 
 include(formats/onnx/schema.cmake)

@@ -31,6 +31,9 @@ struct InputFile {
     [[nodiscard]] bool changedOnDisk() const { return FileStamp::of(path) != stamp; }
 };
 
+/// By their names alone, so both should be canonical.
+bool isWithin(const fs::path& path, const fs::path& folder);
+
 /// Resolves a file name that came out of a model (a shard, external data) against the model's folder.
 /// Throws Error if it leads outside, by `..`, an absolute path or a link, other than into a Hugging Face
 /// cache's own `blobs` folder. The file need not exist.

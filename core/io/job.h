@@ -34,6 +34,7 @@ public:
     /// Starts a stage of `total` units: bytes for an export, elements for an analysis.
     /// Functions of one tensor only advance, by its element count, so that a caller can sum them.
     void begin(std::uint64_t total);
+    void extend(std::uint64_t units) { total_ += units; }
     void advance(std::uint64_t units) { done_ += units; }
     [[nodiscard]] std::uint64_t done() const { return done_; }
     [[nodiscard]] std::uint64_t total() const { return total_; }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -15,9 +16,13 @@ std::string formatCount(std::uint64_t count);
 std::string countOf(std::uint64_t count, std::string_view noun);
 /// "[4096, 128]"
 std::string formatShape(std::span<const std::uint64_t> shape);
+/// "a, b and 3 more"
+std::string listOf(std::span<const std::string_view> names, std::size_t most = 5);
 /// Reads "1000", "5GB" or "512MiB". Throws Error.
 std::uint64_t parseSize(std::string_view text);
 
+/// The pieces between any of the separators; at least one.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string lowerCase(std::string_view text);
 /// Orders runs of digits by their value: "layers.2" before "layers.10".
 bool naturalLess(std::string_view a, std::string_view b);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace ingot::kernels {
+
+/// The largest magnitude; NaN if any value is NaN.
+float largestMagnitude(std::span<const float> values);
+
+struct Moments {
+    std::uint64_t count = 0;
+    std::uint64_t zeros = 0;
+    double min = 0;
+    double max = 0;
+    long double mean = 0;
+    long double squares = 0; ///< The sum of squared distances from the mean.
+
+    void merge(const Moments& other);
+};
+
+/// Of values that are not empty. If any is not finite, neither is the mean.
+Moments moments(std::span<const float> values);
+
+struct Errors {
+    double signal = 0;
+    double noise = 0;
+    double largest = 0;
+    std::uint64_t flushed = 0;
+};
+
+/// Of `after` against `before`. If any value is not finite, neither is the noise.
+Errors errors(std::span<const float> before, std::span<const float> after);
+
+} // namespace ingot::kernels
