@@ -48,6 +48,9 @@ struct Grid {
     /// The bytes that `rows` rows take.
     [[nodiscard]] std::uint64_t sizeOf(std::uint64_t rows) const;
     void read(const Rect& rect, std::span<float> out) const;
+    /// The reverse of read(), for whole rows of `cols` numbers, which are cut or padded to the pitch.
+    /// Writes elements of 4 bits or whole bytes, as LowFirst or DownWords.
+    void encode(std::span<const float> numbers, std::size_t cols, std::span<std::byte> out) const;
 };
 
 /// How stored parts become values, for every quantized layout:

@@ -17,7 +17,8 @@ struct Remarks {
     std::vector<std::string> users; ///< The ONNX nodes that read it.
     std::string foreignType;        ///< The file's word for a DType::Unknown.
     std::string damage;             ///< Why it can be neither read nor exported.
-    std::string pinned;             ///< Why it is only ever copied: a scale, or a layout that we do not know.
+    std::string pinned;             ///< Why it is only ever copied: it is a scale, say.
+    bool foreignLayout = false;     ///< It is part of a quantized weight that we cannot read: no plan may touch it.
     std::optional<std::uint64_t> storedSize; ///< Its size in the file, where `bytes` is a decoded form.
 };
 
@@ -59,6 +60,15 @@ struct Quantized {
     Encoding encoding;
     std::vector<Tensor> parts; ///< Plain tensors, under their stored names.
     std::string declaration;   ///< What its layout must say of it in a config, as JSON; may be empty.
+
+    /// Whether a plan made it, rather than a file.
+    [[nodiscard]] bool isMadeOnDemand() const { return encoding.bandRows != 0; }
 };
+
+/// The tensor in a quantized form whose codes have this type.
+Tensor withQuantized(const Tensor& tensor, DType codeType, Quantized quantized);
+
+/// Replaces the start of a tensor's name, and of its parts' names.
+void renamePrefix(Tensor& tensor, std::string_view from, std::string_view to);
 
 } // namespace ingot

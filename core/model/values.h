@@ -4,6 +4,9 @@
 
 namespace ingot {
 
+/// Throws Error, with the cause, unless the tensor isReadable().
+void requireReadable(const Tensor& tensor);
+
 /// Decodes elements from row-major position `first` on, through any quantization.
 /// Throws Error unless the tensor isReadable(). Floats are exact where fitsFloat(tensor.valueType()).
 void readValues(const Tensor& tensor, std::uint64_t first, std::span<float> out);

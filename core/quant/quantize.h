@@ -1,17 +1,30 @@
 #pragma once
 
+#include "core/io/once.h"
 #include "core/quant/gauge.h"
 #include "core/quant/scheme.h"
 
 namespace ingot {
+
+/// The largest magnitude in some weights that share a tensor-wide scale, read when it is first needed.
+class SharedMagnitude {
+public:
+    explicit SharedMagnitude(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {}
+    float get();
+
+private:
+    std::vector<Tensor> tensors_;
+    Once once_;
+    float magnitude_ = 0;
+};
 
 struct QuantizeOptions {
     Scheme scheme;
     Fit fit = Fit::MinMax;
     /// Lets a symmetric integer scale be negative, so that the extreme value takes the longer side of the range.
     bool signedScales = false;
-    /// The weights that share one tensor-wide scale with this one, itself included. Empty if there are none.
-    std::vector<Tensor> sharesScaleWith;
+    /// For a two-level scheme, if the tensor-wide scale is shared with other weights.
+    std::shared_ptr<SharedMagnitude> sharedMagnitude;
     GaugePtr gauge;
 };
 

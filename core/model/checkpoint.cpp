@@ -1,0 +1,72 @@
+#include "core/model/checkpoint.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ingot {
+
+std::string_view nameOf(Severity severity) {
+    constexpr std::array names{"info", "warning", "error"};
+    return names[static_cast<std::size_t>(severity)];
+}
+
+const std::string* findValue(const Metadata& metadata, std::string_view key) {
+    const auto entry = std::ranges::find(metadata, key, &Metadata::value_type::first);
+    return entry == metadata.end() ? nullptr : &entry->second;
+}
+
+void setValue(Metadata& metadata, std::string_view key, const std::optional<std::string>& value) {
+    const auto entry = std::ranges::find(metadata, key, &Metadata::value_type::first);
+    if (!value) {
+        std::erase_if(metadata, [&](const auto& other) { return other.first == key; });
+    } else if (entry == metadata.end()) {
+        metadata.emplace_back(key, *value);
+    } else {
+        entry->second = *value;
+    }
+}
+
+std::uint64_t Checkpoint::parameters() const {
+    std::uint64_t total = 0;
+    for (const Tensor& tensor : tensors) {
+        total += tensor.count();
+    }
+    return total;
+}
+
+std::uint64_t Checkpoint::storedSize() const {
+    std::uint64_t total = 0;
+    for (const Tensor& tensor : tensors) {
+        total += tensor.storedSize();
+    }
+    return total;
+}
+
+const Tensor* Checkpoint::find(std::string_view name) const {
+    const auto tensor = std::ranges::find(tensors, name, &Tensor::name);
+    return tensor == tensors.end() ? nullptr : &*tensor;
+}
+
+std::optional<fs::path> Checkpoint::changedFile() const {
+    const auto file = std::ranges::find_if(files, &InputFile::changedOnDisk);
+    return file == files.end() ? std::nullopt : std::optional(file->path);
+}
+
+std::vector<TypeTotal> totalsByType(const Checkpoint& checkpoint) {
+    std::map<std::string, TypeTotal> byLabel;
+    for (const Tensor& tensor : checkpoint.tensors) {
+        TypeTotal& total = byLabel[tensor.typeLabel()];
+        ++total.tensors;
+        total.parameters += tensor.count();
+        total.bytes += tensor.storedSize();
+    }
+    std::vector<TypeTotal> totals;
+    for (auto& [label, total] : byLabel) {
+        total.label = label;
+        totals.push_back(std::move(total));
+    }
+    std::ranges::stable_sort(totals, std::greater(), &TypeTotal::bytes);
+    return totals;
+}
+
+} // namespace ingot

@@ -1,0 +1,218 @@
+#include "core/model/encoding.h"
+
+#include "core/io/error.h"
+#include "core/io/scratch.h"
+#include "core/kernels/groups.h"
+#include "core/model/tensor.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ingot {
+namespace {
+
+std::uint64_t product(std::span<const std::uint64_t> dimensions) {
+    return std::reduce(dimensions.begin(), dimensions.end(), std::uint64_t{1}, std::multiplies());
+}
+
+float readScalar(const Grid& grid) {
+    float number = 0;
+    grid.read({0, 0, 1, 1}, {&number, 1});
+    return number;
+}
+
+/// The blocks that positions `first` to `first + count` fall in, as the first and a count.
+std::pair<std::uint64_t, std::uint64_t> blocksOf(std::uint64_t first, std::uint64_t count, std::uint64_t blockSize,
+                                                 std::span<const std::uint32_t> named) {
+    if (named.empty()) {
+        return {first / blockSize, (first + count - 1) / blockSize - first / blockSize + 1};
+    }
+    const auto [least, most] = std::ranges::minmax(named.subspan(first, count));
+    return {least, most - least + 1};
+}
+
+/// Reads the scales and zero points that a rectangle needs, and calls visit(offset, count, groups) for runs of it.
+template <typename Visit>
+void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
+    const auto [firstRow, rows] = blocksOf(rect.row, rect.rows, e.blockRows, e.blockOfRow);
+    const auto [firstCol, cols] = blocksOf(rect.col, rect.cols, e.blockCols, e.blockOfCol);
+    const Rect blocks{(e.sharedScales ? 0 : batch * e.scaleRows()) + firstRow, firstCol, rows, cols};
+
+    const Scratch<float> scales(blocks.count());
+    const Scratch<float> zeros(e.zeros ? blocks.count() : 0);
+    e.scales.read(blocks, scales.span());
+    if (e.zeros) {
+        e.zeros->read(blocks, zeros.span());
+    }
+    if (e.divisor || e.multiplier) {
+        const float divisor = e.divisor ? readScalar(*e.divisor) : 1;
+        const float multiplier = e.multiplier ? readScalar(*e.multiplier) : 1;
+        std::ranges::transform(scales.span(), scales.data(), [=](float scale) { return scale / divisor * multiplier; });
+    }
+    const auto groupsAt = [&](std::size_t size, std::size_t block) {
+        return kernels::Groups{size, &scales[block], e.zeros ? &zeros[block] : nullptr};
+    };
+
+    const std::uint64_t head = std::min(rect.cols, roundUp(rect.col, e.blockCols) - rect.col);
+    if (e.blockRows == 1 && e.blockOfRow.empty() && e.blockOfCol.empty() && head == 0 && rect.cols % e.blockCols == 0) {
+        visit(0, rect.count(), groupsAt(e.blockCols, 0));
+        return;
+    }
+    for (std::uint64_t r = 0; r < rect.rows; ++r) {
+        const std::uint64_t row = rect.row + r;
+        const std::uint64_t block = ((e.blockOfRow.empty() ? row / e.blockRows : e.blockOfRow[row]) - firstRow) * cols;
+        if (!e.blockOfCol.empty()) {
+            for (std::uint64_t c = 0; c < rect.cols; ++c) {
+                visit(r * rect.cols + c, 1, groupsAt(1, block + e.blockOfCol[rect.col + c] - firstCol));
+            }
+            continue;
+        }
+        if (head > 0) {
+            visit(r * rect.cols, head, groupsAt(head, block));
+        }
+        if (head < rect.cols) {
+            visit(r * rect.cols + head, rect.cols - head, groupsAt(e.blockCols, block + (head > 0 ? 1 : 0)));
+        }
+    }
+}
+
+/// The numbers that a grid of at most 8 bits can hold, ascending.
+std::vector<double> numbersOf(const Grid& grid) {
+    std::vector<double> numbers(grid.table.begin(), grid.table.end());
+    if (numbers.empty()) {
+        numbers = representableValues(grid.oddBits != 0 ? DType::U8 : grid.dtype);
+        numbers.resize(std::min(numbers.size(), std::size_t{1} << std::min(grid.bits(), 16)));
+        std::ranges::transform(numbers, numbers.begin(), [&](double number) { return number + grid.bias; });
+    }
+    std::ranges::sort(numbers);
+    return numbers;
+}
+
+void validateGrid(const Grid& grid, std::string_view what, std::uint64_t rows, std::uint64_t cols) {
+    if (grid.nested) {
+        grid.nested->validate();
+        if (grid.nested->rows < rows || grid.nested->cols < cols) {
+            fail("it has too few {}", what);
+        }
+        return;
+    }
+    const bool tableFits =
+        grid.table.empty() || (grid.bits() <= 8 && grid.table.size() >= std::size_t{1} << grid.bits());
+    const bool packingFits = grid.packing == Packing::LowFirst || grid.bits() == 4 ||
+                             (grid.packing == Packing::DownWords && grid.bits() <= 8);
+    if (!hasValues(grid.dtype) || !tableFits || !packingFits) {
+        fail("its {} cannot be of type {}", what, nameOf(grid.dtype));
+    }
+    if (grid.pitch < cols || !checkedCount(std::array{rows, grid.pitch}) || grid.bytes.size() < grid.sizeOf(rows)) {
+        fail("its {} take {} bytes, too few for {} rows of {}", what, grid.bytes.size(), rows, cols);
+    }
+}
+
+void validateBlocks(std::span<const std::uint32_t> named, std::uint64_t positions, std::uint64_t blocks) {
+    if (!named.empty() && (named.size() != positions || std::ranges::max(named) >= blocks)) {
+        fail("its group index does not fit its {} groups", blocks);
+    }
+}
+
+} // namespace
+
+void Encoding::scaleAlong(std::span<const std::uint64_t> shape, std::size_t axis, std::uint64_t blockSize) {
+    const std::uint64_t outer = product(shape.first(axis));
+    const std::uint64_t inner = product(shape.subspan(axis + 1));
+    const bool isLast = inner == 1;
+    batches = isLast ? 1 : outer;
+    rows = isLast ? outer : shape[axis];
+    cols = isLast ? shape[axis] : inner;
+    sharedScales = blockSize == 0 && batches > 1;
+    if (blockSize == 0) {
+        blockRows = isLast ? std::max<std::uint64_t>(rows, 1) : 1;
+        blockCols = isLast ? 1 : std::max<std::uint64_t>(cols, 1);
+    } else {
+        blockRows = isLast ? 1 : blockSize;
+        blockCols = isLast ? blockSize : 1;
+    }
+}
+
+void Encoding::scaleWhole(std::span<const std::uint64_t> shape) {
+    batches = 1;
+    rows = shape.empty() ? 1 : shape.front();
+    cols = shape.empty() ? 1 : product(shape.subspan(1));
+    blockRows = std::max<std::uint64_t>(rows, 1);
+    blockCols = std::max<std::uint64_t>(cols, 1);
+}
+
+void Encoding::complete() {
+    const auto unpadded = [](Grid* grid, std::uint64_t pitch) {
+        if (grid && grid->pitch == 0) {
+            grid->pitch = pitch;
+        }
+    };
+    if (blockRows == 0 || blockCols == 0) {
+        fail("its block size is zero");
+    }
+    unpadded(&codes, cols);
+    unpadded(&scales, scaleCols());
+    unpadded(zeros ? &*zeros : nullptr, scaleCols());
+    unpadded(divisor ? &*divisor : nullptr, 1);
+    unpadded(multiplier ? &*multiplier : nullptr, 1);
+}
+
+void Encoding::validate() const {
+    if (!checkedCount(std::array{blockRows, 1UL}) || !checkedCount(std::array{blockCols, 1UL}) || blockRows == 0 ||
+        blockCols == 0 || !checkedCount(std::array{batches, rows, cols})) {
+        fail("its shape or block size is impossible");
+    }
+    validateGrid(codes, "codes", batches * rows, cols);
+    validateGrid(scales, "scales", stackedScaleRows(), scaleCols());
+    if (zeros) {
+        validateGrid(*zeros, "zero points", stackedScaleRows(), scaleCols());
+    }
+    for (const auto* global : {&divisor, &multiplier}) {
+        if (*global) {
+            validateGrid(**global, "global scales", 1, 1);
+        }
+    }
+    validateBlocks(blockOfRow, rows, scaleRows());
+    validateBlocks(blockOfCol, cols, scaleCols());
+}
+
+void Encoding::decode(std::uint64_t batch, const Rect& rect, std::span<float> out) const {
+    if (out.empty()) {
+        return;
+    }
+    codes.read({batch * rows + rect.row, rect.col, rect.rows, rect.cols}, out);
+    forEachRun(*this, batch, rect, [&](std::size_t offset, std::size_t count, const kernels::Groups& groups) {
+        kernels::dequantize(out.subspan(offset, count), groups);
+    });
+}
+
+std::uint64_t Encoding::countClipped(std::uint64_t batch, const Rect& rect, std::span<const float> values) const {
+    const std::vector<double> numbers = codes.bits() <= 8 ? numbersOf(codes) : std::vector<double>();
+    if (values.empty() || numbers.size() < 2) {
+        return 0;
+    }
+    const double halfStep = (numbers.back() - numbers[numbers.size() - 2]) / 2;
+    const auto low = static_cast<float>(numbers.front() - halfStep);
+    const auto high = static_cast<float>(numbers.back() + halfStep);
+    std::uint64_t clipped = 0;
+    forEachRun(*this, batch, rect, [&](std::size_t offset, std::size_t count, const kernels::Groups& groups) {
+        clipped += kernels::countOutside(values.subspan(offset, count), groups, low, high);
+    });
+    return clipped;
+}
+
+std::vector<double> Encoding::levels(std::uint64_t batch, std::uint64_t row, std::uint64_t col) const {
+    const std::vector<double> numbers = numbersOf(codes);
+    std::vector<float> values(numbers.begin(), numbers.end());
+    forEachRun(*this, batch, {row, col, 1, 1},
+               [&](std::size_t /*offset*/, std::size_t /*count*/, kernels::Groups groups) {
+                   groups.size = values.size();
+                   kernels::dequantize(values, groups);
+               });
+    if (!values.empty() && values.front() > values.back()) {
+        std::ranges::reverse(values);
+    }
+    return {values.begin(), values.end()};
+}
+
+} // namespace ingot
