@@ -43,6 +43,11 @@ public:
     /// The schemes to offer, most bits first. review() may accept other options of the same families.
     [[nodiscard]] virtual std::vector<Scheme> schemes() const = 0;
 
+    /// Those worth weighing against each other for a size.
+    [[nodiscard]] virtual std::vector<Scheme> budgetSchemes() const { return schemes(); }
+    /// Whether the runtime takes a single file, even of a model that came as a folder.
+    [[nodiscard]] virtual bool loadsOneFile() const { return false; }
+
     /// Holds the decisions, one for each source tensor, to the runtime's rules, from headers alone: keeps what is
     /// not safe, and may change a scheme or add a tensor, with a note. Throws Error for what cannot be done at all.
     /// Tensors already kept for their values arrive with their reason, and must stay kept.

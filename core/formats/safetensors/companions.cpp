@@ -1,0 +1,123 @@
+#include "core/formats/safetensors/companions.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <algorithm>
+
+namespace ingot::safetensors {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+bool isOneOf(std::string_view name, Names names) {
+    return std::ranges::count(names, name) != 0;
+}
+
+const Names quantizationConfigs{"quantize_config.json", "quant_config.json", "hf_quant_config.json",
+                                "quantization_config.json"};
+
+/// Whether a file, by its path within a component, holds the same weights in another format.
+bool isOtherFormat(const fs::path& path) {
+    const std::string name = path.filename().string();
+    const std::string_view stem = split(name, ".-").front();
+    const std::string extension = path.extension().string();
+    if (path.has_parent_path()) {
+        const std::string folder = path.begin()->string();
+        return isOneOf(folder, {"onnx", "openvino", "coreml"}) || (folder == "original" && extension == ".pth");
+    }
+    const bool isWeights =
+        isOneOf(extension,
+                {".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".onnx", ".onnx_data", ".pb", ".xml"}) ||
+        (name.find(".index.") != std::string::npos && name.find(".safetensors") == std::string::npos);
+    return isOneOf(extension, {".gguf", ".tflite"}) ||
+           (isWeights && (WeightsName{std::string(stem)}.isStandard() ||
+                          isOneOf(stem, {"tf_model", "flax_model", "rust_model", "openvino_model",
+                                         "diffusion_flax_model", "consolidated"})));
+}
+
+enum class Role : std::uint8_t { Companion, Rewritten, OtherCopy };
+
+Role roleOf(const std::string& relative, const Model& model, const std::set<std::string>& requantized) {
+    const auto component =
+        std::ranges::find_if(model.components, [&](const Component& c) { return relative.starts_with(c.prefix); });
+    if (component == model.components.end()) {
+        return Role::Companion;
+    }
+    const fs::path within = relative.substr(component->prefix.size());
+    const auto weights = within.has_parent_path() ? std::nullopt : WeightsName::parse(within.string());
+    if (weights && weights->sameWeights(component->name)) {
+        return Role::Rewritten;
+    }
+    // The new config would have a loader take a variant for quantized too.
+    const bool isOutdated =
+        requantized.contains(component->prefix) &&
+        ((weights && weights->stem == component->name.stem) || isOneOf(within.string(), quantizationConfigs));
+    return isOutdated || isOtherFormat(within) ? Role::OtherCopy : Role::Companion;
+}
+
+} // namespace
+
+void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
+                   Output& output) {
+    const Model& model = *Model::of(checkpoint);
+    std::set<std::string> accountedFor;
+    for (const OutputFile& file : output.files) {
+        accountedFor.insert(file.name.string());
+    }
+    for (const Component& component : model.components) {
+        for (const auto& [number, shard] : component.shards) {
+            accountedFor.insert(component.prefix + shard.first);
+        }
+    }
+    std::set<std::string> found;
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(checkpoint.path, error); entry != fs::end(entry);
+         entry.increment(error)) {
+        const std::string name = entry->path().filename().string();
+        if (std::error_code ignored; !entry->is_directory(ignored) || entry->is_symlink(ignored)) {
+            found.insert(entry->path().lexically_relative(checkpoint.path).string());
+        } else if (isOneOf(name, {".git", ".cache"}) || name.starts_with(".ingot-") ||
+                   fs::equivalent(entry->path(), destination, ignored)) {
+            entry.disable_recursion_pending();
+        }
+    }
+    if (error) {
+        fail("{}: cannot list its files: {}", checkpoint.path.string(), error.message());
+    }
+    std::vector<std::string_view> copies;
+    std::vector<std::string_view> unreadable;
+    for (const std::string& relative : found) {
+        const Role role = accountedFor.contains(relative) ? Role::Rewritten : roleOf(relative, model, requantized);
+        if (role == Role::OtherCopy) {
+            copies.push_back(relative);
+        } else if (role == Role::Companion) {
+            try {
+                output.files.push_back({relative, {InputFile::open(checkpoint.path / relative).bytes}, true});
+            } catch (const Error&) {
+                unreadable.push_back(relative);
+            }
+        }
+    }
+    if (!copies.empty()) {
+        output.notices.push_back(
+            fmt::format("Left out, as other copies of the weights or notes on them: {}.", listOf(copies)));
+    }
+    if (!unreadable.empty()) {
+        output.notices.push_back(
+            fmt::format("Left out, as they are not files that can be read: {}.", listOf(unreadable)));
+    }
+}
+
+void supersedeStale(const Component& component, const fs::path& destination, Output& output) {
+    for (const WeightsFile& file : listWeights(destination / component.prefix)) {
+        if (file.name.sameWeights(component.name)) {
+            output.superseded.push_back(component.prefix / file.path.filename());
+        }
+    }
+    for (const std::string_view name : quantizationConfigs) {
+        output.superseded.push_back(fs::path(component.prefix) / name);
+    }
+}
+
+} // namespace ingot::safetensors

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/io/input_file.h"
+
+namespace ingot::safetensors {
+
+/// The name of a weights file or of an index, as transformers and diffusers build them:
+/// `model.fp16-00001-of-00003.safetensors`, `model.safetensors.index.fp16.json`.
+struct WeightsName {
+    std::string stem = "model";
+    std::string variant;
+    std::uint32_t shard = 0; ///< From 1; 0 if the file is not a shard.
+    std::uint32_t shards = 0;
+    bool isIndex = false;
+
+    /// Reads the older orders of the pieces too.
+    static std::optional<WeightsName> parse(std::string_view fileName);
+    [[nodiscard]] std::string fileName() const;
+    [[nodiscard]] bool sameWeights(const WeightsName& other) const {
+        return stem == other.stem && variant == other.variant;
+    }
+    /// Whether loaders look for this stem by themselves.
+    [[nodiscard]] bool isStandard() const;
+};
+
+struct WeightsFile {
+    fs::path path;
+    WeightsName name;
+};
+
+/// The weights files and indexes right in a folder, those that a loader would take first.
+std::vector<WeightsFile> listWeights(const fs::path& folder);
+
+/// See wholeModelOf().
+fs::path modelOf(const fs::path& path);
+
+/// A file's folder, which for a bare name is ".".
+fs::path folderOf(const fs::path& file);
+
+} // namespace ingot::safetensors

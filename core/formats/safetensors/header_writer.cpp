@@ -1,0 +1,78 @@
+#include "core/formats/safetensors/header.h"
+#include "core/formats/safetensors/json.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ingot::safetensors {
+namespace {
+
+std::string_view typeName(const Tensor& tensor) {
+    if (tensor.dtype == DType::Unknown) {
+        return tensor.remarks().foreignType;
+    }
+    const DTypeInfo& type = info(tensor.dtype);
+    if (type.safetensors.empty() || tensor.count() * static_cast<std::uint64_t>(type.bits) % 8 != 0) {
+        fail("{}: safetensors cannot hold {} of shape {}; drop the tensor, or cast it", tensor.name, type.name,
+             formatShape(tensor.shape));
+    }
+    return type.safetensors;
+}
+
+} // namespace
+
+void appendJsonString(std::string& json, std::string_view text) {
+    if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
+        json.append(1, '"').append(text).append(1, '"');
+    } else {
+        json += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+    }
+}
+
+std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata& metadata) {
+    std::ranges::sort(tensors, [](const Tensor* a, const Tensor* b) {
+        return a->dtype == b->dtype || info(a->dtype).alignmentOrder == info(b->dtype).alignmentOrder
+                   ? a->name < b->name
+                   : info(a->dtype).alignmentOrder > info(b->dtype).alignmentOrder;
+    });
+    std::string header(8, '\0');
+    header += metadata.empty() ? "{" : R"({"__metadata__":{)";
+    for (const auto& entry : metadata) {
+        appendJsonString(header, entry.first);
+        header += ':';
+        appendJsonString(header, entry.second);
+        header += &entry == &metadata.back() ? "}," : ",";
+    }
+    std::vector<Bytes> pieces(1);
+    std::uint64_t offset = 0;
+    for (const Tensor* tensor : tensors) {
+        if (tensor->name == "__metadata__") {
+            fail("a tensor cannot be named __metadata__ in safetensors");
+        }
+        appendJsonString(header, tensor->name);
+        header += R"(:{"dtype":)";
+        appendJsonString(header, typeName(*tensor));
+        fmt::format_to(std::back_inserter(header), R"(,"shape":[{}],"data_offsets":[{},{}]}},)",
+                       fmt::join(tensor->shape, ","), offset, offset + tensor->bytes.size());
+        offset += tensor->bytes.size();
+        pieces.push_back(tensor->bytes);
+    }
+    if (header.back() == ',') {
+        header.pop_back();
+    }
+    header += '}';
+    header.resize(roundUp(header.size(), 8), ' ');
+
+    const std::uint64_t length = header.size() - 8;
+    if (length > longestHeader) {
+        fail("the header would take {}, and loaders refuse one over 100 MB; export it in shards", formatBytes(length));
+    }
+    std::memcpy(header.data(), &length, 8);
+    pieces.front() = Bytes::fromString(std::move(header));
+    return pieces;
+}
+
+} // namespace ingot::safetensors

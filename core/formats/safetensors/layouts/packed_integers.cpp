@@ -1,0 +1,88 @@
+// GPTQ and AWQ. Both store a Linear weight transposed, with groups down its columns.
+#include "core/formats/safetensors/layouts/layer.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+namespace ingot::safetensors {
+namespace {
+
+/// Takes the scales and zero points of a stored matrix whose codes are in `encoding`.
+Tensor finishGrouped(Layer& layer, Encoding encoding, Grid zeros, std::string layout) {
+    const int bits = encoding.codes.bits();
+    const Tensor& storedZeros = layer.take("qzeros", DType::I32, 2);
+    const std::uint64_t groups = storedZeros.shape[0];
+    const std::int64_t declared = integerOf(layer.context.config, "group_size", -1);
+    const bool declaredFits = declared > 0 && divideUp(encoding.rows, static_cast<std::uint64_t>(declared)) == groups;
+    if (!declaredFits && encoding.rows % groups != 0) {
+        fail("its group size is not known");
+    }
+    encoding.blockRows = declaredFits ? static_cast<std::uint64_t>(declared) : encoding.rows / groups;
+    encoding.transposed = true;
+    encoding.scales = layer.takeFloats("scales", groups * encoding.cols);
+    requireShape(*layer.find("scales"), {groups, encoding.cols});
+    requireShape(storedZeros, {groups, encoding.cols * static_cast<std::uint64_t>(bits) / 32});
+    zeros.bytes = storedZeros.bytes;
+    encoding.zeros = std::move(zeros);
+
+    const std::string size = groups == 1 ? ":channel" : fmt::format(":g{}", encoding.blockRows);
+    const std::string scheme =
+        fmt::format("int{}{}{}", bits, size, member(layer.context.config, "sym") == true ? "" : ":asym");
+    return layer.finish(
+        {.name = "weight", .shape = {encoding.cols, encoding.rows}, .dtype = bits <= 4 ? DType::U4 : DType::U8},
+        {.layout = std::move(layout), .scheme = scheme, .encoding = std::move(encoding)});
+}
+
+} // namespace
+
+std::optional<Tensor> readGptq(Layer& layer) {
+    const Json& config = layer.context.config;
+    if (layer.context.method() != "gptq") {
+        // Nothing in the tensors tells the two versions apart, and their zero points differ by one.
+        fail("{}",
+             config.is_null() ? "no config.json says how it is packed" : "its method is " + layer.context.method());
+    }
+    const std::string format =
+        textOf(config, "checkpoint_format").empty() ? textOf(config, "format") : textOf(config, "checkpoint_format");
+    if (!format.empty() && format != "gptq" && format != "gptq_v2") {
+        fail("it is in GPTQ's {} format", format);
+    }
+    const Tensor& codes = layer.take("qweight", DType::I32, 2);
+    const Tensor* zeros = layer.find("qzeros");
+    // Layers may differ from the config's width, and the zero points show theirs.
+    const std::uint64_t bits = zeros && zeros->shape.size() == 2 ? zeros->shape[1] * 32 / codes.shape[1] : 0;
+    if (bits != 2 && bits != 3 && bits != 4 && bits != 8) {
+        fail("its zero points fit no width of code");
+    }
+    const Grid packed{.dtype = DType::U8, .oddBits = static_cast<int>(bits)};
+    Encoding encoding{.rows = codes.shape[0] * 32 / bits, .cols = codes.shape[1], .codes = packed};
+    encoding.codes.bytes = codes.bytes;
+    encoding.codes.packing = Packing::DownWords;
+    if (layer.find("g_idx")) {
+        for (const double group : layer.takeNumbers("g_idx")) {
+            encoding.blockOfRow.push_back(group >= 0 && group < 0x1p31 ? static_cast<std::uint32_t>(group)
+                                                                       : UINT32_MAX);
+        }
+    }
+    Grid zeroGrid = packed;
+    for (std::uint32_t stored = 0; format != "gptq_v2" && stored < 1U << bits; ++stored) {
+        zeroGrid.table.push_back(static_cast<float>((stored + 1) % (1U << bits)));
+    }
+    return finishGrouped(layer, std::move(encoding), std::move(zeroGrid), "GPTQ");
+}
+
+std::optional<Tensor> readAwq(Layer& layer) {
+    const Json& config = layer.context.config;
+    if (layer.context.method() != "awq") {
+        return std::nullopt;
+    }
+    const std::string version =
+        lowerCase(textOf(config, "version").empty() ? textOf(config, "format") : textOf(config, "version"));
+    if ((!version.empty() && version != "gemm") || integerOf(config, "bits", 4) != 4) {
+        fail("it is not in AWQ's 4-bit GEMM format");
+    }
+    const Tensor& codes = layer.take("qweight", DType::I32, 2);
+    const Grid packed{.bytes = codes.bytes, .dtype = DType::U4, .packing = Packing::Interleaved};
+    return finishGrouped(layer, {.rows = codes.shape[0], .cols = codes.shape[1] * 8, .codes = packed}, packed, "AWQ");
+}
+
+} // namespace ingot::safetensors

@@ -1,0 +1,357 @@
+#include "core/formats/safetensors/model.h"
+
+#include "core/formats/safetensors/header.h"
+#include "core/formats/safetensors/json.h"
+#include "core/formats/safetensors/layouts/layouts.h"
+#include "core/formats/safetensors/shard_index.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/model/name_index.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ingot::safetensors {
+namespace {
+
+constexpr std::uint64_t largestConfig = std::uint64_t{64} << 20;
+
+/// Reads the components of one model into one checkpoint.
+class ModelReader {
+public:
+    ModelReader(const fs::path& path, bool isFolder) {
+        checkpoint_.path = path;
+        checkpoint_.isFolder = isFolder;
+        checkpoint_.format = "safetensors";
+    }
+
+    void addFile(const InputFile& file) {
+        const auto name = WeightsName::parse(file.path.filename().string());
+        begin("", name && name->isStandard() ? *name : WeightsName{});
+        addShard(file, file.path.filename().string());
+        end(name && name->isStandard() ? folderOf(file.path) : fs::path());
+    }
+
+    /// Reads the first of a folder's weights, in the order of listWeights().
+    void addComponent(const std::string& prefix, std::span<const WeightsFile> files) {
+        const WeightsFile& first = files.front();
+        const auto same = files.first(static_cast<std::size_t>(
+            std::ranges::count_if(files, [&](const WeightsFile& file) { return file.name.sameWeights(first.name); })));
+        begin(prefix, first.name);
+        if (first.name.isIndex) {
+            addIndexed(first.path);
+        } else if (first.name.shard != 0) {
+            addUnindexed(same);
+        } else {
+            addShard(InputFile::open(first.path), first.path.filename().string());
+            if (same.size() > 1) {
+                report(Severity::Warning, fmt::format("{}{} overrides the shards beside it, for loaders and for Ingot; "
+                                                      "open the index to see those, and delete whichever is stale",
+                                                      prefix, first.path.filename().string()));
+            }
+        }
+        end(folderOf(first.path));
+    }
+
+    Checkpoint finish() && {
+        model_->metadata = checkpoint_.metadata;
+        checkpoint_.origin = model_;
+        return std::move(checkpoint_);
+    }
+
+private:
+    Component& component() { return model_->components.back(); }
+
+    void begin(const std::string& prefix, const WeightsName& name) {
+        model_->components.push_back(
+            {.prefix = prefix, .name = {name.stem, name.variant}, .config = std::make_shared<Json>()});
+        firstFinding_ = checkpoint_.findings.size();
+    }
+
+    std::uint32_t remember(const InputFile& file) {
+        checkpoint_.files.push_back(file);
+        model_->componentOfFile.push_back(static_cast<std::uint32_t>(model_->components.size() - 1));
+        return static_cast<std::uint32_t>(checkpoint_.files.size() - 1);
+    }
+
+    std::uint32_t addShard(const InputFile& file, const std::string& name) {
+        Header header = readHeader(file);
+        const std::uint32_t number = remember(file);
+        for (Tensor& tensor : header.tensors) {
+            tensor.file = number;
+        }
+        append(tensors_, std::move(header.tensors));
+        append(checkpoint_.findings, std::move(header.findings));
+        for (const auto& entry : header.metadata) {
+            if (metadataKeys_.insert(entry.first).second) {
+                checkpoint_.metadata.push_back(entry);
+            }
+        }
+        component().shards[number] = {name, std::move(header.metadata)};
+        return number;
+    }
+
+    void addIndexed(const fs::path& path) {
+        const InputFile file = InputFile::open(path);
+        const ShardIndex index = ShardIndex::read(file);
+        const std::string indexName = path.filename().string();
+        remember(file);
+        component().indexName = indexName;
+        component().indexMetadata = index.metadata;
+        if (!index.metadata) {
+            report(Severity::Warning,
+                   fmt::format("{} has no \"metadata\", which transformers needs; a clean copy adds it", indexName));
+        }
+        std::vector<std::vector<std::string_view>> listed(index.shards.size());
+        for (const ShardIndex::Entry& entry : index.entries) {
+            listed[entry.shard].push_back(entry.tensor);
+        }
+        std::map<std::string, std::optional<std::uint32_t>> opened;
+        for (const std::string& name : index.shards) {
+            opened[name];
+        }
+        for (auto& [name, number] : opened) {
+            try {
+                number = addShard(InputFile::open(resolveInside(folderOf(path), name)),
+                                  fs::path(name).lexically_normal().string());
+            } catch (const Error& error) {
+                const auto& lost =
+                    listed[static_cast<std::size_t>(std::ranges::find(index.shards, name) - index.shards.begin())];
+                block(fmt::format("{} names the shard {}, which is missing or unreadable ({}). It should hold {}; get "
+                                  "that file again",
+                                  indexName, name, error.what(), listOf(lost, 20)));
+            }
+            requireWithinLimit();
+        }
+        std::vector<std::optional<std::uint32_t>> fileOfShard;
+        fileOfShard.reserve(index.shards.size());
+        for (const std::string& name : index.shards) {
+            fileOfShard.push_back(opened[name]);
+        }
+        checkAgainst(index, fileOfShard);
+    }
+
+    void checkAgainst(const ShardIndex& index, std::span<const std::optional<std::uint32_t>> fileOfShard) {
+        const NameIndex names(tensors_);
+        std::multimap<std::size_t, std::size_t> twins;
+        for (const std::size_t hidden : names.hidden()) {
+            twins.emplace(*names.find(tensors_[hidden].name), hidden);
+        }
+        std::vector<bool> isListed(tensors_.size());
+        std::vector<std::string_view> absent;
+        std::vector<std::string_view> misplaced;
+        for (const ShardIndex::Entry& entry : index.entries) {
+            const std::optional<std::size_t> found = names.find(entry.tensor);
+            const std::optional<std::uint32_t> file = fileOfShard[entry.shard];
+            if (!found) {
+                absent.insert(absent.end(), file ? 1 : 0, entry.tensor);
+                continue;
+            }
+            // Of a tensor's copies, the one that the index names is kept.
+            for (auto [twin, last] = twins.equal_range(*found); twin != last; ++twin) {
+                if (tensors_[twin->second].file == file) {
+                    std::swap(tensors_[twin->second], tensors_[*found]);
+                }
+            }
+            isListed[*found] = true;
+            misplaced.insert(misplaced.end(), tensors_[*found].file == file ? 0 : 1, entry.tensor);
+        }
+        std::vector<std::string_view> unlisted;
+        for (std::size_t i = 0; i < tensors_.size(); ++i) {
+            unlisted.insert(unlisted.end(), isListed[i] || names.find(tensors_[i].name) != i ? 0 : 1, tensors_[i].name);
+        }
+        const std::string& name = component().indexName;
+        if (!absent.empty()) {
+            block(fmt::format("{} lists {}, which no shard holds; the index and the shards are from different "
+                              "versions, so get them again",
+                              name, listOf(absent)));
+        }
+        reportAbout(misplaced, fmt::format("{} names the wrong shard for {}; a clean copy mends the index", name,
+                                           listOf(misplaced)));
+        reportAbout(unlisted, fmt::format("{} does not list {}, which the shards hold; a clean copy mends the index",
+                                          name, listOf(unlisted)));
+    }
+
+    void addUnindexed(std::span<const WeightsFile> shards) {
+        WeightsName index = component().name;
+        index.isIndex = true;
+        component().indexName = index.fileName();
+        for (const WeightsFile& shard : shards) {
+            addShard(InputFile::open(shard.path), shard.path.filename().string());
+            requireWithinLimit();
+        }
+        const std::uint32_t expected = shards.front().name.shards;
+        if (shards.size() != expected || shards.back().name.shards != expected) {
+            block(
+                fmt::format("{} is missing, and the folder has {} where their names promise {}; get the missing files",
+                            index.fileName(), countOf(shards.size(), "shard"), expected));
+        } else {
+            report(Severity::Warning,
+                   fmt::format("{} is missing, so loaders will not find the shards; a clean copy writes it",
+                               index.fileName()));
+        }
+    }
+
+    void dropDuplicates() {
+        const NameIndex names(tensors_);
+        std::vector<bool> marked(tensors_.size());
+        std::vector<std::string_view> twice;
+        for (const std::size_t hidden : names.hidden()) {
+            marked[hidden] = true;
+            twice.push_back(tensors_[hidden].name);
+        }
+        reportAbout(twice,
+                    fmt::format("more than one shard holds {}; a clean copy drops the duplicates", listOf(twice)));
+        removeMarked(tensors_, marked);
+    }
+
+    void readConfig(const fs::path& path) {
+        if (std::error_code ignored; !fs::exists(path, ignored)) {
+            return;
+        }
+        try {
+            const InputFile file = InputFile::open(path);
+            remember(file);
+            if (file.bytes.size() > largestConfig) {
+                fail("it is larger than the limit of {}", formatBytes(largestConfig));
+            }
+            component().config = std::make_shared<Json>(parseJson(file.bytes.toString()));
+        } catch (const Error& error) {
+            component().hasBrokenConfig = true;
+            report(Severity::Warning, fmt::format("{}config.json cannot be read: {}. Mend it, or get it again",
+                                                  component().prefix, error.what()));
+        }
+    }
+
+    void end(const fs::path& configFolder) {
+        Component& current = component();
+        if (current.shards.size() > 1) {
+            dropDuplicates();
+        }
+        if (!configFolder.empty()) {
+            readConfig(configFolder / "config.json");
+        }
+        recognizeLayouts(tensors_, *current.config, checkpoint_.metadata, checkpoint_.findings);
+        current.floatType = mainFloatType(tensors_);
+        for (std::size_t i = 0; i < tensors_.size(); ++i) {
+            if (!current.prefix.empty()) {
+                renamePrefix(tensors_[i], "", current.prefix);
+            }
+            if (tensors_[i].quantized) {
+                current.quantized[static_cast<std::uint32_t>(checkpoint_.tensors.size() + i)] = tensors_[i].quantized;
+            }
+        }
+        for (Finding& finding : std::span(checkpoint_.findings).subspan(firstFinding_)) {
+            finding.tensor.insert(0, finding.tensor.empty() ? "" : current.prefix);
+        }
+        append(checkpoint_.tensors, std::exchange(tensors_, {}));
+        requireWithinLimit();
+    }
+
+    void requireWithinLimit() const {
+        if (checkpoint_.tensors.size() + tensors_.size() > limits::tensors) {
+            fail("{}: has more than {}, which is the limit", checkpoint_.path.string(),
+                 countOf(limits::tensors, "tensor"));
+        }
+    }
+
+    template <typename T>
+    static void append(std::vector<T>& all, std::vector<T> more) {
+        if (all.empty()) {
+            all = std::move(more);
+        } else {
+            std::ranges::move(more, std::back_inserter(all));
+        }
+    }
+
+    void report(Severity severity, std::string message) {
+        checkpoint_.findings.push_back({severity, std::move(message)});
+    }
+    void block(std::string message) { checkpoint_.findings.push_back({Severity::Error, std::move(message), "", true}); }
+    void reportAbout(std::span<const std::string_view> names, std::string message) {
+        if (!names.empty()) {
+            checkpoint_.findings.push_back({Severity::Warning, std::move(message), std::string(names.front())});
+        }
+    }
+
+    Checkpoint checkpoint_;
+    std::shared_ptr<Model> model_ = std::make_shared<Model>();
+    std::set<std::string> metadataKeys_;
+    std::vector<Tensor> tensors_; ///< Of the component being read.
+    std::size_t firstFinding_ = 0;
+};
+
+/// The subfolders that hold weights under a name that loaders look for.
+std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& folder) {
+    std::map<std::string, std::vector<WeightsFile>> components;
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+        const std::string name = entry.path().filename().string();
+        if (std::vector<WeightsFile> files = listWeights(entry.path());
+            !name.starts_with('.') && !files.empty() && files.front().name.isStandard()) {
+            components[name + "/"] = std::move(files);
+        }
+    }
+    return components;
+}
+
+/// The snapshot that a Hugging Face cache's folder for a model points to, if this is such a folder.
+std::optional<fs::path> currentSnapshot(const fs::path& folder) {
+    if (std::error_code ignored;
+        !fs::is_regular_file(folder / "refs/main", ignored) || !fs::is_directory(folder / "snapshots", ignored)) {
+        return std::nullopt;
+    }
+    const Bytes reference = InputFile::open(folder / "refs/main").bytes;
+    const std::string text = reference.slice(0, std::min<std::uint64_t>(reference.size(), 64)).toString();
+    return resolveInside(folder / "snapshots", split(text, " \r\n/").front());
+}
+
+} // namespace
+
+Checkpoint readFile(const InputFile& file) {
+    ModelReader reader(file.path, false);
+    reader.addFile(file);
+    return std::move(reader).finish();
+}
+
+Checkpoint readIndexed(const fs::path& index) {
+    ModelReader reader(folderOf(index), true);
+    reader.addComponent("", std::array{WeightsFile{index, *WeightsName::parse(index.filename().string())}});
+    return std::move(reader).finish();
+}
+
+Checkpoint readFolder(const fs::path& folder) {
+    const fs::path root = currentSnapshot(folder).value_or(folder);
+    const std::vector<WeightsFile> files = listWeights(root);
+    auto components = findComponents(root);
+    std::error_code ignored;
+    const bool isPipeline = !components.empty() && (files.empty() || fs::exists(root / "model_index.json", ignored));
+    if (!isPipeline && files.empty()) {
+        fail("{}: holds no safetensors weights; for an ONNX model, open the .onnx file itself", folder.string());
+    }
+    if (!isPipeline && !files.front().name.isStandard() && !files.front().name.sameWeights(files.back().name)) {
+        fail("{}: holds several models, such as {} and {}; open one of them", folder.string(),
+             files.front().path.filename().string(), files.back().path.filename().string());
+    }
+    if (!isPipeline) {
+        components = {{"", files}};
+    }
+    ModelReader reader(root, true);
+    for (const auto& [prefix, weights] : components) {
+        reader.addComponent(prefix, weights);
+    }
+    return std::move(reader).finish();
+}
+
+DType mainFloatType(std::span<const Tensor> tensors) {
+    constexpr std::array types{DType::BF16, DType::F16, DType::F32, DType::F64};
+    std::array<std::uint64_t, types.size() + 1> counts{};
+    for (const Tensor& tensor : tensors) {
+        counts[static_cast<std::size_t>(std::ranges::find(types, tensor.valueType()) - types.begin())] +=
+            tensor.count();
+    }
+    const auto* most = std::max_element(counts.begin(), counts.end() - 1);
+    return *most == 0 ? DType::Unknown : types[static_cast<std::size_t>(most - counts.begin())];
+}
+
+} // namespace ingot::safetensors

@@ -1,0 +1,241 @@
+#include "core/formats/safetensors/safetensors_format.h"
+
+#include "core/formats/safetensors/companions.h"
+#include "core/formats/safetensors/header.h"
+#include "core/formats/safetensors/layouts/layouts.h"
+#include "core/formats/safetensors/shard_index.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/model/name_index.h"
+#include "core/quant/cast.h"
+
+#include <algorithm>
+
+namespace ingot::safetensors {
+namespace {
+
+using Shard = std::vector<const Tensor*>;
+
+/// Sets the dtype keys that a config has, at any depth. Returns whether it had one.
+bool updateDType(Json& config, DType type) {
+    bool found = false;
+    for (const auto& [key, value] : config.items()) {
+        if ((key == "dtype" || key == "torch_dtype") && (value.is_string() || value.is_null())) {
+            value = info(type).numpy;
+            found = true;
+        } else if (value.is_object() && key != "quantization_config") {
+            updateDType(value, type);
+        }
+    }
+    return found;
+}
+
+class ModelWriter {
+public:
+    ModelWriter(const Checkpoint& checkpoint, const WriteOptions& options)
+        : checkpoint_(checkpoint), options_(options), model_(Model::of(checkpoint)) {
+        const fs::path& out = options.destination;
+        std::error_code ignored;
+        const bool namesFolder = !out.empty() && (!out.has_filename() || fs::is_directory(out, ignored));
+        output_.isFolder = lowerCase(out.extension().string()) != ".safetensors" &&
+                           (checkpoint.isFolder || options.shardSize || namesFolder);
+    }
+
+    Output layOut() && {
+        if (!model_) {
+            writeForeign();
+            return std::move(output_);
+        }
+        if (!output_.isFolder && model_->components.size() > 1) {
+            fail("{}: has several components, which cannot share one file; export to a folder, or open one component",
+                 checkpoint_.path.string());
+        }
+        for (const Component& component : model_->components) {
+            write(component);
+        }
+        if (output_.isFolder && checkpoint_.isFolder) {
+            addCompanions(checkpoint_, requantized_, options_.destination, output_);
+        }
+        return std::move(output_);
+    }
+
+private:
+    /// Another format's quantized weights mean nothing to a safetensors loader, so they go as their values.
+    void writeForeign() {
+        Export part{.metadata = checkpoint_.metadata};
+        setValue(part.metadata, "format", "pt");
+        for (const Tensor& tensor : checkpoint_.tensors) {
+            if (tensor.quantized && tensor.quantized->isMadeOnDemand()) {
+                fail("weights quantized for {} cannot be written as safetensors; export them plain, then quantize that "
+                     "file",
+                     checkpoint_.format);
+            }
+            part.tensors.push_back(tensor.quantized ? castTensor(tensor, tensor.valueType()) : tensor);
+        }
+        addWeights(Component{}, part);
+    }
+
+    void write(const Component& component) {
+        Export part{.config = *component.config,
+                    .metadata = metadataOf(component),
+                    .hasConfigFile = output_.isFolder && checkpoint_.isFolder && component.config->is_object()};
+        for (const Tensor& tensor : checkpoint_.tensors) {
+            if (&model_->componentOf(tensor) != &component) {
+                continue;
+            }
+            if (!tensor.name.starts_with(component.prefix)) {
+                fail("{}: a new name must stay under {}, its component's folder", tensor.name, component.prefix);
+            }
+            part.tensors.push_back(tensor);
+            if (!component.prefix.empty()) {
+                renamePrefix(part.tensors.back(), component.prefix, "");
+            }
+            const auto asRead = component.quantized.find(tensor.id);
+            part.keptCount += asRead != component.quantized.end() && asRead->second == tensor.quantized ? 1U : 0U;
+            part.hasDequantized |= asRead != component.quantized.end() && !tensor.quantized;
+        }
+        part.readCount = component.quantized.size();
+        const DType floatType = mainFloatType(part.tensors);
+        const bool isRetyped = floatType != component.floatType && floatType != DType::Unknown;
+        const bool isRequantized = declareLayouts(part, output_.notices);
+        if (isRequantized) {
+            requantized_.insert(component.prefix);
+        }
+        if ((isRetyped || isRequantized) && component.hasBrokenConfig && output_.isFolder) {
+            fail("{}: cannot be read, so it cannot be brought up to date; mend it first",
+                 (checkpoint_.path / component.prefix / "config.json").string());
+        }
+        if (part.hasConfigFile && (isRetyped || part.hasDequantized) && floatType != DType::Unknown &&
+            !updateDType(part.config, floatType) && part.config.contains("model_type")) {
+            part.config["dtype"] = info(floatType).numpy;
+        }
+        addWeights(component, part);
+        if (part.hasConfigFile && part.config != *component.config) {
+            output_.files.push_back(
+                {component.prefix + "config.json", {Bytes::fromString(dumpJson(part.config, 2))}, true});
+        }
+        if (checkpoint_.isFolder && !output_.isFolder) {
+            output_.notices.emplace_back(
+                "One file holds only the weights: the folder's config and tokenizer stay behind.");
+        }
+    }
+
+    /// The component's own metadata, with the plan's edits.
+    [[nodiscard]] Metadata metadataOf(const Component& component) const {
+        if (model_->components.size() == 1) {
+            return checkpoint_.metadata;
+        }
+        Metadata metadata;
+        for (const auto& [key, value] : checkpoint_.metadata) {
+            const std::string* asRead = findValue(model_->metadata, key);
+            const std::string* own = asRead && *asRead == value ? nullptr : &value;
+            for (auto shard = component.shards.begin(); !own && shard != component.shards.end(); ++shard) {
+                own = findValue(shard->second.second, key);
+            }
+            if (own) {
+                metadata.emplace_back(key, *own);
+            }
+        }
+        return metadata;
+    }
+
+    /// A weight's parts stay together, and a shard is over the size only if it holds a single weight.
+    [[nodiscard]] std::vector<Shard> splitBySize(const Export& part) const {
+        std::vector<Shard> shards(1);
+        std::uint64_t filled = 0;
+        for (const Tensor* tensor : inNaturalOrder(part.tensors)) {
+            if (options_.shardSize && filled > 0 && filled + tensor->storedSize() > *options_.shardSize) {
+                shards.emplace_back();
+                filled = 0;
+            }
+            filled += tensor->storedSize();
+            for (const Tensor& stored : tensor->parts()) {
+                shards.back().push_back(&stored);
+            }
+        }
+        return shards;
+    }
+
+    void addWeights(const Component& component, Export& part) {
+        // transformers 4 refuses metadata that does not name a framework.
+        const bool isForLoader = output_.isFolder || (model_ && model_->metadata.empty());
+        if (isForLoader && !part.metadata.empty() && !findValue(part.metadata, "format")) {
+            setValue(part.metadata, "format", "pt");
+        }
+        std::map<std::uint32_t, Shard> asRead;
+        for (const Tensor& tensor : part.tensors) {
+            for (const Tensor& stored : tensor.parts()) {
+                asRead[tensor.file].push_back(&stored);
+            }
+        }
+        ShardIndex index{.metadata = component.indexMetadata};
+        std::vector<Shard> shards;
+        const bool keepsShards = output_.isFolder && !options_.shardSize && !component.indexName.empty();
+        if (keepsShards) {
+            for (auto& [file, shard] : asRead) {
+                shards.push_back(std::move(shard));
+                index.shards.push_back(component.shards.at(file).first);
+            }
+        }
+        if (shards.empty()) {
+            shards = splitBySize(part);
+        }
+        if (!output_.isFolder && shards.size() > 1) {
+            fail("{}: one file cannot hold several shards; name a folder instead", options_.destination.string());
+        }
+        const bool keepsNames = keepsShards && index.shards.size() == component.shards.size() && !index.shards.empty();
+        index.shards.resize(shards.size());
+        WeightsName name = component.name;
+        name.shards = static_cast<std::uint32_t>(shards.size());
+        std::uint64_t total = 0;
+        for (std::uint32_t number = 0; number < shards.size(); ++number) {
+            name.shard = shards.size() > 1 ? number + 1 : 0;
+            index.shards[number] = keepsNames ? index.shards[number] : name.fileName();
+            for (const Tensor* tensor : shards[number]) {
+                index.entries.push_back({tensor->name, number});
+                total += tensor->bytes.size();
+            }
+            const fs::path file =
+                output_.isFolder ? fs::path(component.prefix + index.shards[number]) : options_.destination.filename();
+            output_.files.push_back({file, layOutFile(std::move(shards[number]), part.metadata)});
+        }
+        std::ranges::sort(index.entries, {}, &ShardIndex::Entry::tensor);
+        if (const auto clash = std::ranges::adjacent_find(index.entries, {}, &ShardIndex::Entry::tensor);
+            clash != index.entries.end()) {
+            fail("two stored tensors would both be named {}", clash->tensor);
+        }
+        if (keepsNames || shards.size() > 1) {
+            name.isIndex = true;
+            output_.files.push_back({component.prefix + (keepsNames ? component.indexName : name.fileName()),
+                                     {Bytes::fromString(index.toJson(total))}});
+        }
+        if (output_.isFolder && !options_.destination.empty()) {
+            supersedeStale(component, options_.destination, output_);
+        }
+    }
+
+    const Checkpoint& checkpoint_;
+    const WriteOptions& options_;
+    const Model* model_;
+    std::set<std::string> requantized_;
+    Output output_;
+};
+
+class SafetensorsFormat final : public Format {
+public:
+    [[nodiscard]] std::string_view name() const override { return "safetensors"; }
+    [[nodiscard]] std::string_view extension() const override { return ".safetensors"; }
+    [[nodiscard]] bool probe(std::string_view head) const override { return startsLikeHeader(head); }
+    [[nodiscard]] Checkpoint read(const InputFile& file) const override { return readFile(file); }
+    [[nodiscard]] Output layOut(const Checkpoint& checkpoint, const WriteOptions& options) const override {
+        return ModelWriter(checkpoint, options).layOut();
+    }
+};
+
+} // namespace
+} // namespace ingot::safetensors
+
+const ingot::Format& ingot::safetensorsFormat() {
+    static const safetensors::SafetensorsFormat format;
+    return format;
+}

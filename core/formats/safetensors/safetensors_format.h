@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/formats/format.h"
+
+namespace ingot {
+
+const Format& safetensorsFormat();
+
+} // namespace ingot

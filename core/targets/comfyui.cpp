@@ -1,0 +1,75 @@
+#include "core/targets/comfyui.h"
+
+#include "core/formats/safetensors/layouts/comfyui.h"
+#include "core/io/error.h"
+#include "core/targets/linear_layers.h"
+
+namespace ingot {
+namespace {
+
+using Action = Decision::Action;
+
+const Scheme& scaledFp8() {
+    static const Scheme scheme = Scheme::parse("fp8:tensor");
+    return scheme;
+}
+
+std::string whyKept(const Tensor& tensor) {
+    if (std::string reason = linear::whyNotLinear(tensor); !reason.empty()) {
+        return reason;
+    }
+    const linear::LayerName layer(tensor);
+    if (layer.pathHas({"first_stage_model.", "vae.", "vae/", "cond_stage_model.", "conditioner.", "text_encoders."})) {
+        return "part of a VAE or text encoder inside a checkpoint, which ComfyUI loads as plain floats";
+    }
+    if (layer.pathHas({"embed", "_emb", "img_in", "txt_in", "time_in", "vector_in", "guidance_in", "final_layer",
+                       "time_projection", "patchify", "caption_projection", "adaln_single", "add_embedding"})) {
+        return "an input or output layer, whose shape ComfyUI reads to recognise the architecture";
+    }
+    return whyTooWide(safetensors::comfyUiEncoding(tensor.shape));
+}
+
+class ComfyUiTarget final : public Target {
+public:
+    [[nodiscard]] std::string_view name() const override { return "comfyui"; }
+    [[nodiscard]] std::string_view title() const override { return "ComfyUI"; }
+    [[nodiscard]] std::string_view format() const override { return "safetensors"; }
+    [[nodiscard]] std::vector<Scheme> schemes() const override { return {scaledFp8()}; }
+    [[nodiscard]] bool loadsOneFile() const override { return true; }
+
+    void review(const Request& request, std::span<Decision> decisions) const override {
+        for (std::size_t i = 0; i < decisions.size(); ++i) {
+            Decision& decision = decisions[i];
+            if (decision.action != Action::Quantize) {
+                continue;
+            }
+            if (decision.scheme != scaledFp8() && decision.scheme != Scheme::parse("fp8")) {
+                fail("for ComfyUI, Ingot writes fp8 with one scale for each tensor, not {}", decision.scheme->name());
+            }
+            decision.scheme = scaledFp8();
+            if (std::string reason = whyKept(request.source.tensors[i]); !reason.empty()) {
+                decision.keep(std::move(reason));
+            }
+        }
+        linear::settleQuantizedInput(request.source, decisions, safetensors::comfyUiLayout);
+    }
+
+    void quantize(const Request& /*request*/, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
+                  std::span<Tensor> tensors) const override {
+        for (std::size_t i = 0; i < decisions.size(); ++i) {
+            if (decisions[i].action == Action::Quantize) {
+                tensors[i] = safetensors::toComfyUi(tensors[i], linear::floatTypeFor(tensors[i], decisions[i]),
+                                                    quantizeOptions(decisions[i], gauges[i]));
+            }
+        }
+    }
+};
+
+} // namespace
+
+const Target& comfyUiTarget() {
+    static const ComfyUiTarget target;
+    return target;
+}
+
+} // namespace ingot

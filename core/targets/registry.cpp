@@ -1,0 +1,29 @@
+#include "core/targets/registry.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/targets/comfyui.h"
+#include "core/targets/transformers.h"
+
+#include <array>
+
+namespace ingot {
+
+std::span<const Target* const> allTargets() {
+    // A format's usual target is its first.
+    static const std::array targets{&transformersTarget(), &comfyUiTarget()};
+    return targets;
+}
+
+const Target& findTarget(std::string_view name, std::string_view format) {
+    std::vector<std::string_view> names;
+    for (const Target* target : allTargets()) {
+        if (name.empty() ? target->format() == format : target->name() == name) {
+            return *target;
+        }
+        names.push_back(target->name());
+    }
+    fail("unknown runtime \"{}\"; use one of {}", name, listOf(names));
+}
+
+} // namespace ingot
