@@ -27,6 +27,7 @@ public:
 
     /// Measures the schemes on the tensors that `scope` selects, with its fit and its cast for what is left over.
     /// The rest of `base` (its target, edits, and rules, which come after and so win) holds in every plan.
+    /// The converter must outlive the curve.
     BudgetCurve(const Converter& converter, Plan base, Rule scope = {});
 
     /// Smallest first.

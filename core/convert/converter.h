@@ -24,8 +24,10 @@ struct Outcome {
     [[nodiscard]] bool isConverted(std::size_t index) const;
     [[nodiscard]] std::size_t convertedCount() const;
 
+    /// Throws Error for damage, or for a plan that should quantize and cannot.
+    void requireExportable() const;
     /// The files that an export would write, to the byte once settled. The destination may be empty.
-    /// Throws Error if the export must be refused: damage, or a plan that converts nothing.
+    /// Throws Error if the export must be refused.
     [[nodiscard]] Output layOut(const fs::path& destination) const;
 };
 
@@ -41,9 +43,9 @@ public:
     [[nodiscard]] Outcome resolve(const Plan& plan) const;
     /// Reads the values that the decisions rest on. With `indexes`, only those tensors' decisions are final.
     [[nodiscard]] Outcome settle(const Plan& plan, std::optional<std::span<const std::size_t>> indexes = {}) const;
-    /// To call once all of an outcome's converted tensors have been read: returns the settled outcome if
-    /// the values changed a decision.
-    [[nodiscard]] std::optional<Outcome> revise(const Outcome& outcome) const;
+    /// To call once all of an outcome's converted tensors have been read. If the values changed no decision, that
+    /// settles the outcome; otherwise it returns the one that takes its place.
+    [[nodiscard]] std::optional<Outcome> revise(Outcome& outcome) const;
 
 private:
     CheckpointPtr source_;

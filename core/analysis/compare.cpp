@@ -1,0 +1,198 @@
+#include "core/analysis/compare.h"
+
+#include "core/analysis/tally.h"
+#include "core/io/scratch.h"
+#include "core/kernels/reduce.h"
+#include "core/model/values.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace ingot {
+namespace {
+
+template <typename T>
+Difference differenceOfEach(std::span<const T> before, std::span<const T> after) {
+    Difference result;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+        const double a = before[i];
+        const double b = after[i];
+        if (std::isfinite(a) && std::isfinite(b)) {
+            result.signal += a * a;
+            result.noise += (b - a) * (b - a);
+            result.maxAbsError = std::max(result.maxAbsError, std::abs(b - a));
+            result.flushed += a != 0 && b == 0 ? 1 : 0;
+        } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
+            ++result.mismatched;
+        }
+    }
+    return result;
+}
+
+Difference differenceOf(std::span<const float> before, std::span<const float> after) {
+    const kernels::Errors errors = kernels::errors(before, after);
+    if (!std::isfinite(errors.noise)) {
+        return differenceOfEach(before, after);
+    }
+    return {.signal = errors.signal, .noise = errors.noise, .maxAbsError = errors.largest, .flushed = errors.flushed};
+}
+
+bool sameBytes(const Bytes& a, const Bytes& b) {
+    std::atomic<bool> same = a.size() == b.size();
+    parallelFor(divideUp(a.size(), ByteSource::defaultGrain), [&](std::size_t chunk) {
+        const std::uint64_t offset = chunk * ByteSource::defaultGrain;
+        if (same) {
+            const Scratch<std::byte> left(std::min(ByteSource::defaultGrain, a.size() - offset));
+            const Scratch<std::byte> right(left.size());
+            a.read(offset, left.span());
+            b.read(offset, right.span());
+            if (std::memcmp(left.data(), right.data(), left.size()) != 0) {
+                same = false;
+            }
+        }
+    });
+    return same;
+}
+
+/// One tile of a pair, decoded.
+struct TilePair {
+    TilePair(const TensorPair& pair, const Tiling& tiling, std::size_t tile)
+        : before(tiling[tile].count()), after(before.size()) {
+        const Rect rect = tiling[tile];
+        readValues(*pair.before, tiling.width(), rect, before.span());
+        readValues(*pair.after, tiling.width(), rect, after.span());
+        if (fitsFloat(pair.before->valueType()) && fitsFloat(pair.after->valueType())) {
+            difference = differenceOf(before.span(), after.span());
+        } else {
+            const Scratch<double> exactBefore(rect.count());
+            const Scratch<double> exactAfter(rect.count());
+            readValues(*pair.before, tiling.width(), rect, exactBefore.span());
+            readValues(*pair.after, tiling.width(), rect, exactAfter.span());
+            difference = differenceOfEach<double>(exactBefore.span(), exactAfter.span());
+        }
+        difference.count = rect.count();
+        difference.clipped =
+            difference.identical() ? 0 : countClipped(*pair.after, tiling.width(), rect, before.span());
+        Job::current().advance(rect.count());
+    }
+
+    Scratch<float> before;
+    Scratch<float> after;
+    Difference difference;
+};
+
+Difference sumOf(std::span<const Difference> differences) {
+    Difference total;
+    for (const Difference& difference : differences) {
+        total.merge(difference);
+    }
+    return total;
+}
+
+/// Floats are counted by their top 16 bits, which is fine to a part in 128. The slot of a NaN, which no histogram
+/// shows, notes whether any value had more bits than those.
+constexpr std::size_t inexactSlot = 0xFFFF;
+
+void countTopBits(std::span<const float> values, std::uint64_t* table) {
+    std::uint32_t seen = 0;
+#pragma GCC unroll 8
+    for (const float value : values) {
+        const auto bits = std::bit_cast<std::uint32_t>(value);
+        ++table[bits >> 16];
+        seen |= bits;
+    }
+    table[inexactSlot] += seen & 0xFFFF;
+}
+
+Distribution distributionOf(std::span<const std::uint64_t> table) {
+    constexpr std::uint32_t infinity = 0x7F80;
+    constexpr std::uint32_t negative = 0x8000;
+    const std::uint32_t rest = table[inexactSlot] != 0 ? 0xFFFF : 0;
+    std::vector<Distribution::Bucket> buckets;
+    const auto add = [&](std::uint32_t lowBits, std::uint32_t highBits, std::uint64_t count) {
+        if (count != 0) {
+            buckets.push_back({std::bit_cast<float>(lowBits), std::bit_cast<float>(highBits), count});
+        }
+    };
+    for (std::uint32_t key = negative + infinity - 1; key > negative; --key) {
+        add(key << 16 | rest, key << 16, table[key]);
+    }
+    add(0, 0, table[0] + table[negative]);
+    for (std::uint32_t key = 1; key < infinity; ++key) {
+        add(key << 16, key << 16 | rest, table[key]);
+    }
+    return Distribution(std::move(buckets));
+}
+
+} // namespace
+
+double Difference::sqnrDb() const {
+    return noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(signal / noise);
+}
+
+void Difference::merge(const Difference& other) {
+    count += other.count;
+    signal += other.signal;
+    noise += other.noise;
+    maxAbsError = std::max(maxAbsError, other.maxAbsError);
+    clipped += other.clipped;
+    flushed += other.flushed;
+    mismatched += other.mismatched;
+}
+
+Difference compare(const Tensor& before, const Tensor& after) {
+    const auto differsInBytes = [&] {
+        return before.typeLabel() != after.typeLabel() || !sameBytes(before.bytes, after.bytes);
+    };
+    if (!before.isReadable() || !after.isReadable()) {
+        Job::current().advance(before.count());
+        const bool isDamaged = !before.remarks().damage.empty() || !after.remarks().damage.empty();
+        return {.count = before.count(), .mismatched = isDamaged || differsInBytes() ? 1U : 0U};
+    }
+    const Tiling tiling(before, after);
+    std::vector<Difference> tiles(tiling.size());
+    parallelFor(tiles.size(),
+                [&](std::size_t tile) { tiles[tile] = TilePair({&before, &after}, tiling, tile).difference; });
+    Difference total = sumOf(tiles);
+    // Two large 64-bit integers may be one double.
+    if (total.identical() && before.dtype == after.dtype && info(before.dtype).isInteger() &&
+        info(before.dtype).bits == 64 && differsInBytes()) {
+        total.mismatched = 1;
+    }
+    return total;
+}
+
+Preview preview(std::span<const TensorPair> pairs) {
+    std::vector<Tiling> tilings;
+    std::vector<std::size_t> firstTiles{0};
+    std::uint64_t elements = 0;
+    for (const TensorPair& pair : pairs) {
+        firstTiles.push_back(firstTiles.back() + tilings.emplace_back(*pair.before, *pair.after).size());
+        elements += pair.before->count();
+    }
+    Job::current().begin(elements);
+
+    std::vector<Difference> tiles(firstTiles.back());
+    const Tally counts = tallyInParallel(tiles.size(), 3, [&](std::size_t item, Tally& tally) {
+        const auto pair = static_cast<std::size_t>(std::ranges::upper_bound(firstTiles, item) - firstTiles.begin()) - 1;
+        const TilePair tile(pairs[pair], tilings[pair], item - firstTiles[pair]);
+        tiles[item] = tile.difference;
+        countTopBits(tile.before.span(), tally.data());
+        countTopBits(tile.after.span(), &tally[tallyKeys]);
+        std::ranges::transform(tile.after.span(), tile.before.span(), tile.after.data(), std::minus());
+        countTopBits(tile.after.span(), &tally[2 * tallyKeys]);
+    });
+
+    const auto table = [&](std::size_t index) {
+        return distributionOf(std::span(counts).subspan(index * tallyKeys, tallyKeys));
+    };
+    Preview result{.before = table(0), .after = table(1), .error = table(2)};
+    for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
+        result.each.push_back(sumOf(std::span(tiles).subspan(firstTiles[pair], tilings[pair].size())));
+    }
+    result.total = sumOf(result.each);
+    return result;
+}
+
+} // namespace ingot

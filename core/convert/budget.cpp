@@ -1,0 +1,306 @@
+#include "core/convert/budget.h"
+
+#include "core/convert/selection.h"
+#include "core/io/error.h"
+#include "core/io/job.h"
+#include "core/io/text.h"
+#include "core/targets/registry.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace ingot {
+namespace {
+
+using Action = Decision::Action;
+
+/// The 16-bit float that halves an f32 tensor for this format's usual runtime.
+DType halfTypeFor(const Checkpoint& source) {
+    return source.format == "onnx" ? DType::F16 : DType::BF16;
+}
+
+Plan withRule(Plan plan, Rule rule) {
+    plan.rules = {std::move(rule)};
+    plan.computeInHalf = false;
+    return plan;
+}
+
+/// One way to store a unit.
+struct Option {
+    std::size_t rule = 0; ///< Which of the rules tried.
+    std::uint64_t bytes = 0;
+    double cost = 0;  ///< What is minimized.
+    double noise = 0; ///< What is shown.
+};
+
+/// Tensors that must share a scheme, and their options: smallest first, each costing less than the one before.
+struct Unit {
+    std::vector<std::size_t> tensors;
+    std::vector<Option> options;
+};
+
+struct Upgrade {
+    std::size_t unit = 0;
+    std::size_t option = 0;
+    double gain = 0; ///< Cost saved for each byte spent.
+};
+
+std::vector<Unit> unitsOf(const Checkpoint& source, const Target& target) {
+    std::vector<Unit> units;
+    std::vector<bool> isFused(source.tensors.size());
+    for (const std::vector<std::size_t>& group : target.fusedGroups(source)) {
+        units.push_back({group});
+        std::ranges::for_each(group, [&](std::size_t i) { isFused[i] = true; });
+    }
+    for (std::size_t i = 0; i < isFused.size(); ++i) {
+        if (!isFused[i]) {
+            units.push_back({{i}});
+        }
+    }
+    return units;
+}
+
+void dropDominated(std::vector<Option>& options) {
+    std::ranges::stable_sort(options, {}, [](const Option& option) { return std::pair(option.bytes, option.cost); });
+    double least = std::numeric_limits<double>::infinity();
+    std::erase_if(options, [&](const Option& option) {
+        return option.cost >= std::exchange(least, std::min(least, option.cost));
+    });
+}
+
+double gainOf(const Option& from, const Option& to) {
+    return (from.cost - to.cost) / static_cast<double>(to.bytes - from.bytes);
+}
+
+/// The steps along each unit's convex hull, best first. Taken in this order, they give the least cost for their size.
+std::vector<Upgrade> upgradesOf(std::span<const Unit> units) {
+    std::vector<Upgrade> upgrades;
+    for (std::size_t unit = 0; unit < units.size(); ++unit) {
+        const std::vector<Option>& options = units[unit].options;
+        for (auto at = options.begin(); at + 1 != options.end();) {
+            const auto next = std::ranges::max_element(at + 1, options.end(), {},
+                                                       [&](const Option& option) { return gainOf(*at, option); });
+            upgrades.push_back({unit, static_cast<std::size_t>(next - options.begin()), gainOf(*at, *next)});
+            at = next;
+        }
+    }
+    std::ranges::stable_sort(upgrades, std::greater(), &Upgrade::gain);
+    return upgrades;
+}
+
+} // namespace
+
+std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std::span<const std::size_t> indexes) {
+    const Checkpoint& source = *converter.source();
+    std::vector<Rule> rules;
+    for (const DType type : {DType::BF16, DType::F16}) {
+        rules.push_back({.cast = type});
+    }
+    for (const Scheme& scheme : findTarget(plan.target, source.format).schemes()) {
+        rules.push_back({.scheme = scheme});
+    }
+    const std::vector<std::string> globs = globsFor(source, indexes);
+    std::vector<Trial> trials;
+    for (Rule& rule : rules) {
+        rule.only = globs;
+        const Outcome outcome = converter.settle(withRule({.target = plan.target}, rule), indexes);
+        Trial trial{.rule = rule};
+        std::vector<Difference> differences(indexes.size());
+        parallelFor(indexes.size(), [&](std::size_t i) {
+            differences[i] = outcome.isConverted(indexes[i])
+                                 ? compare(source.tensors[indexes[i]], *outcome.after[indexes[i]])
+                                 : Difference();
+        });
+        std::uint64_t count = 0;
+        for (std::size_t i = 0; i < indexes.size(); ++i) {
+            trial.converted += outcome.isConverted(indexes[i]) ? 1U : 0U;
+            trial.bytes += outcome.after[indexes[i]]->storedSize();
+            trial.difference.merge(differences[i]);
+            count += source.tensors[indexes[i]].count();
+        }
+        if (trial.converted > 0 && count > 0) {
+            trial.bitsPerWeight = 8 * static_cast<double>(trial.bytes) / static_cast<double>(count);
+            trials.push_back(std::move(trial));
+        }
+    }
+    std::ranges::stable_sort(trials, std::greater(), &Trial::bytes);
+    return trials;
+}
+
+struct BudgetCurve::State {
+    const Converter& converter;
+    Plan base;
+    std::vector<Rule> rules; ///< Those tried. The first quantizes nothing.
+    std::vector<Unit> units;
+    std::vector<Upgrade> upgrades;
+    std::vector<Point> points;
+    double signal = 0;
+
+    [[nodiscard]] Plan before(std::vector<Rule> first) const {
+        Plan plan = base;
+        plan.rules.insert(plan.rules.begin(), first.begin(), first.end());
+        return plan;
+    }
+
+    /// Adds each unit's option under one rule.
+    void measure(std::size_t rule, std::vector<double>& signals) {
+        const Outcome outcome = converter.settle(before({rules[rule]}));
+        const std::vector<std::optional<Difference>> errors = measureErrors(outcome);
+        for (Unit& unit : units) {
+            Option option{.rule = rule};
+            bool isAsAsked = true;
+            for (const std::size_t i : unit.tensors) {
+                const Decision& decision = outcome.decisions[i];
+                isAsAsked =
+                    isAsAsked && (!rules[rule].scheme || (decision.action == Action::Quantize &&
+                                                          decision.scheme->family == rules[rule].scheme->family));
+                option.bytes += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
+                if (errors[i] && errors[i]->signal > 0) {
+                    signals[i] = errors[i]->signal;
+                    option.noise += errors[i]->noise;
+                    option.cost +=
+                        errors[i]->noise / errors[i]->signal * std::sqrt(static_cast<double>(errors[i]->count));
+                }
+            }
+            // A weight that is quantized already may be in a layout that cannot stay beside the others.
+            const bool staysForeign = rule == 0 && !outcome.isConverted(unit.tensors.front()) &&
+                                      converter.source()->tensors[unit.tensors.front()].quantized;
+            option.cost = staysForeign ? std::numeric_limits<double>::max() : option.cost;
+            option.bytes += staysForeign ? option.bytes * 8 : 0;
+            if (isAsAsked) {
+                unit.options.push_back(option);
+            }
+        }
+    }
+
+    /// Each unit's option, for tensors of at most this many bytes in all.
+    [[nodiscard]] std::vector<std::size_t> choose(std::uint64_t room) const {
+        std::vector<std::size_t> chosen(units.size());
+        for (const Unit& unit : units) {
+            room -= std::min(room, unit.options.front().bytes);
+        }
+        const auto take = [&](std::size_t unit, std::size_t option) {
+            const std::vector<Option>& options = units[unit].options;
+            if (option > chosen[unit] && options[option].bytes - options[chosen[unit]].bytes <= room) {
+                room -= options[option].bytes - options[chosen[unit]].bytes;
+                chosen[unit] = option;
+            }
+        };
+        for (const Upgrade& upgrade : upgrades) {
+            take(upgrade.unit, upgrade.option);
+        }
+        // What is left may still pay for an option off the hull.
+        for (const Upgrade& upgrade : upgrades) {
+            for (std::size_t option = upgrade.option; option-- > 0;) {
+                take(upgrade.unit, option);
+            }
+        }
+        return chosen;
+    }
+
+    [[nodiscard]] Plan planOf(std::span<const std::size_t> chosen) const {
+        std::map<std::size_t, std::vector<std::size_t>> tensorsByRule;
+        for (std::size_t unit = 0; unit < units.size(); ++unit) {
+            std::ranges::copy(units[unit].tensors,
+                              std::back_inserter(tensorsByRule[units[unit].options[chosen[unit]].rule]));
+        }
+        std::vector<Rule> picked;
+        if (rules.front().cast) {
+            picked.push_back(rules.front());
+        }
+        tensorsByRule.erase(0);
+        for (const auto& [rule, tensors] : tensorsByRule) {
+            picked.push_back(rules[rule]);
+            picked.back().only = globsFor(*converter.source(), tensors);
+            picked.back().except.clear();
+        }
+        return before(std::move(picked));
+    }
+
+    [[nodiscard]] std::uint64_t tensorBytes(std::span<const std::size_t> chosen) const {
+        std::uint64_t bytes = 0;
+        for (std::size_t unit = 0; unit < units.size(); ++unit) {
+            bytes += units[unit].options[chosen[unit]].bytes;
+        }
+        return bytes;
+    }
+
+    [[nodiscard]] std::uint64_t exactSize(const Plan& plan, const fs::path& destination) const {
+        return converter.settle(plan).layOut(destination).modelSize();
+    }
+
+    void tracePoints() {
+        std::vector<std::size_t> chosen(units.size());
+        std::uint64_t bytes = exactSize(planOf(chosen), {});
+        double noise = 0;
+        for (const Unit& unit : units) {
+            noise += unit.options.front().noise;
+        }
+        const auto mark = [&] {
+            points.push_back(
+                {bytes, Difference{.signal = signal, .noise = noise > signal * 1e-15 ? noise : 0}.sqnrDb()});
+        };
+        mark();
+        for (const Upgrade& upgrade : upgrades) {
+            const Option& from = units[upgrade.unit].options[std::exchange(chosen[upgrade.unit], upgrade.option)];
+            const Option& to = units[upgrade.unit].options[upgrade.option];
+            bytes += to.bytes - from.bytes;
+            noise += to.noise - from.noise;
+            mark();
+        }
+    }
+};
+
+BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
+    const Checkpoint& source = *converter.source();
+    const Target& target = findTarget(base.target, source.format);
+    auto state = std::make_shared<State>(converter, std::move(base));
+    scope.scheme.reset();
+    state->rules.push_back(scope);
+    const bool hasWideFloats = std::ranges::any_of(
+        source.tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F32 && tensor.shape.size() > 1; });
+    if (!scope.cast && hasWideFloats) {
+        state->rules.emplace_back(scope).cast = halfTypeFor(source);
+    }
+    for (const Scheme& scheme : target.budgetSchemes()) {
+        state->rules.emplace_back(scope).scheme = scheme;
+    }
+    state->units = unitsOf(source, target);
+    std::vector<double> signals(source.tensors.size());
+    for (std::size_t rule = 0; rule < state->rules.size(); ++rule) {
+        state->measure(rule, signals);
+    }
+    for (Unit& unit : state->units) {
+        dropDominated(unit.options);
+    }
+    state->signal = std::reduce(signals.begin(), signals.end());
+    state->upgrades = upgradesOf(state->units);
+    state->tracePoints();
+    state_ = std::move(state);
+}
+
+std::span<const BudgetCurve::Point> BudgetCurve::points() const {
+    return state_->points;
+}
+
+Plan BudgetCurve::planFor(std::uint64_t bytes, const fs::path& destination) const {
+    // Headers grow with the parts that a plan adds, so the room for tensors is found by trying.
+    for (std::uint64_t room = bytes;;) {
+        const std::vector<std::size_t> chosen = state_->choose(room);
+        Plan plan = state_->planOf(chosen);
+        const std::uint64_t size = state_->exactSize(plan, destination);
+        if (size <= bytes) {
+            return plan;
+        }
+        if (std::ranges::count(chosen, 0) == std::ssize(chosen)) {
+            fail("{} cannot fit in {}: the smallest possible size is {} ({} bytes)",
+                 state_->converter.source()->path.string(), formatBytes(bytes), formatBytes(size), size);
+        }
+        const std::uint64_t used = state_->tensorBytes(chosen);
+        room = used - std::min(used, size - bytes);
+    }
+}
+
+} // namespace ingot

@@ -1,0 +1,140 @@
+#include "core/convert/decide.h"
+
+#include "core/convert/selection.h"
+#include "core/io/error.h"
+#include "core/quant/cast.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+using Action = Decision::Action;
+
+void requireValid(const Rule& rule) {
+    if (rule.cast && std::ranges::count(castTargets(), *rule.cast) == 0) {
+        fail("Ingot does not cast to {}{}", nameOf(*rule.cast),
+             info(*rule.cast).isQuantized() ? "; for so few bits, quantize instead" : "");
+    }
+    if (rule.scheme && rule.cast && !info(*rule.cast).isFloat()) {
+        fail("beside a scheme, the cast is for the floats left over, so it cannot be to {}", nameOf(*rule.cast));
+    }
+}
+
+void applyConversion(const Rule& rule, const Tensor& tensor, Decision& decision) {
+    const Remarks& remarks = tensor.remarks();
+    if (remarks.foreignLayout) {
+        fail("{} is {}. It is never guessed at, so leave it out of the conversion", tensor.name, remarks.pinned);
+    }
+    const DType target = rule.scheme ? DType::F32 : *rule.cast;
+    if (!canCast(tensor.valueType(), target)) {
+        // The rule is not about this kind of tensor, and leaves an earlier one in force.
+        if (decision.action == Action::Copy && decision.kept.empty()) {
+            const char* kind = info(target).isFloat() ? "a float" : "an integer";
+            decision.kept = hasValues(tensor.valueType()) ? fmt::format("not {} tensor", kind)
+                                                          : fmt::format("{} is only ever copied", tensor.typeLabel());
+        }
+        return;
+    }
+    // What a scheme leaves over keeps an earlier rule's cast.
+    const std::optional<DType> cast = rule.cast || decision.action == Action::Drop ? rule.cast : decision.cast;
+    decision = {.action = rule.scheme ? Action::Quantize : Action::Cast,
+                .cast = cast,
+                .scheme = rule.scheme,
+                .fit = rule.fit,
+                .clamp = rule.clamp};
+    if (!remarks.damage.empty() || !remarks.pinned.empty()) {
+        decision = {.kept = remarks.damage.empty() ? remarks.pinned : remarks.damage};
+    }
+}
+
+/// A cast to the type that a tensor has already is a copy.
+void dropIdleCasts(const Checkpoint& source, std::span<Decision> decisions) {
+    for (std::size_t i = 0; i < decisions.size(); ++i) {
+        if (decisions[i].action == Action::Cast && !source.tensors[i].quantized &&
+            decisions[i].cast == source.tensors[i].dtype) {
+            decisions[i].action = Action::Copy;
+        }
+    }
+}
+
+std::vector<Decision> followRules(const Checkpoint& source, const Plan& plan) {
+    std::vector<Decision> decisions(source.tensors.size());
+    for (const Rule& rule : plan.rules) {
+        requireValid(rule);
+        const std::vector<bool> selected = select(source, rule.only, rule.except);
+        const std::vector<bool> named = rule.except.empty() ? selected : select(source, rule.only);
+        for (std::size_t i = 0; i < decisions.size(); ++i) {
+            const bool converts = rule.action == Rule::Action::Convert && (rule.cast || rule.scheme);
+            if (selected[i] && converts) {
+                applyConversion(rule, source.tensors[i], decisions[i]);
+            } else if (selected[i] && rule.action == Rule::Action::Drop) {
+                decisions[i] = {.action = Action::Drop};
+            } else if (selected[i] || (named[i] && converts && decisions[i].action == Action::Copy)) {
+                decisions[i] = {.kept = "asked to be kept"};
+            }
+        }
+    }
+    dropIdleCasts(source, decisions);
+    return decisions;
+}
+
+std::string whyNotQuantize(const Extent& extent, const Decision& decision) {
+    constexpr long double leastScalable = 1e-30L;
+    if (extent.hasNan || extent.hasInfinity) {
+        return fmt::format("it holds {}, which no scale can represent", extent.hasNan ? "NaN" : "Inf");
+    }
+    if (extent.magnitude() > 0 && extent.magnitude() < leastScalable) {
+        return "its values are too small for any scale, and would all vanish to zero";
+    }
+    // The scales take the type that the rest is cast to.
+    return whyNotCast(extent, decision.cast && info(*decision.cast).bits == 16 ? *decision.cast : DType::F32);
+}
+
+} // namespace
+
+std::string whyRuined(const Extent& extent, const Decision& decision) {
+    if (decision.action == Action::Quantize) {
+        return whyNotQuantize(extent, decision);
+    }
+    return decision.action == Action::Cast && !decision.clamp ? whyNotCast(extent, *decision.cast) : "";
+}
+
+bool restsOnValues(const Tensor& tensor, const Decision& decision) {
+    if (decision.action != Action::Cast) {
+        return decision.action == Action::Quantize;
+    }
+    const DTypeInfo& from = info(tensor.quantized ? DType::F32 : tensor.dtype);
+    const DTypeInfo& to = info(*decision.cast);
+    const bool holdsAll = to.highest() >= from.highest() && to.lowest() <= from.lowest() &&
+                          to.leastPositive() <= from.leastPositive() && (to.hasInfinity() || !from.hasInfinity());
+    return !decision.clamp && !holdsAll;
+}
+
+std::vector<Decision> decide(const Request& request, const Plan& plan, const Target& target,
+                             std::span<const std::optional<Extent>> extents) {
+    std::vector<Decision> asked = followRules(request.source, plan);
+    // The target may bring in more tensors or change what happens to one, so its answer is checked, and it is asked
+    // again knowing what must be kept. Each round only takes conversions away.
+    for (;;) {
+        std::vector<Decision> decisions = asked;
+        target.review(request, decisions);
+        dropIdleCasts(request.source, decisions);
+        bool isFinal = true;
+        for (std::size_t i = 0; i < decisions.size(); ++i) {
+            std::string reason = extents[i] ? whyRuined(*extents[i], decisions[i]) : "";
+            if (reason.empty()) {
+                continue;
+            }
+            const bool wasKept = asked[i].action == Action::Copy && !asked[i].kept.empty();
+            decisions[i].keep(std::move(reason));
+            asked[i] = decisions[i];
+            isFinal = isFinal && wasKept;
+        }
+        if (isFinal) {
+            return decisions;
+        }
+    }
+}
+
+} // namespace ingot

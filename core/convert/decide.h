@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/convert/plan.h"
+#include "core/targets/target.h"
+
+namespace ingot {
+
+/// What a plan does to each tensor: by its rules, by the target's, and by the values whose extents are known.
+std::vector<Decision> decide(const Request& request, const Plan& plan, const Target& target,
+                             std::span<const std::optional<Extent>> extents);
+
+/// Why the decision would ruin values of this extent; empty if it would not.
+std::string whyRuined(const Extent& extent, const Decision& decision);
+
+/// Whether some values would change the decision.
+bool restsOnValues(const Tensor& tensor, const Decision& decision);
+
+} // namespace ingot

@@ -1,0 +1,67 @@
+#include "core/convert/export.h"
+
+#include "core/convert/publication.h"
+#include "core/formats/registry.h"
+#include "core/targets/registry.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+/// What to call a model: a cache keeps it at `models--owner--name/snapshots/<hash>`, and many files are just "model".
+std::pair<fs::path, std::string> placeAndName(const Checkpoint& source) {
+    const fs::path path = (fs::absolute(source.path).lexically_normal() / "").parent_path();
+    for (fs::path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
+        if (const std::string name = folder.filename().string(); name.starts_with("models--")) {
+            const char* home = std::getenv("HOME");
+            return {home ? home : ".", name.substr(name.rfind("--") + 2)};
+        }
+    }
+    return {path.parent_path(), (source.isFolder ? path.filename() : path.stem()).string()};
+}
+
+} // namespace
+
+Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs::path& destination, bool replace) {
+    // What overflows is nearly always a scalar or a mask, so the small tensors are checked first. The rest are checked
+    // as they are written, and in the rare case the export starts over.
+    constexpr std::uint64_t small = 16;
+    std::vector<std::size_t> smallOnes;
+    for (const Tensor& tensor : converter.source()->tensors) {
+        smallOnes.insert(smallOnes.end(), tensor.count() <= small ? 1 : 0, tensor.id);
+    }
+    Outcome outcome = converter.settle(plan, smallOnes);
+    Output output = outcome.layOut(destination);
+    Publication publication(output, destination, replace, converter.source()->files);
+    publication.write(output);
+    if (std::optional<Outcome> revised = converter.revise(outcome)) {
+        outcome = std::move(*revised);
+        output = outcome.layOut(destination);
+        publication.write(output);
+    }
+    publication.commit(output);
+    return {std::move(outcome), output.modelSize(), std::move(output.notices)};
+}
+
+fs::path suggestDestination(const Outcome& outcome) {
+    const Checkpoint& source = *outcome.source;
+    std::vector<std::string> effects;
+    for (const Decision& decision : outcome.decisions) {
+        if (decision.action == Decision::Action::Quantize &&
+            std::ranges::count(effects, decision.scheme->family->name) == 0) {
+            effects.emplace_back(decision.scheme->family->name);
+        }
+    }
+    if (const auto cast = std::ranges::find(outcome.decisions, Decision::Action::Cast, &Decision::action);
+        effects.empty()) {
+        effects.emplace_back(cast == outcome.decisions.end() ? "copy" : nameOf(*cast->cast));
+    }
+    const auto [place, name] = placeAndName(source);
+    const bool isFolder =
+        (source.isFolder || outcome.plan.shardSize) && !findTarget(outcome.plan.target, source.format).loadsOneFile();
+    return place / fmt::format("{}-{}{}", name, effects.size() > 1 ? "mixed" : effects.front(),
+                               isFolder ? "" : outputFormat(source, {}).extension());
+}
+
+} // namespace ingot

@@ -1,0 +1,218 @@
+#include "core/convert/recipe.h"
+
+#include "core/convert/publication.h"
+#include "core/formats/safetensors/json.h"
+#include "core/io/text.h"
+
+#include <fstream>
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int version = 1;
+constexpr std::size_t largestRecipe = std::size_t{256} << 20;
+constexpr auto actionNames = std::to_array<std::string_view>({"convert", "keep", "drop"});
+
+/// A misspelt key would silently change what is exported.
+void requireKeys(const Json& object, std::initializer_list<std::string_view> known) {
+    if (!object.is_object()) {
+        fail("it has {} where an object should be", object.type_name());
+    }
+    for (const auto& [key, value] : object.items()) {
+        if (std::ranges::count(known, key) == 0) {
+            fail("it has the unknown key \"{}\"", key);
+        }
+    }
+}
+
+Json toJson(const Rule& rule) {
+    Json json{{"action", actionNames[static_cast<std::size_t>(rule.action)]}};
+    const auto put = [&](const char* key, bool isSet, const auto& value) {
+        if (isSet) {
+            json[key] = value;
+        }
+    };
+    put("only", !rule.only.empty(), rule.only);
+    put("except", !rule.except.empty(), rule.except);
+    put("cast", rule.cast.has_value(), nameOf(rule.cast.value_or(DType::Unknown)));
+    put("quantize", rule.scheme.has_value(), rule.scheme ? rule.scheme->name() : "");
+    put("fit", rule.fit.has_value(), nameOf(rule.fit.value_or(Fit::MinMax)));
+    put("clamp", rule.clamp, true);
+    return json;
+}
+
+Rule ruleOf(const Json& json) {
+    requireKeys(json, {"action", "only", "except", "cast", "quantize", "fit", "clamp"});
+    const auto* action = std::ranges::find(actionNames, json.value("action", "convert"));
+    if (action == actionNames.end()) {
+        fail("a rule's action must be convert, keep or drop");
+    }
+    Rule rule{.action = static_cast<Rule::Action>(action - actionNames.begin()),
+              .only = json.value("only", std::vector<std::string>()),
+              .except = json.value("except", std::vector<std::string>()),
+              .clamp = json.value("clamp", false)};
+    if (json.contains("cast")) {
+        rule.cast = parseDType(json["cast"].get<std::string>());
+        if (!rule.cast) {
+            fail("unknown dtype {}", json["cast"].dump());
+        }
+    }
+    if (json.contains("quantize")) {
+        rule.scheme = Scheme::parse(json["quantize"].get<std::string>());
+    }
+    if (json.contains("fit")) {
+        rule.fit = parseFit(json["fit"].get<std::string>());
+    }
+    return rule;
+}
+
+Plan planOf(const Json& json) {
+    const std::int64_t found = safetensors::integerOf(json, "ingot_recipe");
+    if (found != version) {
+        fail("{}", found > version ? "it was saved by a newer Ingot; update to read it"
+                                   : "it is not a recipe: it has no \"ingot_recipe\" version");
+    }
+    requireKeys(json, {"ingot_recipe", "rules", "for", "compute", "rename", "metadata", "shard_size"});
+    Plan plan{.target = json.value("for", ""), .computeInHalf = json.value("compute", false)};
+    for (const Json& rule : json.value("rules", Json::array_t())) {
+        plan.rules.push_back(ruleOf(rule));
+    }
+    for (const Json& rename : json.value("rename", Json::array_t())) {
+        requireKeys(rename, {"from", "to"});
+        plan.renames.push_back({rename.at("from"), rename.at("to")});
+    }
+    for (const Json& edit : json.value("metadata", Json::array_t())) {
+        requireKeys(edit, {"key", "value"});
+        plan.metadata.push_back({edit.at("key"), edit.at("value").is_null()
+                                                     ? std::nullopt
+                                                     : std::optional(edit["value"].get<std::string>())});
+    }
+    if (json.contains("shard_size")) {
+        plan.shardSize = parseSize(json["shard_size"].is_string() ? json["shard_size"].get<std::string>()
+                                                                  : json["shard_size"].dump());
+    }
+    return plan;
+}
+
+Json toJson(const Plan& plan) {
+    Json json{{"ingot_recipe", version}, {"rules", Json::array()}};
+    for (const Rule& rule : plan.rules) {
+        json["rules"].push_back(toJson(rule));
+    }
+    for (const Rename& rename : plan.renames) {
+        json["rename"].push_back({{"from", rename.from}, {"to", rename.to}});
+    }
+    for (const MetadataEdit& edit : plan.metadata) {
+        json["metadata"].push_back({{"key", edit.key}, {"value", edit.value ? Json(*edit.value) : Json()}});
+    }
+    if (!plan.target.empty()) {
+        json["for"] = plan.target;
+    }
+    if (plan.computeInHalf) {
+        json["compute"] = true;
+    }
+    if (plan.shardSize) {
+        json["shard_size"] = *plan.shardSize;
+    }
+    return json;
+}
+
+/// The flags that say the plan, if there are such: one conversion, and then one list of tensors to drop.
+std::optional<std::string> flagsFor(const Plan& plan) {
+    std::string flags;
+    bool isExact = true;
+    const auto add = [&](std::string_view flag, std::string_view value) {
+        flags += fmt::format(" {}{}{}", flag, value.starts_with('-') ? "=" : " ", shellQuote(value));
+        isExact = isExact && !value.empty() && printable(value) == value && !value.starts_with('[');
+    };
+    const auto addEach = [&](std::string_view flag, std::span<const std::string> values) {
+        std::ranges::for_each(values, [&](const std::string& value) { add(flag, value); });
+    };
+    std::span<const Rule> rules = plan.rules;
+    if (!rules.empty() && rules.front().action == Rule::Action::Convert) {
+        const Rule& rule = rules.front();
+        flags += rule.cast ? fmt::format(" --cast {}", nameOf(*rule.cast)) : "";
+        flags += rule.scheme ? fmt::format(" --quantize {}", rule.scheme->name()) : "";
+        flags += rule.scheme && rule.fit ? fmt::format(" --fit {}", nameOf(*rule.fit)) : "";
+        flags += rule.clamp ? " --clamp" : "";
+        addEach("--only", rule.only);
+        addEach("--keep", rule.except);
+        rules = rules.subspan(1);
+    }
+    for (const Rule& rule : rules) {
+        isExact = isExact && rule.action == Rule::Action::Drop && !rule.only.empty() && rule.except.empty();
+        addEach("--drop", rule.only);
+    }
+    if (!plan.target.empty()) {
+        add("--for", plan.target);
+    }
+    flags += plan.computeInHalf ? " --compute" : "";
+    for (const Rename& rename : plan.renames) {
+        isExact = isExact && rename.from.find('=') == std::string::npos;
+        add("--rename", rename.from + "=" + rename.to);
+    }
+    for (const MetadataEdit& edit : plan.metadata) {
+        isExact = isExact && edit.key.find('=') == std::string::npos &&
+                  std::ranges::count(plan.metadata, edit.key, &MetadataEdit::key) == 1;
+        add(edit.value ? "--set-metadata" : "--remove-metadata", edit.value ? edit.key + "=" + *edit.value : edit.key);
+    }
+    flags += plan.shardSize ? fmt::format(" --shard-size {}", *plan.shardSize) : "";
+    return isExact ? std::optional(flags) : std::nullopt;
+}
+
+std::string quotePath(const fs::path& path) {
+    return shellQuote(path.string().starts_with('-') ? "./" + path.string() : path.string());
+}
+
+} // namespace
+
+std::string toRecipe(const Plan& plan) {
+    return safetensors::dumpJson(toJson(plan), 2);
+}
+
+Plan fromRecipe(std::string_view json) {
+    try {
+        return planOf(safetensors::parseJson(json));
+    } catch (const Json::exception& error) {
+        const std::string_view what = error.what();
+        fail("a value is missing or of the wrong kind: {}", what.substr(what.find("] ") + 2));
+    }
+}
+
+Plan loadRecipe(const fs::path& path) {
+    // A stream, since a recipe may come through a pipe.
+    std::ifstream file(path, std::ios::binary);
+    std::string text;
+    std::array<char, 4096> chunk{};
+    while (text.size() <= largestRecipe && file.read(chunk.data(), chunk.size()).gcount() > 0) {
+        text.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    }
+    if (!file.is_open() || file.bad()) {
+        failSystem(path, "read it");
+    }
+    try {
+        return fromRecipe(text);
+    } catch (const Error& error) {
+        fail("{}: {}", path.string(), error.what());
+    }
+}
+
+void saveRecipe(const Plan& plan, const fs::path& path) {
+    if (lowerCase(path.extension().string()) == ".safetensors" || lowerCase(path.extension().string()) == ".onnx") {
+        fail("{}: is a model's name; end a recipe's name in .json", path.string());
+    }
+    publish({Bytes::fromString(toRecipe(plan))}, path, true);
+}
+
+std::string toCommand(const Plan& plan, const fs::path& source, const fs::path& destination) {
+    const std::string command = fmt::format("ingot-cli convert {} -o {}", quotePath(source), quotePath(destination));
+    if (const std::optional<std::string> flags = flagsFor(plan)) {
+        return command + *flags;
+    }
+    return fmt::format("printf %s {} | {} --recipe /dev/stdin",
+                       shellQuote(toJson(plan).dump(-1, ' ', true, Json::error_handler_t::replace)), command);
+}
+
+} // namespace ingot
