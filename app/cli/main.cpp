@@ -1,1 +1,182 @@
-int main() {}
+#include "app/cli/commands.h"
+#include "app/cli/progress.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/targets/registry.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <csignal>
+
+namespace ingot::cli {
+namespace {
+
+Job job;
+
+std::string schemeHelp() {
+    std::string text = "Quantize Linear weights; options follow a colon, as in int4:g32:asym or fp8:block128";
+    for (const SchemeFamily& family : schemeFamilies()) {
+        text += fmt::format("\n{:6} {}", family.name, family.summary);
+    }
+    return text;
+}
+
+std::string targetHelp() {
+    std::vector<std::string_view> names;
+    std::ranges::transform(allTargets(), std::back_inserter(names), &Target::name);
+    return "The runtime whose layout is written: " + listOf(names);
+}
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.require_subcommand(1);
+        app_.set_version_flag("--version", "ingot-cli " INGOT_VERSION);
+        app_.add_option("--threads", threads_, "Use at most this many threads")
+            ->check(CLI::Range(1, 4096))
+            ->type_name("N");
+        app_.footer("PATH is a file, a shard index or a model folder.\n"
+                    "Exit status: 0 done; 1 check found a problem, or diff a difference; 2 it could not be done.");
+
+        CLI::App* info = addReport("info", "List tensors, totals by dtype, and metadata", runInfo);
+        info->add_flag("--raw", arguments_.raw, "List stored parts instead of logical weights");
+        info->add_option("--csv", arguments_.csv, "Also save the table of tensors")->type_name("FILE");
+        info->add_flag("--force", arguments_.force, "Replace an existing CSV file");
+
+        CLI::App* stats = addReport("stats", "Exact statistics of each tensor's values", runStats);
+        addList(stats, "--only", arguments_.only, "GLOB", "Only these tensors");
+        stats->add_flag("--quantiles", arguments_.quantiles, "Add exact quantiles and a histogram");
+
+        addReport("check", "Say what is wrong with a checkpoint", runCheck)
+            ->add_flag("--values", arguments_.values, "Scan the values too");
+        addConvert();
+        addReport("diff", "Compare two checkpoints, through quantization", runDiff)
+            ->add_option("OTHER", arguments_.other, "The checkpoint to compare it with")
+            ->required();
+
+        CLI::App* extract = addCommand("extract", "Save one tensor's values as .npy", runExtract);
+        addPath(extract);
+        extract->add_option("TENSOR", arguments_.other, "The tensor's name")->required();
+        addOutput(extract)->required();
+
+        CLI::App* dtypes = addCommand("dtypes", "Show the table of data types", runDTypes);
+        dtypes->add_option("NAME", arguments_.other, "Only the row for this spelling")
+            ->check([](const std::string& name) { return name.empty() ? "an empty name is no dtype" : ""; });
+        addJson(dtypes);
+    }
+
+    int run(int argc, char** argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::ParseError& error) {
+            if (argc == 1) {
+                fmt::print(stderr, "{}", app_.help());
+            }
+            return argc > 1 && app_.exit(error) == 0 ? 0 : static_cast<int>(Status::Failed);
+        }
+        if (threads_ != 0) {
+            limitThreads(threads_);
+        }
+        const Job::Scope scope(job);
+        const Progress progress(job);
+        const Status status = command_(arguments_);
+        if (std::fflush(stdout) != 0) {
+            fail("cannot write to standard output");
+        }
+        return static_cast<int>(status);
+    }
+
+private:
+    using Command = Status (*)(const Arguments&);
+
+    CLI::App* addCommand(const char* name, const char* description, Command command) {
+        return app_.add_subcommand(name, description)->fallthrough()->callback([=, this] { command_ = command; });
+    }
+
+    CLI::App* addReport(const char* name, const char* description, Command run) {
+        CLI::App* command = addCommand(name, description, run);
+        addPath(command);
+        addJson(command);
+        return command;
+    }
+
+    void addPath(CLI::App* command) { command->add_option("PATH", arguments_.path, "The checkpoint")->required(); }
+    void addJson(CLI::App* command) { command->add_flag("--json", arguments_.json, "Print one JSON object"); }
+
+    CLI::Option* addOutput(CLI::App* command) {
+        command->add_flag("--force", arguments_.force, "Replace OUT if it exists");
+        return command->add_option("-o,--output", arguments_.output, "Where to write")->type_name("OUT");
+    }
+
+    static void addList(CLI::App* command, const char* flag, std::vector<std::string>& values, const char* type,
+                        const char* description) {
+        command->add_option(flag, values, fmt::format("{}; may repeat", description))
+            ->type_name(type)
+            ->allow_extra_args(false);
+    }
+
+    void addConvert() {
+        Arguments& a = arguments_;
+        CLI::App* convert = addReport("convert", "Cast, quantize, edit or just copy a checkpoint", runConvert);
+        addOutput(convert);
+        convert->add_option("--cast", a.cast, "Cast floats to a float type, or integers to an integer type")
+            ->type_name("DTYPE");
+        CLI::Option* quantize = convert->add_option("--quantize", a.quantize, schemeHelp())->type_name("SCHEME");
+        convert->add_option("--fit", a.fit, "How scales are chosen")->type_name("minmax|search");
+        convert->add_option("--for", a.target, targetHelp())->type_name("RUNTIME");
+        addList(convert, "--only", a.only, "GLOB", "Convert only these tensors");
+        addList(convert, "--keep", a.keep, "GLOB", "Leave these tensors as they are");
+        convert->add_flag("--clamp", a.clamp, "Saturate values out of range, instead of keeping the tensor");
+        convert->add_flag("--compute", a.compute, "ONNX with --cast f16: the graph computes in f16 too");
+        convert->add_option("--budget", a.budget, "Choose each tensor's scheme so that the output fits")
+            ->type_name("SIZE")
+            ->excludes(quantize);
+        convert->add_option("--recipe", a.recipe, "Start from a saved plan")->type_name("FILE");
+        convert->add_option("--save-recipe", a.saveRecipe, "Save the plan")->type_name("FILE");
+        convert->add_option("--shard-size", a.shardSize, "Split or merge shards: 5GB, 512MiB")->type_name("SIZE");
+        addList(convert, "--drop", a.drop, "GLOB", "Leave these tensors out");
+        addList(convert, "--rename", a.renames, "OLD=NEW", "Replace a name prefix; NEW may be empty");
+        addList(convert, "--set-metadata", a.setMetadata, "KEY=VALUE", "Add or change metadata");
+        addList(convert, "--remove-metadata", a.removeMetadata, "KEY", "Remove metadata");
+        convert->add_flag("--dry-run", a.dryRun, "Show the exact size and each tensor's error, and write nothing");
+    }
+
+    CLI::App app_{"Explore, re-cast and requantize safetensors and ONNX checkpoints.", "ingot-cli"};
+    Arguments arguments_;
+    std::size_t threads_ = 0;
+    Command command_ = nullptr;
+};
+
+volatile std::sig_atomic_t stoppedBy = 0;
+
+/// The work unwinds, so that a half-written export is removed.
+void stop(int signal) {
+    stoppedBy = signal;
+    job.cancel();
+}
+
+} // namespace
+} // namespace ingot::cli
+
+int main(int argc, char** argv) {
+    using namespace ingot::cli;
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+        // One that is ignored, as under nohup, stays so.
+        if (std::signal(signal, stop) == SIG_IGN) {
+            std::signal(signal, SIG_IGN);
+        }
+    }
+    // A write past the limit on file size should fail like any other.
+    std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        return CommandLine().run(argc, argv);
+    } catch (const ingot::Cancelled&) {
+        std::signal(stoppedBy, SIG_DFL);
+        std::raise(stoppedBy);
+    } catch (const std::exception& error) {
+        std::fputs(("ingot-cli: " + ingot::printable(error.what()) + "\n").c_str(), stderr);
+    }
+    return static_cast<int>(Status::Failed);
+}

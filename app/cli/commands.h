@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/io/input_file.h"
+
+namespace ingot::cli {
+
+enum class Status : std::uint8_t { Done = 0, Found = 1, Failed = 2 };
+
+/// The command line, as typed.
+struct Arguments {
+    std::string path;
+    std::string other; ///< The second operand: a path, a tensor or a dtype.
+    std::string output;
+    bool json = false;
+    bool force = false;
+
+    bool raw = false;
+    bool values = false;
+    bool quantiles = false;
+    std::string csv;
+    std::vector<std::string> only;
+    std::vector<std::string> keep;
+
+    std::optional<std::string> cast;
+    std::optional<std::string> quantize;
+    std::optional<std::string> fit;
+    std::optional<std::string> target;
+    std::optional<std::string> budget;
+    std::optional<std::string> recipe;
+    std::optional<std::string> saveRecipe;
+    std::optional<std::string> shardSize;
+    bool clamp = false;
+    bool compute = false;
+    bool dryRun = false;
+    std::vector<std::string> drop;
+    std::vector<std::string> renames;
+    std::vector<std::string> setMetadata;
+    std::vector<std::string> removeMetadata;
+};
+
+Status runInfo(const Arguments& arguments);
+Status runStats(const Arguments& arguments);
+Status runCheck(const Arguments& arguments);
+Status runConvert(const Arguments& arguments);
+Status runDiff(const Arguments& arguments);
+Status runExtract(const Arguments& arguments);
+Status runDTypes(const Arguments& arguments);
+
+} // namespace ingot::cli

@@ -1,0 +1,216 @@
+#include "app/cli/commands.h"
+#include "app/cli/report.h"
+#include "core/convert/budget.h"
+#include "core/convert/export.h"
+#include "core/convert/publication.h"
+#include "core/convert/recipe.h"
+#include "core/formats/registry.h"
+#include "core/io/text.h"
+#include "core/model/name_index.h"
+
+#include <map>
+
+namespace ingot::cli {
+namespace {
+
+using Errors = std::vector<std::optional<Difference>>;
+
+std::pair<std::string, std::string> splitAssignment(std::string_view flag, const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) {
+        fail("{} takes two parts with = between them, not \"{}\"", flag, text);
+    }
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+Rule ruleOf(const Arguments& arguments) {
+    Rule rule{.only = arguments.only, .except = arguments.keep, .clamp = arguments.clamp};
+    if (arguments.cast) {
+        rule.cast = parseDType(*arguments.cast);
+        if (!rule.cast) {
+            fail("unknown dtype \"{}\"; `ingot-cli dtypes` lists them", *arguments.cast);
+        }
+    }
+    if (arguments.quantize) {
+        rule.scheme = Scheme::parse(*arguments.quantize);
+    }
+    if (arguments.fit) {
+        rule.fit = parseFit(*arguments.fit);
+    }
+    return rule;
+}
+
+Plan planOf(const Arguments& arguments, const Converter& converter) {
+    Plan plan = arguments.recipe ? loadRecipe(*arguments.recipe) : Plan();
+    const Rule rule = ruleOf(arguments);
+    if (!arguments.budget && (rule.cast || rule.scheme)) {
+        plan.rules.push_back(rule);
+    } else if (!arguments.budget && !rule.only.empty()) {
+        fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
+             "--drop");
+    } else if (!arguments.budget && !rule.except.empty()) {
+        plan.rules.push_back({.action = Rule::Action::Keep, .only = rule.except});
+    }
+    if (!arguments.drop.empty()) {
+        plan.rules.push_back({.action = Rule::Action::Drop, .only = arguments.drop});
+    }
+    plan.target = arguments.target.value_or(plan.target);
+    plan.computeInHalf |= arguments.compute;
+    plan.shardSize = arguments.shardSize ? parseSize(*arguments.shardSize) : plan.shardSize;
+    for (const std::string& rename : arguments.renames) {
+        auto [from, to] = splitAssignment("--rename", rename);
+        plan.renames.push_back({std::move(from), std::move(to)});
+    }
+    for (const std::string& key : arguments.removeMetadata) {
+        plan.metadata.push_back({key, std::nullopt});
+    }
+    for (const std::string& entry : arguments.setMetadata) {
+        auto [key, value] = splitAssignment("--set-metadata", entry);
+        plan.metadata.push_back({std::move(key), std::move(value)});
+    }
+    if (arguments.budget) {
+        const std::uint64_t size = parseSize(*arguments.budget);
+        return BudgetCurve(converter, plan, rule).planFor(size, arguments.output);
+    }
+    return plan;
+}
+
+/// What an export did, or would do.
+struct Result {
+    Outcome outcome;
+    Errors errors; ///< Empty if they were not measured.
+    std::optional<std::uint64_t> size;
+    std::vector<std::string> notices;
+
+    [[nodiscard]] Difference errorOf(std::size_t index) const {
+        return errors.empty() ? Difference() : errors[index].value_or(Difference());
+    }
+
+    void printAsJson() const {
+        const std::vector<const Tensor*> tensors = inNaturalOrder(outcome.source->tensors);
+        const Json head{{"output_bytes", size ? Json(*size) : Json()},
+                        {"converted", outcome.convertedCount()},
+                        {"notices", notices}};
+        printJson(head, "tensors", tensors.size(), [&](std::size_t i) {
+            const Tensor& tensor = *tensors[i];
+            const Tensor* after = outcome.after[tensor.id];
+            const Decision& decision = outcome.decisions[tensor.id];
+            Json row{{"name", tensor.name},
+                     {"from", tensor.typeLabel()},
+                     {"to", after ? Json(after->typeLabel()) : Json()},
+                     {"bytes", after ? after->storedSize() : 0}};
+            if (!errors.empty()) {
+                addDifference(row, errorOf(tensor.id));
+            }
+            row["kept"] = decision.kept.empty() ? Json() : Json(decision.kept);
+            row["note"] = decision.note.empty() ? Json() : Json(decision.note);
+            return row;
+        });
+    }
+
+    [[nodiscard]] std::string remarkOn(std::size_t index) const {
+        const Decision& decision = outcome.decisions[index];
+        const char* verb = outcome.isConverted(index) && decision.scheme ? "not quantized" : "kept";
+        std::string remark = decision.kept.empty() ? decision.note : fmt::format("{}: {}", verb, decision.kept);
+        if (const Difference error = errorOf(index);
+            decision.action == Decision::Action::Cast && error.clipped + error.flushed > 0) {
+            remark += fmt::format("{}{} clipped, {} flushed to zero", remark.empty() ? "" : "; ", error.clipped,
+                                  error.flushed);
+        }
+        return remark;
+    }
+
+    void printEachTensor() const {
+        Table table{.columns = {"name", "from", "to", "size", "SQNR", "max error", ""}};
+        for (const Tensor* tensor : inNaturalOrder(outcome.source->tensors)) {
+            const Tensor* after = outcome.after[tensor->id];
+            const bool isConverted = outcome.isConverted(tensor->id);
+            table.rows.push_back(
+                {tensor->name, tensor->typeLabel(), after ? after->typeLabel() : "dropped",
+                 after ? formatBytes(after->storedSize()) : "", isConverted ? formatSqnr(errorOf(tensor->id)) : "",
+                 isConverted ? formatNumber(errorOf(tensor->id).maxAbsError) : "", remarkOn(tensor->id)});
+        }
+        printTable(table, "lllrrr");
+    }
+
+    void printRemarks() const {
+        std::map<std::string, std::vector<std::string_view>> byRemark;
+        for (const Tensor& tensor : outcome.source->tensors) {
+            byRemark[remarkOn(tensor.id)].push_back(tensor.name);
+        }
+        byRemark.erase("");
+        for (const auto& [remark, names] : byRemark) {
+            printLine(fmt::format("{}: {}", listOf(names, 3), remark), stderr);
+        }
+    }
+
+    void printSummary(std::string_view verb) const {
+        for (const std::string& notice : notices) {
+            printLine(notice, stderr);
+        }
+        if (size) {
+            printLine(fmt::format("{}: {} of {} converted, {} -> {} ({} bytes)", verb, outcome.convertedCount(),
+                                  countOf(outcome.decisions.size(), "tensor"),
+                                  formatBytes(outcome.source->storedSize()), formatBytes(*size), *size));
+        }
+    }
+};
+
+void dryRun(const Arguments& arguments, const Converter& converter, const Plan& plan) {
+    Result result{converter.resolve(plan)};
+    result.errors = measureErrors(result.outcome);
+    if (std::optional<Outcome> revised = converter.revise(result.outcome)) {
+        result.outcome = std::move(*revised);
+        result.errors = measureErrors(result.outcome);
+    }
+    // The reasons are worth seeing most when the export would be refused.
+    std::exception_ptr refusal;
+    try {
+        Output output = result.outcome.layOut(arguments.output);
+        result.size = output.modelSize();
+        result.notices = std::move(output.notices);
+    } catch (const Error&) {
+        refusal = std::current_exception();
+    }
+    if (arguments.json) {
+        result.printAsJson();
+    } else {
+        result.printEachTensor();
+        result.printSummary("Would write");
+    }
+    if (refusal) {
+        std::rethrow_exception(refusal);
+    }
+}
+
+} // namespace
+
+Status runConvert(const Arguments& arguments) {
+    if (arguments.output.empty() && !arguments.dryRun) {
+        fail("convert needs -o OUT, or --dry-run to write nothing");
+    }
+    const Converter converter(openCheckpoint(arguments.path));
+    const Plan plan = planOf(arguments, converter);
+    if (arguments.saveRecipe) {
+        publish({Bytes::fromString(toRecipe(plan))}, *arguments.saveRecipe, arguments.force, converter.source()->files);
+    }
+    if (arguments.dryRun) {
+        dryRun(arguments, converter, plan);
+        return Status::Done;
+    }
+    Exported exported = exportCheckpoint(converter, plan, arguments.output, arguments.force);
+    Result result{std::move(exported.outcome), {}, exported.modelSize, std::move(exported.notices)};
+    // Whoever clamps is told how many values that changed.
+    if (std::ranges::any_of(plan.rules, &Rule::clamp)) {
+        result.errors = measureErrors(result.outcome);
+    }
+    if (arguments.json) {
+        result.printAsJson();
+    } else {
+        result.printRemarks();
+        result.printSummary("Wrote " + arguments.output);
+    }
+    return Status::Done;
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,112 @@
+#include "core/analysis/diff.h"
+
+#include "app/cli/commands.h"
+#include "app/cli/report.h"
+#include "core/formats/registry.h"
+#include "core/io/text.h"
+
+#include <fmt/core.h>
+
+namespace ingot::cli {
+namespace {
+
+struct Comparison {
+    const Checkpoint& a;
+    const Checkpoint& b;
+    Matching matching;
+    std::vector<Difference> differences;
+
+    [[nodiscard]] bool differs(std::size_t pair) const {
+        return !differences[pair].identical() ||
+               a.tensors[matching.pairs[pair].a].typeLabel() != b.tensors[matching.pairs[pair].b].typeLabel();
+    }
+
+    void printAsJson() const {
+        const auto names = [](const Checkpoint& side, std::span<const std::size_t> indexes) {
+            Json list = Json::array();
+            std::ranges::transform(indexes, std::back_inserter(list),
+                                   [&](std::size_t i) { return side.tensors[i].name; });
+            return list;
+        };
+        Json head{{"only_in_a", names(a, matching.onlyInA)},
+                  {"only_in_b", names(b, matching.onlyInB)},
+                  {"prefix_a", matching.prefixA},
+                  {"prefix_b", matching.prefixB},
+                  {"reshaped", Json::array()},
+                  {"metadata", Json::array()}};
+        for (const auto [i, j] : matching.reshaped) {
+            head["reshaped"].push_back(
+                {{"name", a.tensors[i].name}, {"a", a.tensors[i].shape}, {"b", b.tensors[j].shape}});
+        }
+        for (const Matching::MetadataChange& change : matching.metadata) {
+            head["metadata"].push_back({{"key", change.key},
+                                        {"a", change.a ? Json(*change.a) : Json()},
+                                        {"b", change.b ? Json(*change.b) : Json()}});
+        }
+        printJson(head, "tensors", differences.size(), [&](std::size_t pair) {
+            const auto [i, j] = matching.pairs[pair];
+            Json row{{"name", a.tensors[i].name}, {"a", a.tensors[i].typeLabel()}, {"b", b.tensors[j].typeLabel()}};
+            addDifference(row, differences[pair]);
+            return row;
+        });
+    }
+
+    void print() const {
+        Table table{.columns = {"name", "A", "B", "SQNR", "max error", ""}};
+        for (std::size_t pair = 0; pair < differences.size(); ++pair) {
+            const auto [i, j] = matching.pairs[pair];
+            const Difference& difference = differences[pair];
+            if (differs(pair)) {
+                table.rows.push_back({a.tensors[i].name, a.tensors[i].typeLabel(), b.tensors[j].typeLabel(),
+                                      formatSqnr(difference), formatNumber(difference.maxAbsError),
+                                      difference.mismatched > 0 ? "differs in NaN, Inf or raw bytes" : ""});
+            }
+        }
+        const std::size_t changed = table.rows.size();
+        for (const auto [i, j] : matching.reshaped) {
+            table.rows.push_back({a.tensors[i].name, formatShape(a.tensors[i].shape), formatShape(b.tensors[j].shape),
+                                  "", "", "reshaped"});
+        }
+        for (const std::size_t i : matching.onlyInA) {
+            table.rows.push_back({a.tensors[i].name, a.tensors[i].typeLabel(), "-", "", "", "only in A"});
+        }
+        for (const std::size_t j : matching.onlyInB) {
+            table.rows.push_back({b.tensors[j].name, "-", b.tensors[j].typeLabel(), "", "", "only in B"});
+        }
+        std::ranges::sort(table.rows, naturalLess, [](const auto& row) { return std::string_view(row.front()); });
+        if (!table.rows.empty()) {
+            printTable(table, "lllrr");
+        }
+        for (const Matching::MetadataChange& change : matching.metadata) {
+            printLine(fmt::format("metadata {}: {:.100} -> {:.100}", change.key, printable(change.a.value_or("(none)")),
+                                  printable(change.b.value_or("(none)"))));
+        }
+        if (matching.prefixA != matching.prefixB) {
+            printLine(
+                fmt::format(R"(Names were matched with "{}" in A for "{}" in B.)", matching.prefixA, matching.prefixB));
+        }
+        printLine(fmt::format("{} identical, {} changed, {} reshaped, {} only in A, {} only in B",
+                              differences.size() - changed, changed, matching.reshaped.size(), matching.onlyInA.size(),
+                              matching.onlyInB.size()));
+    }
+};
+
+} // namespace
+
+Status runDiff(const Arguments& arguments) {
+    const CheckpointPtr a = openCheckpoint(arguments.path);
+    const CheckpointPtr b = openCheckpoint(arguments.other);
+    Comparison comparison{*a, *b, matchTensors(*a, *b)};
+    const Matching& matching = comparison.matching;
+    comparison.differences = comparePairs(*a, *b, matching);
+    arguments.json ? comparison.printAsJson() : comparison.print();
+
+    bool differs = !matching.onlyInA.empty() || !matching.onlyInB.empty() || !matching.reshaped.empty() ||
+                   !matching.metadata.empty() || matching.prefixA != matching.prefixB;
+    for (std::size_t pair = 0; pair < matching.pairs.size(); ++pair) {
+        differs = differs || comparison.differs(pair);
+    }
+    return differs ? Status::Found : Status::Done;
+}
+
+} // namespace ingot::cli

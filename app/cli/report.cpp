@@ -1,0 +1,105 @@
+#include "app/cli/report.h"
+
+#include "app/cli/progress.h"
+#include "core/io/text.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace ingot::cli {
+namespace {
+
+std::string dump(const Json& json) {
+    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+std::size_t widthOf(std::string_view text) {
+    return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
+}
+
+} // namespace
+
+void printJson(const Json& head, std::string_view key, std::size_t count,
+               const std::function<Json(std::size_t)>& item) {
+    Progress::finish();
+    if (key.empty()) {
+        fmt::print("{}\n", dump(head));
+        return;
+    }
+    const std::string opening = head.empty() ? "{}" : dump(head);
+    fmt::print("{}{}\"{}\":[", std::string_view(opening).substr(0, opening.size() - 1), head.empty() ? "" : ",", key);
+    for (std::size_t i = 0; i < count; ++i) {
+        fmt::print("{}\n{}", i == 0 ? "" : ",", dump(item(i)));
+    }
+    fmt::print("\n]}}\n");
+}
+
+Json toJson(std::span<const Finding> findings) {
+    Json list = Json::array();
+    for (const Finding& finding : findings) {
+        list.push_back({{"severity", nameOf(finding.severity)},
+                        {"message", finding.message},
+                        {"tensor", finding.tensor.empty() ? Json() : Json(finding.tensor)}});
+    }
+    return list;
+}
+
+void addDifference(Json& row, const Difference& difference) {
+    row["sqnr_db"] = difference.sqnrDb();
+    row["max_abs_error"] = difference.maxAbsError;
+    row["clipped"] = difference.clipped;
+    row["flushed"] = difference.flushed;
+    row["mismatched"] = difference.mismatched;
+}
+
+void printLine(std::string_view text, std::FILE* stream) {
+    Progress::finish();
+    fmt::print(stream, "{}\n", printable(text));
+}
+
+void printTable(const Table& table, std::string_view alignment) {
+    // One long cell should not push every row's other columns off the screen.
+    constexpr std::size_t widest = 100;
+    std::vector<std::size_t> widths(table.columns.size());
+    const auto forEachRow = [&](const auto& visit) {
+        visit(table.columns);
+        std::ranges::for_each(table.rows, visit);
+    };
+    forEachRow([&](const std::vector<std::string>& row) {
+        for (std::size_t i = 0; i < std::min(row.size(), widths.size()); ++i) {
+            widths[i] = std::max(widths[i], std::min(widthOf(row[i]), widest));
+        }
+    });
+    if (!table.title.empty()) {
+        printLine("");
+        printLine(table.title);
+    }
+    forEachRow([&](const std::vector<std::string>& row) {
+        std::string line;
+        for (std::size_t i = 0; i < std::min(row.size(), widths.size()); ++i) {
+            const std::string padding(widths[i] - std::min(widths[i], widthOf(row[i])), ' ');
+            line += "  " + (i < alignment.size() && alignment[i] == 'r' ? padding + row[i] : row[i] + padding);
+        }
+        printLine(line.substr(0, line.find_last_not_of(' ') + 1));
+    });
+}
+
+void printFindings(std::span<const Finding> findings) {
+    for (const Finding& finding : findings) {
+        printLine(fmt::format("{}: {}", nameOf(finding.severity), finding.message));
+    }
+}
+
+std::string formatNumber(double value) {
+    return std::isnan(value) ? "-" : fmt::format("{:.4g}", value);
+}
+
+std::string formatSqnr(const Difference& difference) {
+    if (difference.noise == 0) {
+        return difference.identical() ? "exact" : "-";
+    }
+    return fmt::format("{:.1f} dB", difference.sqnrDb());
+}
+
+} // namespace ingot::cli
