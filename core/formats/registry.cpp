@@ -1,6 +1,7 @@
 #include "core/formats/registry.h"
 
 #include "core/formats/impostor.h"
+#include "core/formats/onnx/onnx_format.h"
 #include "core/formats/safetensors/file_names.h"
 #include "core/formats/safetensors/model.h"
 #include "core/formats/safetensors/safetensors_format.h"
@@ -55,7 +56,7 @@ Checkpoint readPath(const fs::path& path) {
 } // namespace
 
 std::span<const Format* const> allFormats() {
-    static const std::array formats{&safetensorsFormat()};
+    static const std::array formats{&safetensorsFormat(), &onnxFormat()};
     return formats;
 }
 

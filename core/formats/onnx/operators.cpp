@@ -1,0 +1,106 @@
+#include "core/formats/onnx/operators.h"
+
+#include "core/io/text.h"
+
+namespace ingot::onnx {
+namespace {
+
+struct Row {
+    Operator facts;
+    std::string_view names;
+};
+
+using enum Role;
+
+// clang-format off
+constexpr auto rows = std::to_array<Row>({
+    {{"T", "T", Passing},       "Abs Acosh Add Asinh Atanh AveragePool Ceil Clip Concat DepthToSpace Div Elu Flatten Floor "
+                                "Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSwish Identity LeakyRelu LpPool Max "
+                                "Mean Min Mish Mod Mul Neg PRelu Reciprocal Relu Round Selu Shrink Softplus SpaceToDepth "
+                                "Sqrt Sub Sum Swish Tan ThresholdedRelu Transpose com.microsoft.BiasGelu "
+                                "com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QuickGelu"},
+    {{"Ts", "T", Passing},      "CenterCropPad Col2Im Expand ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum "
+                                "Reshape Resize Slice Split Squeeze Tile Trilu Unsqueeze"},
+    {{"T-", "T", Passing},      "Compress Gather GatherElements GatherND ReverseSequence"},
+    {{"T-T", "T", Passing},     "Scatter ScatterElements ScatterND"},
+    {{"TsTs", "T", Passing},    "Pad"},
+    {{"TTT-", "T", Passing},    "RotaryEmbedding"},
+    {{"-T", "T", Passing},      "Where"},
+    {{"TF", "T", Passing},      "BatchNormalization Pow"},
+    {{"T", "Ti", Passing},      "MaxPool"},
+    {{"TF-", "T-", Passing},    "Dropout"},
+    {{"a", "d", Passing},       "Cast"},
+    {{"aT", "T", Passing},      "CastLike"},
+
+    {{"T", "T", Bounded},       "Acos Asin Atan Cos Erf GroupNormalization HardSigmoid Hardmax InstanceNormalization LRN Log "
+                                "LogSoftmax LpNormalization Sigmoid Sign Sin Softmax Softsign Tanh"},
+    {{"T", "Tf", Bounded},      "LayerNormalization"},
+    {{"FT", "T", Bounded},      "RMSNormalization"},
+    {{"T", "TffT", Bounded},    "com.microsoft.SkipLayerNormalization"},
+    {{"T", "b", Bounded},       "Equal Greater GreaterOrEqual IsNaN Less LessOrEqual"},
+    {{"a", "i", Bounded},       "ArgMax ArgMin NonZero Shape Size"},
+
+    {{"T", "T", Product},       "Conv ConvTranspose Einsum Gemm MatMul com.microsoft.FusedMatMul"},
+    {{"TTTT-T", "T", Product},  "GRU LSTM RNN"},
+    {{"TTT-TT-", "T", Product}, "com.microsoft.Attention"},
+
+    {{"T", "T", Growing},       "Cosh Det Exp Sinh"},
+    {{"Ts", "T", Growing},      "CumProd CumSum DFT ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare"},
+    {{"TsTs", "T", Growing},    "STFT"},
+    {{"S", "T", Growing},       "Range"},
+
+    {{"T-", "T", Single},       "Celu GridSample MaxRoiPool MaxUnpool MeanVarianceNormalization RoiAlign com.microsoft.MatMulNBits"},
+    {{"Ts", "T", Single},       "Upsample"},
+    {{"Ts", "Ti", Single},      "TopK"},
+    {{"T", "Ti", Single},       "Unique"},
+    {{"-sT", "T", Single},      "OneHot"},
+    {{"--s", "i", Single},      "NonMaxSuppression"},
+    {{"-", "b", Single},        "And IsInf Not Or Xor"},
+    {{"-T-", "d", Single},      "DequantizeLinear com.microsoft.DequantizeLinear"},
+    {{"-", "-", Single},        "Constant"},
+    {{"T", "d", Single},        "Bernoulli EyeLike RandomNormalLike RandomUniformLike"},
+    {{"s", "d", Single},        "BlackmanWindow ConstantOfShape HammingWindow HannWindow RandomNormal RandomUniform"},
+});
+// clang-format on
+
+const Operator* findOperator(const Node& node) {
+    static const auto byName = [] {
+        std::unordered_map<std::string_view, const Operator*> table;
+        for (const Row& row : rows) {
+            for (const std::string_view name : split(row.names, " ")) {
+                table[name] = &row.facts;
+            }
+        }
+        return table;
+    }();
+    const auto found = byName.find(node.op);
+    return found == byName.end() ? nullptr : found->second;
+}
+
+} // namespace
+
+const Operator& operatorOf(const Node& node) {
+    static constexpr Operator unknown{"-", "-", Single};
+    const Operator* known = findOperator(node);
+    return known ? *known : unknown;
+}
+
+bool isKnownOperator(const Node& node) {
+    return findOperator(node) != nullptr;
+}
+
+std::vector<const Value*> bodyOutputs(const Node& node, std::size_t slot) {
+    std::vector<const Value*> outputs;
+    if (node.op == "If" || node.op == "Loop" || node.op == "Scan") {
+        // A loop's body gives its condition first.
+        const std::size_t index = slot + (node.op == "Loop" ? 1 : 0);
+        for (const Scope* body : node.bodies) {
+            if (index < body->outputs.size() && body->outputs[index]) {
+                outputs.push_back(body->outputs[index]);
+            }
+        }
+    }
+    return outputs;
+}
+
+} // namespace ingot::onnx

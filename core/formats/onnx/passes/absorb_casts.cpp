@@ -1,0 +1,21 @@
+#include "core/formats/onnx/passes/editor.h"
+#include "core/formats/onnx/passes/passes.h"
+#include "core/quant/cast.h"
+
+namespace ingot::onnx {
+
+void absorbCasts(Model& model, Changes changes) {
+    Editor editor(model);
+    for (const Change& change : changes) {
+        const Value& value = editor.graph().at(change.place);
+        for (const Use& use : value.uses) {
+            const Value& result = *use.node->output(0);
+            Editor::redirect(result, value.name);
+            editor.remove(result);
+        }
+        editor.replace(value, castTensor(*change.before, change.usage.readType));
+    }
+    editor.commit();
+}
+
+} // namespace ingot::onnx

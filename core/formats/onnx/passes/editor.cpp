@@ -1,0 +1,160 @@
+#include "core/formats/onnx/passes/editor.h"
+
+#include "core/quant/cast.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace ingot::onnx {
+
+Editor::Editor(Model& model) : model_(model), graph_(model) {}
+
+std::string Editor::freshName(const std::string& wanted) {
+    if (names_.empty()) {
+        names_.reserve(2 * graph_.values().size());
+        for (const Value& value : graph_.values()) {
+            names_.try_emplace(value.name, 1);
+        }
+    }
+    std::string name = wanted;
+    while (!names_.try_emplace(name, 1).second) {
+        name = fmt::format("{}_{}", wanted, ++names_[wanted]);
+    }
+    return name;
+}
+
+NodeProto& Editor::add(Additions& additions, const void* spot, std::string_view op, Names inputs,
+                       const std::string& output) {
+    NodeProto& node = additions[spot].emplace_back();
+    node.mutable_input()->Add(inputs.begin(), inputs.end());
+    node.add_output(output);
+    node.set_op_type(std::string(op));
+    return node;
+}
+
+NodeProto& Editor::addBefore(const Node& node, std::string_view op, Names inputs, const std::string& output) {
+    return add(before_, node.proto, op, inputs, output);
+}
+
+NodeProto& Editor::addAfter(const Node& node, std::string_view op, Names inputs, const std::string& output) {
+    return add(after_, node.proto, op, inputs, output);
+}
+
+NodeProto& Editor::addAfter(const Value& value, std::string_view op, Names inputs, const std::string& output) {
+    return value.producer ? addAfter(*value.producer, op, inputs, output)
+                          : add(before_, value.scope, op, inputs, output);
+}
+
+void Editor::addCast(const Value& after, const std::string& input, DType to, const std::string& output) {
+    setAttribute(addAfter(after, "Cast", {input}, output), "to", onnxIdOf(to));
+}
+
+TensorProto& Editor::define(const Scope& scope, const std::string& name, const Tensor& tensor) {
+    TensorProto& proto =
+        scope.graph
+            ? *scope.graph->add_initializer()
+            : *resetAttribute(add(before_, &scope, "Constant", {}, name), "value", AttributeProto::TENSOR).mutable_t();
+    proto.set_name(name);
+    model_.store(proto, tensor);
+    return proto;
+}
+
+std::string Editor::addConstant(const Scope& scope, const Tensor& tensor) {
+    return define(scope, freshName(tensor.name), tensor).name();
+}
+
+std::string Editor::addScalar(const Scope& scope, const std::string& name, float number, DType type) {
+    const Tensor single{.name = name, .dtype = DType::F32, .bytes = Bytes::copyOf<float>({&number, 1})};
+    return addConstant(scope, castTensor(single, type));
+}
+
+void Editor::replace(const Value& stored, const Tensor& tensor) {
+    TensorProto* proto = stored.initializer;
+    if (stored.producer) {
+        NodeProto& constant = *stored.producer->proto;
+        if (!constant.attribute(0).has_t()) {
+            constant.clear_attribute();
+            resetAttribute(constant, "value", AttributeProto::TENSOR);
+        }
+        proto = constant.mutable_attribute(0)->mutable_t();
+    }
+    model_.store(*proto, tensor);
+    retype(stored, tensor.dtype);
+}
+
+void Editor::retype(const Value& value, DType type) {
+    for (ValueInfoProto* declaration : value.declarations) {
+        if (declaration->type().has_tensor_type()) {
+            declaration->mutable_type()->mutable_tensor_type()->set_elem_type(onnxIdOf(type));
+        }
+    }
+}
+
+void Editor::redirect(const Value& value, const std::string& name) {
+    for (const Use& use : value.uses) {
+        setInput(*use.node, use.slot, name);
+    }
+}
+
+void Editor::setInput(const Node& node, std::size_t slot, const std::string& name) {
+    while (std::cmp_less_equal(node.proto->input_size(), slot)) {
+        node.proto->add_input();
+    }
+    node.proto->set_input(static_cast<int>(slot), name);
+}
+
+void Editor::remove(const Node& node) {
+    removed_.insert(node.proto);
+}
+
+void Editor::remove(const Value& value) {
+    removed_.insert({value.initializer, value.sparse, value.producer ? value.producer->proto : nullptr});
+    removed_.insert(value.declarations.begin(), value.declarations.end());
+}
+
+void Editor::release(const Value* value) {
+    if (!value || ++released_[value] != value->uses.size() || value->isOutput) {
+        return;
+    }
+    remove(*value);
+    if (value->producer) {
+        std::ranges::for_each(value->producer->inputs, [&](const Value* input) { release(input); });
+    }
+}
+
+void Editor::commit() {
+    const auto isRemoved = [&](const auto& item) { return removed_.contains(&item); };
+    for (const Scope& scope : graph_.scopes()) {
+        commitNodes(scope);
+        if (scope.graph) {
+            eraseIf(*scope.graph->mutable_initializer(), isRemoved);
+            eraseIf(*scope.graph->mutable_sparse_initializer(), isRemoved);
+            eraseIf(*scope.graph->mutable_input(), isRemoved);
+        }
+        eraseIf(scope.graph ? *scope.graph->mutable_value_info() : *scope.function->mutable_value_info(), isRemoved);
+    }
+}
+
+void Editor::commitNodes(const Scope& scope) {
+    // Moving a node leaves its bodies where they are, so the scopes still to come stay valid.
+    Repeated<NodeProto> nodes;
+    const auto append = [&](Additions& additions, const void* spot) {
+        if (const auto found = additions.find(spot); found != additions.end()) {
+            for (NodeProto& node : found->second) {
+                nodes.Add(std::move(node));
+            }
+        }
+    };
+    append(before_, &scope);
+    for (NodeProto& node : scope.nodes()) {
+        append(before_, &node);
+        if (!removed_.contains(&node)) {
+            nodes.Add()->Swap(&node);
+        }
+        append(after_, &node);
+    }
+    scope.nodes().Swap(&nodes);
+}
+
+} // namespace ingot::onnx

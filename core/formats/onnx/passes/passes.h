@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/formats/onnx/graph.h"
+#include "core/formats/onnx/usage.h"
+
+/// The graph passes, one a file, in the order that rewrite() runs them. Each leaves a valid graph.
+namespace ingot::onnx {
+
+/// One tensor of the model, and what it is to become.
+struct Change {
+    Place place;
+    Usage usage;
+    const Tensor* before = nullptr;
+    const Tensor* after = nullptr; ///< Null if it is dropped.
+};
+
+using Changes = std::span<const Change>;
+
+/// Raises the IR version to `version` at least. From 4 on, a weight that is an input may be fed, so those that were
+/// inputs only because they had to be stop being so.
+void raiseIrVersion(Model& model, std::int64_t version);
+
+/// Raises the standard opset to `version` at least, and restates each node that would otherwise change its meaning.
+/// Functions get the same one, so that a node can be added anywhere. Throws Error, naming the node, where that cannot
+/// be done.
+void raiseOpset(Model& model, std::int64_t version);
+
+/// Turns quantized weights into plain ones of their float type, and MatMulNBits into MatMul or Gemm.
+void unpackWeights(Model& model, Changes changes);
+
+/// Stores weights that are read only through a Cast in the type that it gives, and removes the Cast.
+void absorbCasts(Model& model, Changes changes);
+
+/// Removes tensors. Throws Error if the graph still reads one.
+void dropTensors(Model& model, Changes changes);
+
+/// Stores plain weights in their new type, with a Cast back to the one that their readers take.
+void storeCasts(Model& model, Changes changes);
+
+/// Replaces weights by codes and scales, and the nodes that decode them: DequantizeLinear, or Cast and Mul.
+void storeLinear(Model& model, Changes changes);
+
+/// Replaces weights by codes and scales, and each MatMul and Gemm that reads them by MatMulNBits.
+void storeMatMulNBits(Model& model, Changes changes);
+
+/// Makes every node that can compute in f16. The inputs and outputs of each scope keep their types.
+void computeInHalf(Model& model);
+
+} // namespace ingot::onnx

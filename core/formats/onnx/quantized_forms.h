@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/model/tensor.h"
+
+/// The ways that a graph holds a quantized weight, as Encodings: for reading them and for writing them alike.
+namespace ingot::onnx {
+
+/// Values of Quantized::layout. The parts of each are the codes, the scales and any zero points, in that order.
+namespace layouts {
+inline constexpr std::string_view dequantizeLinear = "DequantizeLinear";
+inline constexpr std::string_view castAndMul = "Cast and Mul";
+inline constexpr std::string_view matMulNBits = "MatMulNBits";
+} // namespace layouts
+
+/// Whether a quantized weight can be decoded to this type.
+constexpr bool isLayerType(DType type) {
+    return type == DType::F32 || type == DType::F16 || type == DType::BF16;
+}
+
+/// Codes in the weight's own shape, with one scale for all, one along an axis, or one for each block along it.
+struct LinearForm {
+    Shape shape;
+    std::optional<std::size_t> axis;
+    std::uint64_t blockSize = 0;
+    DType codeType = DType::I8;
+    DType scaleType = DType::F32;
+    std::optional<DType> zeroType;
+
+    /// Without its bytes.
+    [[nodiscard]] Encoding encoding() const;
+    /// As DequantizeLinear takes the scales.
+    [[nodiscard]] Shape scaleShape() const;
+    /// As Mul takes them.
+    [[nodiscard]] Shape broadcastShape() const;
+};
+
+/// Unsigned codes for `outputs` rows of `inputs`, in whole blocks along each row.
+struct NBitsForm {
+    std::uint64_t outputs = 0;
+    std::uint64_t inputs = 0;
+    std::uint64_t blockSize = 0;
+    DType codeType = DType::U4;
+    DType scaleType = DType::F32;
+    std::optional<DType> zeroType; ///< codeType or scaleType.
+    bool outputsFirst = false;     ///< The logical weight is [outputs, inputs], and not MatMul's [inputs, outputs].
+
+    [[nodiscard]] std::uint64_t blocks() const { return divideUp(inputs, blockSize); }
+    /// Without its bytes.
+    [[nodiscard]] Encoding encoding() const;
+    [[nodiscard]] Shape codeShape() const;
+    [[nodiscard]] Shape scaleShape() const { return {outputs, blocks()}; }
+    [[nodiscard]] Shape zeroShape() const;
+};
+
+/// The doc string of MatMulNBits codes whose weight was [outputs, inputs], so that it is listed as it was.
+inline constexpr std::string_view outputsFirstMark = "The weight of a Gemm with transB = 1.";
+
+} // namespace ingot::onnx

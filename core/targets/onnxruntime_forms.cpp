@@ -1,0 +1,102 @@
+#include "core/targets/onnxruntime_forms.h"
+
+#include "core/formats/onnx/quantized_forms.h"
+#include "core/formats/onnx/rewrite.h"
+
+#include <fmt/core.h>
+
+namespace ingot::onnx {
+namespace {
+
+NBitsForm nBitsFormOf(const Candidate& weight, const Scheme& scheme) {
+    const std::size_t axis = weight.usage.channelAxis.value();
+    const DType codeType = scheme.element() == DType::I4 ? DType::U4 : DType::U8;
+    return {.outputs = weight.tensor.shape[axis],
+            .inputs = weight.tensor.shape[1 - axis],
+            .blockSize = scheme.size,
+            .codeType = codeType,
+            .scaleType = weight.usage.readType,
+            .zeroType = scheme.asymmetric ? std::optional(codeType) : std::nullopt,
+            .outputsFirst = axis == 0};
+}
+
+LinearForm linearFormOf(const Candidate& weight, const Scheme& scheme) {
+    const bool halves = weight.computeInHalf && weight.usage.readType == DType::F32 && !weight.usage.isOutput;
+    return {.shape = weight.tensor.shape,
+            .axis = scheme.granularity == Granularity::Tensor ? std::nullopt : weight.usage.channelAxis,
+            .codeType = scheme.element(),
+            .scaleType = halves ? DType::F16 : weight.usage.readType,
+            .zeroType = scheme.asymmetric ? std::optional(scheme.element()) : std::nullopt};
+}
+
+/// DequantizeLinear is the form that runtimes know, but onnxruntime runs it at every inference, which is too slow for
+/// a large lookup table or for fp8. Cast and Mul it folds once, at loading, and every opset has them.
+bool takesDequantizeLinear(const Candidate& weight, const LinearForm& form) {
+    constexpr std::uint64_t large = std::uint64_t{1} << 17;
+    const bool isFloat = info(form.codeType).isFloat();
+    const bool isSlow = weight.tensor.count() > large && (weight.usage.isLookedUp || isFloat);
+    const std::int64_t opset = std::max(weight.opset, opsetToCast(form.codeType));
+    return !isSlow && opset >= (form.scaleType == DType::F32 ? 13 : 19);
+}
+
+Tensor partOf(std::string name, Shape shape, DType dtype, const Grid& grid) {
+    return {.name = std::move(name), .shape = std::move(shape), .dtype = dtype, .bytes = grid.bytes};
+}
+
+Quantized asMatMulNBits(const Candidate& weight, const QuantizeOptions& options) {
+    const NBitsForm form = nBitsFormOf(weight, options.scheme);
+    const Encoding encoding = quantize(weight.tensor, form.encoding(), options);
+    const std::string& name = weight.tensor.name;
+    std::vector parts{partOf(name, form.codeShape(), DType::U8, encoding.codes),
+                      partOf(name + "_scales", form.scaleShape(), form.scaleType, encoding.scales)};
+    if (encoding.zeros) {
+        parts.push_back(partOf(name + "_zero_points", form.zeroShape(), DType::U8, *encoding.zeros));
+    }
+    return {std::string(layouts::matMulNBits), options.scheme.name(), form.scaleType, encoding, parts};
+}
+
+Quantized asLinear(const Candidate& weight, const QuantizeOptions& options) {
+    const LinearForm form = linearFormOf(weight, options.scheme);
+    const Encoding encoding = quantize(weight.tensor, form.encoding(), options);
+    const bool hasOperator = takesDequantizeLinear(weight, form);
+    const Shape scaleShape = hasOperator ? form.scaleShape() : form.broadcastShape();
+    const std::string& name = weight.tensor.name;
+    std::vector parts{partOf(name + "_quantized", form.shape, form.codeType, encoding.codes),
+                      partOf(name + "_scale", scaleShape, form.scaleType, encoding.scales)};
+    if (encoding.zeros) {
+        parts.push_back(partOf(name + "_zero_point", scaleShape, form.codeType, *encoding.zeros));
+    }
+    return {std::string(hasOperator ? layouts::dequantizeLinear : layouts::castAndMul), options.scheme.name(),
+            form.scaleType, encoding, parts};
+}
+
+} // namespace
+
+std::string Candidate::whyNot(const Scheme& scheme) const {
+    if (!usage.channelAxis) {
+        return "not the weight of a MatMul, Gemm, Conv, Gather or recurrent layer";
+    }
+    if (!isLayerType(usage.readType)) {
+        return fmt::format("its layer computes in {}, which has no quantized form", nameOf(usage.readType));
+    }
+    const bool isGrouped = scheme.granularity == Granularity::Group;
+    if (isGrouped && (!usage.onlyProducts || usage.readType == DType::BF16)) {
+        return "only an f32 or f16 matrix that MatMul or Gemm alone reads has a form in groups";
+    }
+    const Encoding layout = isGrouped ? nBitsFormOf(*this, scheme).encoding() : linearFormOf(*this, scheme).encoding();
+    const std::uint64_t size =
+        layout.codes.sizeOf(layout.batches * layout.rows) + layout.scales.sizeOf(layout.stackedScaleRows());
+    if (size >= byteCount(usage.readType, tensor.count())) {
+        return "its channels are too short to gain from it";
+    }
+    return whyTooWide(layout);
+}
+
+Tensor Candidate::quantized(QuantizeOptions options) const {
+    const bool isGrouped = options.scheme.granularity == Granularity::Group;
+    options.signedScales = isGrouped;
+    return withQuantized(tensor, options.scheme.element(),
+                         isGrouped ? asMatMulNBits(*this, options) : asLinear(*this, options));
+}
+
+} // namespace ingot::onnx
