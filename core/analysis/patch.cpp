@@ -1,0 +1,200 @@
+#include "core/analysis/patch.h"
+
+#include "core/io/job.h"
+#include "core/io/scratch.h"
+#include "core/model/values.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <mutex>
+
+namespace ingot {
+namespace {
+
+constexpr std::uint64_t pieceElements = 1 << 17;
+
+/// With its sign moved to the lowest bit, a float orders by magnitude as an integer, and NaN comes last.
+std::uint32_t rankOf(float value) {
+    return std::rotl(std::bit_cast<std::uint32_t>(value), 1);
+}
+
+float furthest(float a, float b) {
+    return rankOf(b) > rankOf(a) ? b : a;
+}
+
+template <typename T>
+T errorOf(T before, T after) {
+    return before == after || (std::isnan(before) && std::isnan(after)) ? 0 : after - before;
+}
+
+Rect overlap(const Rect& a, const Rect& b) {
+    const auto row = std::max(a.row, b.row);
+    const auto col = std::max(a.col, b.col);
+    const auto endRow = std::max(row, std::min(a.row + a.rows, b.row + b.rows));
+    const auto endCol = std::max(col, std::min(a.col + a.cols, b.col + b.cols));
+    return {row, col, endRow - row, endCol - col};
+}
+
+Rect inTensor(const Slice& slice, Rect area) {
+    area.row += slice.firstRow;
+    return area;
+}
+
+/// Cuts an area of the tensor along its own tiles, which are the cheapest to decode, where those have its width.
+std::vector<Rect> piecesOf(const Slice& slice, const Rect& area) {
+    std::vector<Rect> pieces;
+    const auto add = [&](const Rect& tile) {
+        if (const Rect piece = overlap(tile, area); piece.count() > 0) {
+            pieces.push_back(piece);
+        }
+    };
+    const Tiling tiling = slice.after ? Tiling(*slice.tensor, *slice.after) : Tiling(*slice.tensor);
+    if (tiling.width() == slice.cols) {
+        for (std::size_t i = 0; i < tiling.size(); ++i) {
+            add(tiling[i]);
+        }
+        return pieces;
+    }
+    const std::uint64_t rows = std::max<std::uint64_t>(1, pieceElements / slice.cols);
+    for (auto row = area.row; row < area.row + area.rows; row += rows) {
+        for (auto col = area.col; col < area.col + area.cols; col += pieceElements) {
+            add({row, col, rows, pieceElements});
+        }
+    }
+    return pieces;
+}
+
+/// Merges the values of `piece`, which is placed from the corner of the sampled area, into their cells.
+void fold(const Sampling& sampling, const Rect& piece, std::span<const float> values, Patch& patch, std::mutex& mutex) {
+    const Scratch<std::uint32_t> ranks(piece.cols);
+    for (std::uint64_t row = 0; row < piece.rows;) {
+        const auto cellRow = (piece.row + row) / sampling.stepRows;
+        std::ranges::fill(ranks.span(), 0);
+        for (const auto end = std::min(piece.rows, (cellRow + 1) * sampling.stepRows - piece.row); row < end; ++row) {
+            std::ranges::transform(ranks.span(), values.subspan(row * piece.cols, piece.cols), ranks.data(),
+                                   [](std::uint32_t rank, float value) { return std::max(rank, rankOf(value)); });
+        }
+        const std::scoped_lock lock(mutex);
+        auto cellCol = piece.col / sampling.stepCols;
+        float* cells = &patch.cells[cellRow * sampling.cols()];
+        for (std::uint64_t col = 0; col < piece.cols; ++cellCol) {
+            const auto end = std::min(piece.cols, (cellCol + 1) * sampling.stepCols - piece.col);
+            const auto rank = std::ranges::max(ranks.span().subspan(col, end - col));
+            cells[cellCol] = furthest(cells[cellCol], std::bit_cast<float>(std::rotr(rank, 1)));
+            col = end;
+        }
+    }
+}
+
+void findPeaks(Patch& patch) {
+    const float* cell = patch.cells.data();
+    for (float& rowPeak : patch.rowPeaks) {
+        for (float& colPeak : patch.colPeaks) {
+            if (const float magnitude = std::abs(*cell++); std::isfinite(magnitude)) {
+                rowPeak = std::max(rowPeak, magnitude);
+                colPeak = std::max(colPeak, magnitude);
+            }
+        }
+        patch.peak = std::max(patch.peak, rowPeak);
+    }
+}
+
+std::vector<Element> elementsOf(const Tensor& tensor, const Slice& slice, const Rect& area) {
+    std::vector<double> values(area.count());
+    readValues(tensor, slice.cols, inTensor(slice, area), values);
+    std::vector<Element> elements;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        Job::current().throwIfCancelled();
+        const auto index = slice.indexOf(area.row + i / area.cols, area.col + i % area.cols);
+        elements.push_back({values[i], readBits(tensor, index)});
+    }
+    return elements;
+}
+
+} // namespace
+
+bool Sampling::covers(const Sampling& other) const {
+    return stepRows == other.stepRows && stepCols == other.stepCols &&
+           overlap(area, other.area).count() == other.area.count();
+}
+
+std::vector<Patch> samplePatches(const Slice& slice, const Sampling& sampling) {
+    std::vector<Patch> patches(slice.after ? 3 : 1, {.cells = std::vector<float>(sampling.rows() * sampling.cols()),
+                                                     .rowPeaks = std::vector<float>(sampling.rows()),
+                                                     .colPeaks = std::vector<float>(sampling.cols())});
+    const Rect area = inTensor(slice, sampling.area);
+    const std::vector<Rect> pieces = piecesOf(slice, area);
+    std::mutex mutex;
+    Job::current().begin(area.count());
+    parallelFor(pieces.size(), [&](std::size_t index) {
+        const Rect& piece = pieces[index];
+        const Rect placed{piece.row - area.row, piece.col - area.col, piece.rows, piece.cols};
+        const Scratch<float> before(piece.count());
+        readValues(*slice.tensor, slice.cols, piece, before.span());
+        fold(sampling, placed, before.span(), patches[0], mutex);
+        if (slice.after) {
+            const Scratch<float> after(piece.count());
+            readValues(*slice.after, slice.cols, piece, after.span());
+            fold(sampling, placed, after.span(), patches[1], mutex);
+            std::ranges::transform(before.span(), after.span(), after.data(), errorOf<float>);
+            fold(sampling, placed, after.span(), patches[2], mutex);
+        }
+        Job::current().advance(piece.count());
+    });
+    std::ranges::for_each(patches, findPeaks);
+    return patches;
+}
+
+std::uint64_t findExtreme(const Slice& slice) {
+    constexpr std::uint64_t cellsAcross = 256;
+    const Slice all{slice.tensor, slice.after, 0, slice.tensor->count() / slice.cols, slice.cols};
+    Rect area = all.whole();
+    while (area.count() > 1) {
+        const Sampling sampling{area, divideUp(area.rows, cellsAcross), divideUp(area.cols, cellsAcross)};
+        const std::vector<float> cells = std::move(samplePatches(all, sampling).back().cells);
+        const auto best = static_cast<std::uint64_t>(std::ranges::max_element(cells, {}, rankOf) - cells.begin());
+        area = overlap(area,
+                       {area.row + best / sampling.cols() * sampling.stepRows,
+                        area.col + best % sampling.cols() * sampling.stepCols, sampling.stepRows, sampling.stepCols});
+    }
+    return all.indexOf(area.row, area.col);
+}
+
+std::vector<std::vector<Element>> readElements(const Slice& slice, const Rect& area) {
+    std::vector<Element> before = elementsOf(*slice.tensor, slice, area);
+    if (!slice.after) {
+        return {before};
+    }
+    std::vector<Element> after = elementsOf(*slice.after, slice, area);
+    std::vector<Element> error(before.size());
+    std::ranges::transform(before, after, error.begin(),
+                           [](const Element& a, const Element& b) { return Element{errorOf(a.value, b.value)}; });
+    return {before, after, error};
+}
+
+std::vector<double> levelsAt(const Tensor& tensor, std::uint64_t index) {
+    if (!tensor.quantized) {
+        return info(tensor.dtype).bits <= 16 ? representableValues(tensor.dtype) : std::vector<double>();
+    }
+    const Encoding& encoding = tensor.quantized->encoding;
+    const auto batch = index / (encoding.rows * encoding.cols);
+    const auto at = index % (encoding.rows * encoding.cols);
+    return encoding.transposed ? encoding.levels(batch, at % encoding.rows, at / encoding.rows)
+                               : encoding.levels(batch, at / encoding.cols, at % encoding.cols);
+}
+
+std::optional<Rect> scaleBlock(const Tensor& tensor, std::uint64_t cols) {
+    if (!tensor.quantized) {
+        return std::nullopt;
+    }
+    const Encoding& encoding = tensor.quantized->encoding;
+    const bool regular = encoding.blockOfRow.empty() && encoding.blockOfCol.empty();
+    if (!regular || cols != (encoding.transposed ? encoding.rows : encoding.cols)) {
+        return std::nullopt;
+    }
+    const Rect block{0, 0, encoding.blockRows, encoding.blockCols};
+    return encoding.transposed ? block.transposed() : block;
+}
+
+} // namespace ingot

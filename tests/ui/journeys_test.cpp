@@ -1,0 +1,121 @@
+// The way through the window for each kind of user, from a drop to a file on disk.
+
+#include "core/analysis/compare.h"
+#include "core/formats/registry.h"
+#include "tests/ui/window_fixture.h"
+#include "ui/document/text.h"
+
+namespace ingot::ui {
+namespace {
+
+TEST_F(Window, PreviewsAndExportsACast) {
+    openFile(layers());
+    EXPECT_THAT(window.windowTitle().toStdString(), HasSubstr("weights.safetensors"));
+
+    select("net.0.fc");
+    choose("Convert to", "bf16");
+    const std::string previewed = text("Weight error (SQNR)");
+    EXPECT_EQ(text("Size"), "64.0 KiB → 32.0 KiB");
+    click("Apply to selection");
+    EXPECT_THAT(text("Plan summary"), HasSubstr("1 tensor converted"));
+
+    trigger("Export");
+    type("Destination", fromPath(folder / "out.safetensors"));
+    const std::string quoted = text("Details");
+    click("Export");
+
+    EXPECT_THAT(quoted, HasSubstr("Exactly " + formatWhole(fs::file_size(folder / "out.safetensors")) + " bytes"));
+    const CheckpointPtr written = openCheckpoint(folder / "out.safetensors");
+    EXPECT_EQ(written->find("net.0.fc.weight")->dtype, DType::BF16);
+    EXPECT_EQ(written->find("net.1.fc.weight")->dtype, DType::F32);
+    EXPECT_EQ(previewed, formatDecibels(compare(layers()[0], *written->find("net.0.fc.weight")).sqnrDb()));
+    EXPECT_FALSE(window.isWindowModified());
+}
+
+TEST_F(Window, ShipsALanguageModelAsAnInt4Folder) {
+    click("Try the Sample");
+    choose("Convert to", "int4:g128");
+    EXPECT_THAT(rows("Previewed tensors"), Contains(testing::AllOf(HasSubstr("norm"), HasSubstr("kept: "))));
+    click("Apply to All");
+    exportTo(folder / "int4");
+    EXPECT_THAT(test::readFile(folder / "int4/config.json"), HasSubstr("quantization_config"));
+
+    click("Compare with Source");
+    EXPECT_EQ(text("Changed"), formatWhole(document().forecast()->converted));
+    EXPECT_EQ(text("Removed"), "0");
+    clickRow("Compared tensors", "int4:g128");
+    EXPECT_EQ(text("Weight error (SQNR)"), formatDecibels(document().errors()[document().selection().tensors.at(0)]));
+}
+
+TEST_F(Window, MakesAScaledFp8FileForComfyUi) {
+    openFile({test::randomTensor("double_blocks.0.img_mlp.0.weight", {512, 256}, DType::BF16),
+              test::randomTensor("double_blocks.0.img_mlp.0.bias", {512}, DType::BF16)});
+    choose("Runtime", "ComfyUI");
+    choose("Convert to", "fp8");
+    click("Apply to All");
+    exportTo(folder / "fp8.safetensors");
+
+    const CheckpointPtr written = openCheckpoint(folder / "fp8.safetensors");
+    const Tensor& weight = *written->find("double_blocks.0.img_mlp.0.weight");
+    ASSERT_TRUE(weight.quantized);
+    EXPECT_THAT(weight.quantized->layout, HasSubstr("ComfyUI"));
+    EXPECT_EQ(written->find("double_blocks.0.img_mlp.0.bias")->dtype, DType::BF16);
+}
+
+/// One length-delimited protobuf field.
+std::string field(int number, const std::string& content) {
+    std::string bytes(1, static_cast<char>(number << 3 | 2));
+    for (std::size_t size = content.size(); bytes.size() == 1 || size > 0; size >>= 7) {
+        bytes += static_cast<char>((size & 127) | (size > 127 ? 128 : 0));
+    }
+    return bytes + content;
+}
+
+/// y = MatMul(x, w) at opset 17, with w of 256 x 256 floats.
+std::string matMulModel() {
+    const std::string floats = field(2, field(1, "\x08\x01"));
+    const std::string node = field(1, "x") + field(1, "w") + field(2, "y") + field(3, "dense") + field(4, "MatMul");
+    const std::string weight = "\x08\x80\x02\x08\x80\x02\x10\x01" + field(8, "w") +
+                               field(9, test::randomTensor("w", {256, 256}).bytes.toString());
+    const std::string graph = field(1, node) + field(2, "graph") + field(5, weight) +
+                              field(11, field(1, "x") + floats) + field(12, field(1, "y") + floats);
+    return "\x08\x08" + field(7, graph) + field(8, "\x10\x11");
+}
+
+TEST_F(Window, ShrinksAnOnnxModelToAQuarter) {
+    const fs::path source = test::writeFile(folder / "model.onnx", matMulModel());
+    drop({source});
+    clickRow("Tensors", "w");
+    press("Tensors", Qt::Key_Return);
+    EXPECT_THAT(text("Detail"), HasSubstr("dense"));
+
+    choose("Convert to", "f16");
+    EXPECT_TRUE(shows("Compute in f16"));
+    trigger("Schemes");
+    clickRow("Schemes", "int8");
+    EXPECT_FALSE(shows("Compute in f16"));
+    click("Apply to All");
+    exportTo(folder / "small.onnx");
+
+    EXPECT_LT(fs::file_size(folder / "small.onnx"), fs::file_size(source) * 27 / 100);
+    EXPECT_EQ(openCheckpoint(folder / "small.onnx")->find("w")->dtype, DType::I8);
+}
+
+TEST_F(Window, FitsAModelToASize) {
+    click("Try the Sample");
+    trigger("Fit to Size");
+    type("Size to fit", "1000");
+    press("Size to fit", Qt::Key_Return);
+    EXPECT_THAT(text("Fit"), HasSubstr("smallest"));
+
+    const std::uint64_t budget = document().checkpoint().storedSize() * 6 / 10;
+    type("Size to fit", QString::number(budget));
+    press("Size to fit", Qt::Key_Return);
+    click("Use This Plan");
+    EXPECT_LE(*document().forecast()->size, budget);
+    EXPECT_GE(*document().forecast()->size, budget * 9 / 10);
+    EXPECT_EQ(rows("Plan").size(), document().plan().rules.size());
+}
+
+} // namespace
+} // namespace ingot::ui

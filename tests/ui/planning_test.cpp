@@ -1,0 +1,202 @@
+#include "core/formats/registry.h"
+#include "tests/ui/window_fixture.h"
+#include "ui/document/text.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QDialog>
+#include <QLineEdit>
+#include <QPlainTextEdit>
+#include <QPushButton>
+
+namespace ingot::ui {
+namespace {
+
+class Planning : public Window {
+protected:
+    Planning() { source = openFile(layers(), {{"config", R"({"sizes":[1,2]})"}, {"note", "old"}}); }
+
+    void apply(const QString& conversion, const QString& pattern = {}) const {
+        select(pattern);
+        choose("Convert to", conversion);
+        click("Apply to selection");
+    }
+
+    /// Runs a command that asks for a file.
+    void withFile(const QString& command, const fs::path& path) const {
+        inDialog([&] { trigger(command); },
+                 [&] {
+                     type("fileNameEdit", fromPath(path));
+                     static_cast<QDialog*>(QApplication::activeModalWidget())->accept();
+                 });
+    }
+
+    fs::path source;
+};
+
+TEST_F(Planning, UndoesAndRedoes) {
+    apply("f16");
+    EXPECT_TRUE(window.isWindowModified());
+    trigger("Undo");
+    EXPECT_THAT(rows("Plan"), IsEmpty());
+    EXPECT_EQ(document().plannedType(0), "f32");
+    EXPECT_FALSE(window.isWindowModified());
+    trigger("Redo");
+    EXPECT_EQ(document().plannedType(0), "f16");
+}
+
+TEST_F(Planning, LetsASecondConversionReplaceTheFirst) {
+    apply("f16");
+    apply("bf16");
+    EXPECT_THAT(rows("Plan"), ElementsAre(HasSubstr("bf16")));
+}
+
+TEST_F(Planning, ConvertsEverythingButWhatWasKeptOrDropped) {
+    select("net.0.fc");
+    trigger("Keep");
+    select("net.1.fc");
+    trigger("Drop");
+    apply("f16");
+    EXPECT_THAT(document().forecast()->types, ElementsAre("f32", "f16", "dropped", "f16"));
+}
+
+TEST_F(Planning, ReordersEditsAndRemovesRules) {
+    apply("f16");
+    apply("bf16", "net.0.fc");
+    EXPECT_EQ(document().plannedType(0), "bf16");
+    clickRow("Plan", "bf16");
+    click("Up");
+    EXPECT_EQ(document().plannedType(0), "f16");
+
+    clickRow("Plan", "all tensors");
+    inDialog([this] { click("Edit"); },
+             [this] {
+                 find<QPlainTextEdit>("Except").setPlainText("*.fc.*");
+                 click("OK");
+             });
+    EXPECT_EQ(document().plannedType(0), "bf16");
+    EXPECT_EQ(document().plannedType(1), "f16");
+    click("Remove");
+    EXPECT_EQ(document().plannedType(1), "f32");
+}
+
+TEST_F(Planning, SortsByErrorWorstFirst) {
+    apply("bf16");
+    apply("f8e5m2", "net.1.fc");
+    type("Filter", {});
+    trigger("Group by Name");
+    find<QAbstractItemView>("Tensors").model()->sort(5);
+    EXPECT_THAT(rows("Tensors").front(), HasSubstr("net.1.fc.weight | f32 → f8e5m2"));
+    EXPECT_THAT(text("Plan summary"), HasSubstr(formatDecibels(document().errors()[2])));
+}
+
+TEST_F(Planning, SelectsTheSameTensorInEveryLayer) {
+    select("net.0.fc");
+    trigger("Select in Every Layer");
+    EXPECT_THAT(document().selection().tensors, ElementsAre(0, 2));
+}
+
+TEST_F(Planning, SaysWhyATensorIsKeptUntilItIsClamped) {
+    openFile({test::makeTensor("large", {4}, {1, 2, 3, 1e6F})});
+    select("large");
+    choose("Convert to", "f16");
+    EXPECT_THAT(text("Notice"), HasSubstr("kept"));
+    click("Clamp");
+    EXPECT_EQ(text("Clipped"), "1 (25.0%)");
+}
+
+TEST_F(Planning, ExportsMetadataEditsRenamesAndDrops) {
+    trigger("Metadata");
+    clickRow("Entries", "config");
+    press("Entries", Qt::Key_Right);
+    const QAbstractItemModel& tree = *find<QAbstractItemView>("Entries").model();
+    EXPECT_EQ(tree.index(0, 1, tree.index(0, 0)).data().toString(), "[2 items]");
+    clickRow("Entries", "note");
+    inDialog([this] { click("Edit metadata"); },
+             [this] {
+                 find<QPlainTextEdit>("Value").setPlainText("new");
+                 click("OK");
+             });
+    EXPECT_THAT(rows("Entries"), Contains("note | new | changed"));
+    clickRow("Entries", "config");
+    click("Remove metadata");
+    inDialog([this] { trigger("Rename Prefix"); }, [this] { click("OK"); });
+    select("norm");
+    trigger("Drop");
+    exportTo(folder / "edited.safetensors");
+
+    const CheckpointPtr written = openCheckpoint(folder / "edited.safetensors");
+    EXPECT_EQ(written->metadata, (Metadata{{"note", "new"}}));
+    EXPECT_EQ(written->tensors.size(), 2);
+    EXPECT_TRUE(written->find("1.fc.weight"));
+}
+
+TEST_F(Planning, ShowsAClashOfNamesBeforeAnyExport) {
+    document().editPlan({}, [](Plan& plan) { plan.renames = {{"net.0.", "net.1."}}; });
+    settle();
+    EXPECT_THAT(text("Plan summary"), HasSubstr("net.1."));
+    trigger("Export");
+    EXPECT_FALSE(find("Export").isEnabled());
+}
+
+TEST_F(Planning, SavesAndLoadsARecipeAndCopiesItsCommand) {
+    apply("f16", "fc");
+    const Plan plan = document().plan();
+    withFile("Save Recipe", folder / "recipe.json");
+    trigger("Clear the Plan");
+    withFile("Load Recipe", folder / "recipe.json");
+    EXPECT_EQ(document().plan(), plan);
+    trigger("Copy as Command");
+    EXPECT_THAT(QApplication::clipboard()->text().toStdString(), HasSubstr("--cast f16"));
+}
+
+TEST_F(Planning, SavesATensorATableAndAPicture) {
+    select("net.0.fc");
+    withFile("Save Tensor", folder / "w.npy");
+    withFile("Save Table", folder / "all.csv");
+    withFile("Save Page", folder / "page.png");
+    EXPECT_TRUE(test::readFile(folder / "w.npy").ends_with(layers()[0].bytes.toString()));
+    EXPECT_THAT(test::readFile(folder / "all.csv"), HasSubstr("net.1.norm.weight"));
+    EXPECT_GT(QImage(fromPath(folder / "page.png")).width(), 1000);
+}
+
+TEST_F(Planning, ReplacesAFileOnlyWhenToldAndNeverTheSource) {
+    const std::string original = test::readFile(source);
+    test::writeFile(folder / "old.safetensors", "old");
+    apply("f16");
+    trigger("Export");
+    type("Destination", fromPath(source));
+    click("Replace what is there");
+    click("Export");
+    EXPECT_TRUE(shows("Problem"));
+    EXPECT_EQ(test::readFile(source), original);
+
+    type("Destination", fromPath(folder / "old.safetensors"));
+    EXPECT_FALSE(find("Export").isEnabled());
+    click("Replace what is there");
+    click("Export");
+    EXPECT_EQ(openCheckpoint(folder / "old.safetensors")->tensors.size(), 4);
+}
+
+TEST_F(Planning, RemindsOfAConversionThatWasNeverApplied) {
+    choose("Convert to", "bf16");
+    trigger("Export");
+    EXPECT_THAT(text("Details"), HasSubstr("No tensor is converted"));
+    click("Apply to All");
+    EXPECT_THAT(text("Details"), HasSubstr("4 tensors converted"));
+}
+
+TEST_F(Planning, SplitsIntoShards) {
+    trigger("Open the Sample");
+    trigger("Export");
+    type("Destination", fromPath(folder / "shards"));
+    choose("Shard size", "500MB");
+    EXPECT_EQ(document().plan().shardSize, 500'000'000);
+    find("Shard size").findChild<QLineEdit*>()->setText(QString::number(document().checkpoint().storedSize() / 2));
+    press("Shard size", Qt::Key_Return);
+    click("Export");
+    EXPECT_TRUE(fs::exists(folder / "shards/model.safetensors.index.json"));
+}
+
+} // namespace
+} // namespace ingot::ui

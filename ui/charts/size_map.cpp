@@ -1,0 +1,171 @@
+#include "ui/charts/size_map.h"
+
+#include "ui/document/text.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
+
+#include <QMouseEvent>
+#include <QPainter>
+
+#include <cmath>
+
+namespace ingot::ui {
+namespace {
+
+/// From the least error at 0 to the most at 1.
+QColor errorColor(double badness) {
+    return theme().heat(0.15 + 0.75 * badness);
+}
+
+} // namespace
+
+SizeMap::SizeMap(Document& document, TypeColors typeColors)
+    : Chart("Size map"), document_(document), tree_(document.catalog()->tree), typeColors_(std::move(typeColors)),
+      coloring_(makeChoice("Colour by", {"By type", "By weight error"})) {
+    setCorner(coloring_);
+    setEmptyText("This model holds no data.");
+    findErrorRange();
+    connect(coloring_, &QComboBox::currentIndexChanged, this, qOverload<>(&QWidget::update));
+    connect(&document, &Document::errorsChanged, this, &SizeMap::findErrorRange);
+    for (const auto signal : {&Document::selectionChanged, &Document::filterChanged, &Document::forecastChanged}) {
+        connect(&document, signal, this, qOverload<>(&QWidget::update));
+    }
+}
+
+bool SizeMap::showsError() const {
+    return coloring_->currentIndex() == 1;
+}
+
+void SizeMap::findErrorRange() {
+    worstSqnr_ = std::numeric_limits<double>::infinity();
+    bestSqnr_ = -worstSqnr_;
+    for (const double sqnr : document_.errors()) {
+        if (std::isfinite(sqnr)) {
+            worstSqnr_ = std::min(worstSqnr_, sqnr);
+            bestSqnr_ = std::max(bestSqnr_, sqnr);
+        }
+    }
+    update();
+}
+
+std::vector<Chart::LegendEntry> SizeMap::legend() const {
+    if (!showsError()) {
+        return {};
+    }
+    if (worstSqnr_ > bestSqnr_) {
+        return {{"No weight error yet: apply a conversion", theme().line}};
+    }
+    return {{textOf("worst, {}", formatDecibels(worstSqnr_)), errorColor(1)},
+            {textOf("best, {}", formatDecibels(bestSqnr_)), errorColor(0)},
+            {"none", theme().line}};
+}
+
+QColor SizeMap::colorOf(std::size_t tensor) const {
+    if (!showsError()) {
+        return blend(typeColors_(document_.plannedType(tensor)), theme().base, 0.15);
+    }
+    const double sqnr = document_.errors()[tensor];
+    return std::isfinite(sqnr) ? errorColor((bestSqnr_ - sqnr) / std::max(0.1, bestSqnr_ - worstSqnr_)) : theme().line;
+}
+
+void SizeMap::paint(QPainter& painter) {
+    if (const QRectF room = area(); room != laidOutFor_) {
+        laidOutFor_ = room;
+        map_ = layOutTreemap(tree_, room);
+    }
+    const std::vector<std::size_t>& selected = document_.selection().tensors;
+    const Tile* pointed = pointer() ? tileAt(*pointer()) : nullptr;
+    for (const Tile& tile : map_.tiles) {
+        const bool standsOut =
+            selected.empty() ? document_.isShown(tile.sample) : std::ranges::binary_search(selected, tile.sample);
+        QColor fill = blend(colorOf(tile.sample), theme().base, standsOut ? 0 : 0.68);
+        if (&tile == pointed) {
+            fill = blend(fill, theme().text, 0.2);
+        }
+        painter.fillRect(tile.rect.adjusted(0, 0, tile.rect.width() > 2 ? -1 : 0, tile.rect.height() > 2 ? -1 : 0),
+                         fill);
+        drawName(painter, tile, fill);
+    }
+    for (const Tile& layer : map_.layers) {
+        drawLayer(painter, layer);
+    }
+}
+
+/// Sets a layer off from its neighbours, with its number in a corner.
+void SizeMap::drawLayer(QPainter& painter, const Tile& layer) const {
+    const QString number = textOf(tree_[layer.node].label);
+    const QSizeF size(painter.fontMetrics().horizontalAdvance(number) + 6, painter.fontMetrics().height());
+    if (layer.rect.width() > 1.5 * size.width() && layer.rect.height() > 1.5 * size.height()) {
+        const QRectF tag(layer.rect.bottomRight() - QPointF(size.width() + 1, size.height() + 1), size);
+        painter.setPen(QPen(theme().base, 3, Qt::SolidLine, Qt::SquareCap, Qt::MiterJoin));
+        painter.drawRect(layer.rect.translated(-0.5, -0.5));
+        painter.fillRect(tag, theme().base);
+        drawLabel(painter, tag, Qt::AlignHCenter, number, theme().muted);
+    }
+}
+
+/// Draws as many of the name's last components as fit.
+void SizeMap::drawName(QPainter& painter, const Tile& tile, const QColor& fill) const {
+    const QRectF room = tile.rect.adjusted(4, 2, -4, -2);
+    const double line = painter.fontMetrics().height();
+    if (room.width() < 4 * line || room.height() < 2 * line) {
+        return;
+    }
+    QString name = textOf(tree_[tile.node].path);
+    if (name.endsWith(".weight")) {
+        name.chop(7);
+    }
+    while (painter.fontMetrics().horizontalAdvance(name) > room.width()) {
+        name = name.section('.', 1);
+    }
+    drawLabel(painter, {room.topLeft(), QSizeF(room.width() + 2, line)}, Qt::AlignLeft, name, inkOn(fill));
+    if (room.height() > 3 * line && tree_[tile.node].isTensor()) {
+        drawLabel(painter, {room.left(), room.top() + line, room.width(), line}, Qt::AlignLeft,
+                  textOf(formatBytes(tree_[tile.node].bytes)), translucent(inkOn(fill), 0.7F));
+    }
+}
+
+const Tile* SizeMap::tileAt(QPointF position) const {
+    const auto found = std::ranges::find_if(map_.tiles, [&](const Tile& tile) { return tile.rect.contains(position); });
+    return found == map_.tiles.end() ? nullptr : &*found;
+}
+
+QString SizeMap::tipAt(QPointF position) const {
+    const Tile* tile = tileAt(position);
+    if (!tile) {
+        return {};
+    }
+    const NameTree::Node& node = tree_[tile->node];
+    if (node.isGroup()) {
+        return textOf("The smaller tensors of {}*", node.path);
+    }
+    const double sqnr = document_.errors()[node.tensor];
+    return textOf(node.path) + '\n' +
+           textOf("{} now, {} of the model · {}{}", formatBytes(node.bytes), formatShare(node.bytes, tree_[0].bytes),
+                  document_.plannedType(node.tensor), std::isnan(sqnr) ? "" : " · " + formatDecibels(sqnr));
+}
+
+void SizeMap::mousePressEvent(QMouseEvent* event) {
+    const Tile* tile = tileAt(event->position());
+    if (event->button() != Qt::LeftButton) {
+        return;
+    }
+    Selection selection;
+    if (event->modifiers().testFlag(Qt::ControlModifier)) {
+        selection.tensors = document_.selection().tensors;
+    }
+    for (std::uint32_t i = tile ? tile->node : 0; tile && i < tree_[tile->node].end; ++i) {
+        if (tree_[i].isTensor()) {
+            selection.tensors.push_back(tree_[i].tensor);
+        }
+    }
+    document_.select(selection == document_.selection() ? Selection() : selection);
+}
+
+void SizeMap::mouseDoubleClickEvent(QMouseEvent* event) {
+    if (const Tile* tile = tileAt(event->position())) {
+        document_.inspect(tile->sample);
+    }
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,112 @@
+#include "ui/commands.h"
+
+#include "core/convert/export.h"
+#include "core/convert/extract.h"
+#include "core/convert/recipe.h"
+#include "core/convert/selection.h"
+#include "ui/dialogs/files.h"
+#include "ui/dialogs/form_dialog.h"
+#include "ui/dialogs/plan_dialogs.h"
+#include "ui/document/text.h"
+#include "ui/pages/workspace.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QLineEdit>
+
+namespace ingot::ui {
+namespace {
+
+constexpr auto recipeFilter = "Recipes (*.json)";
+
+/// Asks where, then writes in the background.
+void saveAs(Workspace& workspace, const QString& title, const std::string& name, const QString& filter,
+            std::function<void(const fs::path&)> write) {
+    const fs::path path = toPath(askWhereToSave(&workspace, title, textOf(name), filter));
+    if (!path.empty()) {
+        workspace.perform("Saving", [&workspace, path, write = std::move(write)](const Task::Post& post) {
+            write(path);
+            post([&workspace, path] { workspace.announce(textOf("Saved {}", path.filename().string())); });
+        });
+    }
+}
+
+} // namespace
+
+void saveTensor(Workspace& workspace) {
+    const Tensor* tensor = workspace.document().current();
+    saveAs(workspace, "Save Tensor", tensor->name + ".npy", "NumPy arrays (*.npy)",
+           [source = workspace.document().catalog()->checkpoint, tensor](const fs::path& path) {
+               saveNpy(*source, *tensor, path, true);
+           });
+}
+
+void saveTensorTable(Workspace& workspace) {
+    saveAs(
+        workspace, "Save Tensor Table", "tensors.csv", "Tables (*.csv)",
+        [source = workspace.document().catalog()->checkpoint](const fs::path& path) { saveCsv(*source, path, true); });
+}
+
+void savePlan(Workspace& workspace) {
+    saveAs(workspace, "Save Recipe", "recipe.json", recipeFilter,
+           [plan = workspace.document().plan()](const fs::path& path) { saveRecipe(plan, path); });
+}
+
+void loadPlan(Workspace& workspace) {
+    const fs::path path = toPath(askForFile(&workspace, "Load Recipe", recipeFilter));
+    if (!path.empty()) {
+        workspace.perform("Loading", [&workspace, path](const Task::Post& post) {
+            post([&workspace, loaded = loadRecipe(path)] {
+                workspace.document().editPlan("recipe", [&](Plan& plan) { plan = loaded; });
+            });
+        });
+    }
+}
+
+void copyCommand(Workspace& workspace) {
+    const Document& document = workspace.document();
+    workspace.perform("Copying",
+                      [&workspace, converter = document.converter(), plan = document.plan()](const Task::Post& post) {
+                          const fs::path destination = suggestDestination(converter->resolve(plan));
+                          post([&workspace, command = toCommand(plan, converter->source()->path, destination)] {
+                              QApplication::clipboard()->setText(QString::fromStdString(command));
+                              workspace.announce("Copied the command");
+                          });
+                      });
+}
+
+void copyNames(Workspace& workspace) {
+    const Document& document = workspace.document();
+    QStringList names;
+    for (const std::size_t i : document.selection().tensors) {
+        names << QString::fromStdString(document.current() ? document.current()->name
+                                                           : document.checkpoint().tensors[i].name);
+    }
+    QApplication::clipboard()->setText(names.join('\n'));
+}
+
+void selectByPattern(Workspace& workspace) {
+    FormDialog dialog(&workspace, "Select by Pattern",
+                      "Words that a name must contain, or a glob over the whole name: *.layers.?.mlp.*");
+    const QLineEdit* pattern = dialog.addLine("&Pattern", QString::fromStdString(workspace.document().filter().text));
+    if (dialog.ask()) {
+        workspace.document().selectMatching({pattern->text().toStdString()});
+    }
+}
+
+void selectInEveryLayer(Workspace& workspace) {
+    Document& document = workspace.document();
+    document.selectMatching(
+        {globAcrossLayers(document.checkpoint().tensors[document.selection().tensors.front()].name)});
+}
+
+void renamePrefix(Workspace& workspace) {
+    Document& document = workspace.document();
+    const NameTree& tree = document.catalog()->tree;
+    const std::string_view suggestion = tree.size() > 1 && tree[1].isGroup() ? tree[1].path : "";
+    if (const auto rename = askRename(&workspace, std::string(suggestion))) {
+        document.editPlan("rename", [&](Plan& plan) { plan.renames.push_back(*rename); });
+    }
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,18 @@
+#pragma once
+
+/// What the menus do to an open model, where that is more than one call.
+namespace ingot::ui {
+
+class Workspace;
+
+void saveTensor(Workspace& workspace);
+void saveTensorTable(Workspace& workspace);
+void loadPlan(Workspace& workspace);
+void savePlan(Workspace& workspace);
+void copyCommand(Workspace& workspace);
+void copyNames(Workspace& workspace);
+void selectByPattern(Workspace& workspace);
+void selectInEveryLayer(Workspace& workspace);
+void renamePrefix(Workspace& workspace);
+
+} // namespace ingot::ui

@@ -1,0 +1,299 @@
+#include "ui/dialogs/export_dialog.h"
+
+#include "core/convert/export.h"
+#include "core/io/error.h"
+#include "core/io/job.h"
+#include "ui/document/text.h"
+#include "ui/widgets/task_bar.h"
+
+#include <QDesktopServices>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QProgressBar>
+
+namespace ingot::ui {
+namespace {
+
+constexpr int progressSteps = 1000;
+
+QString bulleted(const std::vector<std::string>& notices) {
+    QStringList lines;
+    for (const std::string& notice : std::span(notices).first(std::min<std::size_t>(notices.size(), 8))) {
+        lines << "• " + sentence(notice);
+    }
+    return lines.join('\n');
+}
+
+/// The commonest reasons for keeping tensors, with how many each holds for.
+std::string keptSummary(const Outcome& outcome) {
+    constexpr std::size_t mostReasons = 4;
+    std::map<std::string_view, std::size_t> counts;
+    for (const Decision& decision : outcome.decisions) {
+        if (!decision.kept.empty()) {
+            ++counts[decision.kept];
+        }
+    }
+    std::vector<std::pair<std::string_view, std::size_t>> reasons(counts.begin(), counts.end());
+    std::ranges::stable_sort(reasons, std::greater(), [](const auto& reason) { return reason.second; });
+    std::string text;
+    for (const auto& [reason, count] : std::span(reasons).first(std::min(reasons.size(), mostReasons))) {
+        text += fmt::format("{}{} ({})", text.empty() ? "Kept from conversion: " : "; ", reason, formatWhole(count));
+    }
+    return text + (reasons.size() > mostReasons ? "; and others, which the Preview page lists" : "");
+}
+
+} // namespace
+
+/// What an export to one destination would write.
+struct ExportDialog::Quote {
+    Quote(const Outcome& outcome, const fs::path& wanted)
+        : destination(wanted.empty() ? suggestDestination(outcome) : wanted), isExact(outcome.isSettled()),
+          exists(fs::exists(fs::symlink_status(destination))) {
+        const Output output = outcome.layOut(destination);
+        const auto companions = static_cast<std::size_t>(std::ranges::count_if(output.files, &OutputFile::isCompanion));
+        size = output.modelSize();
+        notices = output.notices;
+        details =
+            fmt::format("{} bytes in {}{}. ", formatWhole(size), countOf(output.files.size() - companions, "file"),
+                        companions > 0 ? ", with " + countOf(companions, "companion file") : "");
+        const std::size_t converted = outcome.convertedCount();
+        details += converted > 0 ? countOf(converted, "tensor") + " converted." : "No tensor is converted.";
+        if (std::string kept = keptSummary(outcome); !kept.empty()) {
+            notices.push_back(std::move(kept));
+        }
+    }
+
+    fs::path destination;
+    bool isExact;
+    bool exists;
+    std::uint64_t size = 0;
+    std::string details;
+    std::vector<std::string> notices;
+};
+
+ExportDialog::ExportDialog(Document& document, QWidget* parent)
+    : QDialog(parent), document_(document), destination_(new QLineEdit),
+      shardSize_(makeChoice("Shard size", {"as in the source", "500MB", "2GB", "5GB", "50GB"})),
+      replace_(makeCheckBox("Re&place what is there", "A file that the source reads is never replaced.")),
+      form_(makeForm()), headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
+      notices_(makeParagraph()), problem_(makeParagraph({}, Tone::Danger)), progress_(new QProgressBar),
+      export_(makeButton("&Export", this, [this] { start(); })),
+      compare_(makeButton("&Compare with Source", this,
+                          [this] {
+                              document_.compareWith(destination());
+                              accept();
+                          })),
+      reveal_(makeButton(
+          "&Show in Folder", this,
+          [this] { QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(destination().parent_path()))); })),
+      close_(makeButton({}, this, [this] { reject(); })) {
+    setWindowTitle("Export");
+    headline_->setObjectName("Headline");
+    details_->setObjectName("Details");
+    notices_->setObjectName("Notices");
+    problem_->setObjectName("Problem");
+    progress_->setAccessibleName("Export progress");
+    progress_->setMaximum(progressSteps);
+    const QString unapplied = document.draft() ? textOf(document.draft()->effect()) : "";
+    draftReminder_ = widgetOf(row({Grow{makeParagraph("You previewed " + unapplied + ", but it is not in the plan.")},
+                                   makeButton("&Apply to All", this, [this] { document_.applyDraft({}); })},
+                                  {10, 6, 6, 6}));
+    setBackground(draftReminder_, QPalette::Highlight);
+    setLayout(column({draftReminder_, form_, makeDivider(),
+                      column({row({headline_, Stretch{}, new TaskBar(quoteTask_)}), details_}, {}, 4), progress_,
+                      notices_, problem_, Stretch{}, row({reveal_, Stretch{}, close_, compare_, export_})},
+                     {18, 18, 18, 16}, 12));
+    resize(fontMetrics().horizontalAdvance('0') * 82, fontMetrics().height() * 22);
+    destination_->setFocus();
+    setStage(Stage::Choosing);
+    requestQuote();
+
+    connect(&document, &Document::planChanged, this, &ExportDialog::requestQuote);
+    connect(&document, &Document::draftChanged, draftReminder_, &QWidget::hide);
+    connect(&ticker_, &QTimer::timeout, this, &ExportDialog::showProgress);
+    connect(&quoteTask_, &Task::failed, this, &ExportDialog::showProblem);
+    connect(&exportTask_, &Task::failed, this, [this](const QString& message) {
+        setStage(Stage::Choosing);
+        showProblem(message);
+        isQuoted_ = true;
+        enableExport();
+    });
+    connect(&exportTask_, &Task::stopped, this, [this] {
+        setStage(Stage::Choosing);
+        headline_->setText("Cancelled");
+        details_->setText("Nothing was written.");
+    });
+}
+
+QWidget* ExportDialog::makeForm() {
+    destination_->setAccessibleName("Destination");
+    shardSize_->setEditable(true);
+    shardSize_->setInsertPolicy(QComboBox::NoInsert);
+    if (const auto size = document_.plan().shardSize) {
+        shardSize_->setEditText(QString::number(*size));
+    }
+    auto* form = new QFormLayout;
+    form->setContentsMargins({});
+    form->addRow(makeCaption("Export &to", destination_),
+                 row({Grow{destination_}, makeButton("&Browse…", this, [this] { browse(); })}));
+    form->addRow(QString(), replace_);
+    form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
+    form->setRowVisible(2, document_.checkpoint().format == "safetensors");
+    replace_->hide();
+
+    connect(destination_, &QLineEdit::textChanged, this, [this] {
+        wantsSuggestion_ = false;
+        replace_->setChecked(false);
+        requestQuote();
+    });
+    connect(replace_, &QCheckBox::toggled, this, &ExportDialog::enableExport);
+    connect(shardSize_, &QComboBox::activated, this, &ExportDialog::readShardSize);
+    connect(shardSize_->lineEdit(), &QLineEdit::editingFinished, this, &ExportDialog::readShardSize);
+    return widgetOf(form);
+}
+
+void ExportDialog::setStage(Stage stage) {
+    const Stage previous = std::exchange(stage_, stage);
+    form_->setEnabled(stage == Stage::Choosing);
+    draftReminder_->setVisible(stage == Stage::Choosing && document_.draft());
+    progress_->setVisible(stage == Stage::Writing);
+    export_->setVisible(stage == Stage::Choosing);
+    compare_->setVisible(stage == Stage::Done);
+    reveal_->setVisible(stage == Stage::Done);
+    close_->setText(stage == Stage::Done ? "Close" : "Cancel");
+    (stage == Stage::Done ? compare_ : export_)->setDefault(true);
+    if (stage == Stage::Writing) {
+        document_.pauseAnalysis();
+        ticker_.start(100);
+    } else if (previous == Stage::Writing) {
+        document_.resumeAnalysis();
+        ticker_.stop();
+    }
+}
+
+fs::path ExportDialog::destination() const {
+    QString text = destination_->text().trimmed();
+    if (text.startsWith("~/")) {
+        text.replace(0, 1, QDir::homePath());
+    }
+    return text.isEmpty() ? fs::path() : toPath(QDir::cleanPath(QFileInfo(text).absoluteFilePath()));
+}
+
+void ExportDialog::browse() {
+    const QString path = QFileDialog::getSaveFileName(this, "Export As", destination_->text(), {}, nullptr,
+                                                      QFileDialog::DontConfirmOverwrite);
+    if (!path.isEmpty()) {
+        destination_->setText(path);
+    }
+}
+
+void ExportDialog::readShardSize() {
+    const QString text = shardSize_->currentText();
+    try {
+        const bool isDefault = text.isEmpty() || text == shardSize_->itemText(0);
+        const auto size = isDefault ? std::nullopt : std::optional(parseSize(text.toStdString()));
+        document_.editPlan("shard size", [&](Plan& plan) { plan.shardSize = size; });
+        if (!isQuoted_) {
+            requestQuote();
+        }
+    } catch (const Error& error) {
+        quoteTask_.abandon();
+        showProblem(sentence(error.what()));
+    }
+}
+
+/// Gives the size from headers at once, and again to the byte when the values that decide it have been read.
+void ExportDialog::requestQuote() {
+    quoteTask_.abandon();
+    showProblem({});
+    if (destination().empty() && !wantsSuggestion_) {
+        details_->setText("Name a destination.");
+        return;
+    }
+    quoteTask_.stream(
+        "Checking values", [this, converter = document_.converter(), plan = document_.plan(),
+                            wanted = wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
+            const Quote first(converter->resolve(plan), wanted);
+            post([this, first] { showQuote(first); });
+            if (!first.isExact) {
+                post([this, exact = Quote(converter->settle(plan), first.destination)] { showQuote(exact); });
+            }
+        });
+}
+
+void ExportDialog::showQuote(const Quote& quote) {
+    if (wantsSuggestion_) {
+        const QSignalBlocker quiet(destination_);
+        destination_->setText(fromPath(quote.destination));
+    }
+    headline_->setText(textOf("{} → {}{}", formatBytes(document_.catalog()->tree[0].bytes),
+                              quote.isExact ? "" : "about ", formatBytes(quote.size)));
+    details_->setText((quote.isExact ? "Exactly " : "About ") + textOf(quote.details));
+    showText(notices_, bulleted(quote.notices));
+    replace_->setVisible(quote.exists);
+    isQuoted_ = true;
+    enableExport();
+}
+
+void ExportDialog::showProblem(const QString& message) {
+    headline_->setText(message.isEmpty() ? "…" : "Not exported");
+    details_->clear();
+    notices_->hide();
+    showText(problem_, message);
+    isQuoted_ = false;
+    enableExport();
+}
+
+void ExportDialog::enableExport() {
+    export_->setEnabled(isQuoted_ && (replace_->isHidden() || replace_->isChecked()));
+}
+
+void ExportDialog::start() {
+    quoteTask_.abandon();
+    problem_->hide();
+    setStage(Stage::Writing);
+    close_->setFocus();
+    elapsed_.start();
+    exportTask_.run(
+        {},
+        [converter = document_.converter(), plan = document_.plan(), path = destination(),
+         replace = replace_->isChecked()] {
+            Exported exported = exportCheckpoint(*converter, plan, path, replace);
+            return std::pair(exported.modelSize, std::move(exported.notices));
+        },
+        [this](const auto& result) { finish(result.first, result.second); });
+    showProgress();
+}
+
+void ExportDialog::showProgress() {
+    const Job& job = exportTask_.job();
+    const double seconds = static_cast<double>(std::max<qint64>(1, elapsed_.elapsed())) / 1000;
+    const double speed = static_cast<double>(job.done()) / seconds;
+    progress_->setValue(static_cast<int>(job.fraction() * progressSteps));
+    headline_->setText(job.isCancelled() ? "Cancelling…" : "Exporting…");
+    details_->setText(job.done() == 0
+                          ? "Starting"
+                          : textOf("{} of {} · {}/s · {:.0f} s left", formatBytes(job.done()), formatBytes(job.total()),
+                                   formatBytes(static_cast<std::uint64_t>(speed)), seconds / job.fraction() - seconds));
+}
+
+void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& notices) {
+    setStage(Stage::Done);
+    compare_->setFocus();
+    headline_->setText(textOf("Exported {}", formatBytes(size)));
+    details_->setText(
+        textOf("{} bytes in {:.1f} s.", formatWhole(size), static_cast<double>(elapsed_.elapsed()) / 1000));
+    showText(notices_, bulleted(notices));
+    document_.markExported();
+}
+
+void ExportDialog::reject() {
+    if (stage_ == Stage::Writing) {
+        exportTask_.stop();
+    } else {
+        QDialog::reject();
+    }
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "ui/document/document.h"
+#include "ui/widgets/controls.h"
+
+#include <QDialog>
+#include <QElapsedTimer>
+#include <QTimer>
+
+class QLineEdit;
+class QProgressBar;
+
+namespace ingot::ui {
+
+/// Where to export and what will be written; then its progress; then what to do with the result.
+class ExportDialog : public QDialog {
+public:
+    ExportDialog(Document& document, QWidget* parent);
+
+    /// During an export, cancels that and stays open.
+    void reject() override;
+
+private:
+    enum class Stage : std::uint8_t { Choosing, Writing, Done };
+    struct Quote;
+
+    QWidget* makeForm();
+    void setStage(Stage stage);
+    [[nodiscard]] fs::path destination() const;
+    void browse();
+    void readShardSize();
+    void requestQuote();
+    void showQuote(const Quote& quote);
+    void showProblem(const QString& message);
+    void enableExport();
+    void start();
+    void showProgress();
+    void finish(std::uint64_t size, const std::vector<std::string>& notices);
+
+    Document& document_;
+    Stage stage_ = Stage::Choosing;
+    bool isQuoted_ = false;
+    bool wantsSuggestion_ = true; ///< Until the user names a destination.
+    QLineEdit* destination_;
+    QComboBox* shardSize_;
+    QCheckBox* replace_;
+    QWidget* form_;
+    QWidget* draftReminder_;
+    QLabel* headline_;
+    QLabel* details_;
+    QLabel* notices_;
+    QLabel* problem_;
+    QProgressBar* progress_;
+    QPushButton* export_;
+    QPushButton* compare_;
+    QPushButton* reveal_;
+    QPushButton* close_;
+    QTimer ticker_;
+    QElapsedTimer elapsed_;
+    Task quoteTask_{this};
+    Task exportTask_{this};
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <QImage>
+#include <QStringList>
+
+class QWidget;
+
+/// Choosing files, and remembering them. A path is empty if the user cancels.
+namespace ingot::ui {
+
+class Document;
+
+enum class PathKind : std::uint8_t { File, Folder };
+
+QString askForModel(QWidget* parent, PathKind kind, const QString& title = "Open");
+void askToCompare(QWidget* parent, Document& document, PathKind kind);
+/// Starts in the folder last used, and confirms before replacing a file.
+QString askWhereToSave(QWidget* parent, const QString& title, const QString& name, const QString& filter);
+QString askForFile(QWidget* parent, const QString& title, const QString& filter);
+
+/// Newest first.
+QStringList recentModels();
+void rememberModel(const QString& path);
+/// A model's name and where it is, for a list.
+QString describeModel(const QString& path);
+
+/// At twice the widget's size, on the pages' background.
+QImage pictureOf(QWidget& widget);
+void savePicture(QWidget& widget);
+
+} // namespace ingot::ui

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ui/document/name_tree.h"
+
+namespace ingot::ui {
+
+/// A checkpoint with what the views need of it in arrays, made on the thread that opens it.
+struct Catalog {
+    explicit Catalog(CheckpointPtr opened);
+
+    CheckpointPtr checkpoint;
+    NameTree tree;
+    std::vector<TypeTotal> totals;
+    std::uint64_t parameters = 0;
+    std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.
+    std::vector<std::string> types;
+    std::vector<std::string> lowerCaseNames;
+};
+
+using CatalogPtr = std::shared_ptr<const Catalog>;
+
+/// What to call the model at a path: its file or folder, or for a Hugging Face snapshot, its repository.
+std::string modelName(const fs::path& path);
+
+} // namespace ingot::ui

@@ -1,0 +1,314 @@
+#include "ui/document/document.h"
+
+#include "core/convert/selection.h"
+#include "core/targets/registry.h"
+#include "ui/document/text.h"
+
+#include <QTimer>
+
+#include <numeric>
+
+namespace ingot::ui {
+namespace {
+
+constexpr int scanDelayMs = 250; // Lets the first paint have the processors.
+constexpr int diskCheckMs = 1500;
+constexpr double unmeasured = std::numeric_limits<double>::quiet_NaN();
+
+/// A choice of runtime alone changes nothing.
+bool changesAnything(const Plan& plan) {
+    return plan != Plan{.target = plan.target};
+}
+
+void dropIdleCompute(Plan& plan) {
+    plan.computeInHalf = plan.computeInHalf && std::ranges::any_of(plan.rules, castsToHalf);
+}
+
+} // namespace
+
+class Document::PlanEdit : public QUndoCommand {
+public:
+    PlanEdit(Document& document, const QString& description, Plan edited)
+        : QUndoCommand(description), document_(document), before_(document.plan()), after_(std::move(edited)) {}
+
+    void undo() override { document_.setPlan(before_); }
+    void redo() override { document_.setPlan(after_); }
+
+private:
+    Document& document_;
+    Plan before_;
+    Plan after_;
+};
+
+Document::Document(CatalogPtr catalog, QObject* parent)
+    : QObject(parent), catalog_(std::move(catalog)), converter_(std::make_shared<Converter>(catalog_->checkpoint)),
+      shown_(checkpoint().tensors.size(), true), errors_(shown_.size(), unmeasured) {
+    addFindings(checkpoint().findings);
+    connect(&planTask_, &Task::failed, this, [this](const QString& message) {
+        planProblem_ = message;
+        setForecast(nullptr);
+    });
+    connect(&scanTask_, &Task::failed, this, [this](const QString& message) {
+        const Finding failure{Severity::Error, "The values could not be scanned: " + message.toStdString()};
+        scan_ = std::make_shared<Scan>(Scan{std::vector<std::optional<Summary>>(shown_.size()), {failure}});
+        addFindings(scan_->findings);
+    });
+    QTimer::singleShot(scanDelayMs, this, &Document::startScan);
+
+    auto* watch = new QTimer(this);
+    connect(watch, &QTimer::timeout, this, &Document::checkDisk);
+    connect(this, &Document::changedOnDisk, watch, &QTimer::stop);
+    watch->start(diskCheckMs);
+}
+
+void Document::setFilter(const Filter& filter) {
+    if (filter != filter_) {
+        filter_ = filter;
+        applyFilter();
+    }
+}
+
+void Document::applyFilter() {
+    std::vector<std::string> words;
+    for (const QString& word : QString::fromStdString(lowerCase(filter_.text)).split(' ', Qt::SkipEmptyParts)) {
+        words.push_back(word.toStdString());
+    }
+    const bool isGlob = filter_.text.find_first_of("*?[") != std::string::npos;
+    for (std::size_t i = 0; i < shown_.size(); ++i) {
+        const auto inName = [&](const std::string& word) {
+            return catalog_->lowerCaseNames[i].find(word) != std::string::npos;
+        };
+        const bool hasType =
+            filter_.type.empty() || filter_.type == catalog_->types[i] || filter_.type == plannedType(i);
+        shown_[i] = hasType && (std::ranges::all_of(words, inName) ||
+                                (isGlob && globMatches(filter_.text, checkpoint().tensors[i].name)));
+    }
+    const bool deselected = std::erase_if(selection_.tensors, [&](std::size_t i) { return !shown_[i]; }) > 0;
+    if (deselected) {
+        selection_.part.reset();
+    }
+    Q_EMIT filterChanged();
+    if (deselected) {
+        Q_EMIT selectionChanged();
+    }
+}
+
+const Tensor* Document::current() const {
+    if (selection_.tensors.size() != 1) {
+        return nullptr;
+    }
+    const Tensor& tensor = checkpoint().tensors[selection_.tensors.front()];
+    return selection_.part ? &tensor.parts()[*selection_.part] : &tensor;
+}
+
+std::vector<std::size_t> Document::scope() const {
+    std::vector<std::size_t> tensors = selection_.tensors;
+    if (tensors.empty()) {
+        tensors.resize(shown_.size());
+        std::iota(tensors.begin(), tensors.end(), 0);
+    }
+    return tensors;
+}
+
+void Document::select(Selection selection) {
+    std::ranges::sort(selection.tensors);
+    selection.tensors.erase(std::ranges::unique(selection.tensors).begin(), selection.tensors.end());
+    if (selection == selection_) {
+        return;
+    }
+    if (!std::ranges::all_of(selection.tensors, [&](std::size_t i) { return isShown(i); })) {
+        setFilter({});
+    }
+    selection_ = std::move(selection);
+    Q_EMIT selectionChanged();
+}
+
+void Document::selectMatching(const Filter& filter) {
+    setFilter(filter);
+    Selection matching;
+    for (std::size_t i = 0; i < shown_.size(); ++i) {
+        if (shown_[i]) {
+            matching.tensors.push_back(i);
+        }
+    }
+    select(std::move(matching));
+}
+
+void Document::inspect(std::size_t tensor) {
+    select({{tensor}});
+    reveal(PageId::Tensor);
+}
+
+void Document::setDraft(const std::optional<Rule>& draft) {
+    if (draft != draft_) {
+        draftInHalf_ = computesInHalf();
+        draft_ = draft;
+        Q_EMIT draftChanged();
+    }
+}
+
+void Document::setComputesInHalf(bool on) {
+    if (draft_) {
+        draftInHalf_ = on;
+        Q_EMIT draftChanged();
+    } else {
+        editPlan("compute type", [on](Plan& plan) { plan.computeInHalf = on; });
+    }
+}
+
+void Document::applyDraft(std::span<const std::size_t> tensors) {
+    editPlan(textOf(draft_->effect()), [&](Plan& plan) {
+        plan.computeInHalf = draftInHalf_;
+        plan = withRule(plan, *draft_, checkpoint(), tensors);
+    });
+    setDraft(std::nullopt);
+}
+
+const Target& Document::target() const {
+    // A recipe may name a runtime that this build lacks; planProblem() then says so.
+    const auto named = std::ranges::find(allTargets(), plan_.target, &Target::name);
+    return named != allTargets().end() ? **named : findTarget("", checkpoint().format);
+}
+
+void Document::editPlan(const QString& description, const std::function<void(Plan&)>& edit) {
+    Plan edited = plan_;
+    edit(edited);
+    dropIdleCompute(edited);
+    if (edited != plan_) {
+        undoStack_.push(new PlanEdit(*this, description, std::move(edited)));
+    }
+}
+
+void Document::addRule(Rule rule, std::span<const std::size_t> tensors) {
+    const QString description = textOf(rule.effect());
+    editPlan(description, [&](Plan& plan) { plan = withRule(plan, std::move(rule), checkpoint(), tensors); });
+}
+
+bool Document::hasUnexportedPlan() const {
+    return changesAnything(plan_) && plan_ != exportedPlan_;
+}
+
+void Document::markExported() {
+    exportedPlan_ = plan_;
+    Q_EMIT exported();
+}
+
+const std::string& Document::plannedType(std::size_t tensor) const {
+    return forecast_ ? forecast_->types[tensor] : catalog_->types[tensor];
+}
+
+void Document::setPlan(const Plan& plan) {
+    plan_ = plan;
+    planProblem_.clear();
+    std::ranges::fill(errors_, unmeasured);
+    isMeasured_ = !changesAnything(plan_);
+    planTask_.abandon();
+    setForecast(nullptr);
+    Q_EMIT errorsChanged();
+    Q_EMIT planChanged();
+    analyzePlan();
+}
+
+void Document::setForecast(ForecastPtr forecast) {
+    forecast_ = std::move(forecast);
+    if (!filter_.type.empty()) {
+        applyFilter();
+    }
+    Q_EMIT forecastChanged();
+}
+
+/// Tells what it can from headers at once, then reads the values to settle the plan and to measure it.
+void Document::analyzePlan() {
+    if (isMeasured_ || planTask_.isRunning()) {
+        return;
+    }
+    planTask_.stream("Measuring", [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
+        auto forecast = std::make_shared<const Forecast>(converter->resolve(plan));
+        post([this, forecast] { setForecast(forecast); });
+        if (!forecast->isExact) {
+            forecast = std::make_shared<const Forecast>(converter->settle(plan));
+            post([this, forecast] { setForecast(forecast); });
+        }
+        meter->measure(forecast->outcome, [&](const WeightErrors& errors) {
+            post([this, errors] {
+                errors_ = errors;
+                Q_EMIT errorsChanged();
+            });
+        });
+        post([this] { isMeasured_ = true; });
+    });
+}
+
+void Document::startScan() {
+    if (scan_ || scanTask_.isRunning()) {
+        return;
+    }
+    scanTask_.run(
+        "Scanning", [source = catalog_->checkpoint] { return scanValues(*source); },
+        [this](Scan scan) {
+            scan_ = std::make_shared<Scan>(std::move(scan));
+            addFindings(scan_->findings);
+        });
+}
+
+void Document::addFindings(const std::vector<Finding>& findings) {
+    for (const Finding& finding : findings) {
+        findings_.push_back(&finding);
+    }
+    std::ranges::stable_sort(findings_, std::greater(), &Finding::severity);
+    Q_EMIT scanChanged();
+}
+
+void Document::pauseAnalysis() {
+    scanTask_.abandon();
+    planTask_.abandon();
+}
+
+void Document::resumeAnalysis() {
+    startScan();
+    analyzePlan();
+}
+
+void Document::checkDisk() {
+    diskTask_.run(
+        {}, [source = catalog_->checkpoint] { return source->changedFile(); },
+        [this](const std::optional<fs::path>& changed) {
+            if (changed) {
+                Q_EMIT changedOnDisk(textOf(changed->filename().string()));
+            }
+        });
+}
+
+void Document::compareWith(const fs::path& path) {
+    comparedPath_ = path;
+    select({});
+    Q_EMIT comparedPathChanged();
+    reveal(PageId::Compare);
+}
+
+bool castsToHalf(const Rule& rule) {
+    return rule.cast == DType::F16;
+}
+
+Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors) {
+    rule.only = tensors.empty() ? std::vector<std::string>() : globsFor(checkpoint, tensors);
+    // A second conversion of the same tensors takes the place of the first, unless they are of different kinds:
+    // a cast of the floats leaves an earlier cast of the integers at work.
+    const auto castsIntegers = [](const Rule& cast) { return cast.cast && info(*cast.cast).isInteger(); };
+    std::erase_if(plan.rules, [&](const Rule& earlier) {
+        const bool keepsItsCast = earlier.cast && rule.scheme && !rule.cast;
+        return earlier.action == rule.action && earlier.only == rule.only && earlier.except == rule.except &&
+               castsIntegers(earlier) == castsIntegers(rule) && !keepsItsCast;
+    });
+    // The last rule wins, so those that a conversion must not undo move behind it: drops, and the keeps that were
+    // made as exceptions to a conversion of everything.
+    const auto yields = [&](const Rule& other) {
+        return other.action == Rule::Action::Convert || (other.action == Rule::Action::Keep && !rule.only.empty());
+    };
+    const bool converts = rule.action == Rule::Action::Convert;
+    plan.rules.insert(converts ? std::ranges::stable_partition(plan.rules, yields).begin() : plan.rules.end(), rule);
+    dropIdleCompute(plan);
+    return plan;
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/io/text.h"
+
+#include <QString>
+#include <fmt/core.h>
+
+#include <filesystem>
+
+namespace ingot::ui {
+
+/// One line of text, whatever a file put in it.
+QString textOf(std::string_view text);
+
+template <typename... Args>
+    requires(sizeof...(Args) > 0)
+QString textOf(fmt::format_string<Args...> format, Args&&... args) {
+    return textOf(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// A message of the core's, with a full stop.
+QString sentence(std::string_view message);
+/// Wraps text for a tooltip, where Qt would otherwise take a tensor's name for markup.
+QString plainTip(const QString& text);
+
+/// To a few significant digits; a dash for NaN, which stands for no figure.
+std::string formatNumber(double value, int digits = 4);
+/// "19.2 dB", or "exact".
+std::string formatDecibels(double sqnr);
+/// "1,024"
+std::string formatWhole(std::uint64_t count);
+/// "15.0 GiB → 5.3 GiB"
+std::string formatChange(std::uint64_t bytesBefore, std::uint64_t bytesAfter);
+/// "12.5%"
+std::string formatShare(std::uint64_t part, std::uint64_t whole);
+
+std::filesystem::path toPath(const QString& path);
+QString fromPath(const std::filesystem::path& path);
+
+} // namespace ingot::ui

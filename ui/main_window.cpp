@@ -1,0 +1,215 @@
+#include "ui/main_window.h"
+
+#include "core/convert/sample.h"
+#include "core/formats/registry.h"
+#include "core/io/error.h"
+#include "ui/dialogs/files.h"
+#include "ui/dialogs/form_dialog.h"
+#include "ui/document/text.h"
+#include "ui/menus.h"
+#include "ui/pages/start_page.h"
+#include "ui/pages/workspace.h"
+#include "ui/widgets/task_bar.h"
+
+#include <QApplication>
+#include <QDragEnterEvent>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QStandardPaths>
+
+namespace ingot::ui {
+namespace {
+
+QStringList pathsIn(const QMimeData& data) {
+    QStringList paths;
+    for (const QUrl& url : data.urls()) {
+        if (url.isLocalFile()) {
+            paths << url.toLocalFile();
+        }
+    }
+    return paths;
+}
+
+/// Never as a move, after which a file manager would delete the files.
+bool acceptAsCopy(QDropEvent& event) {
+    event.setDropAction(Qt::CopyAction);
+    event.setAccepted(!pathsIn(*event.mimeData()).isEmpty());
+    return event.isAccepted();
+}
+
+std::vector<fs::path> modelsAmong(const QStringList& paths) {
+    std::vector<fs::path> models;
+    for (const QString& path : paths) {
+        const fs::path model = wholeModelOf(fs::absolute(toPath(path)));
+        if (std::ranges::find(models, model) == models.end()) {
+            models.push_back(model);
+        }
+    }
+    if (models.size() > 2) {
+        fail("These are {} different models. Open one, or two to compare them", models.size());
+    }
+    return models;
+}
+
+} // namespace
+
+MainWindow::MainWindow() : stack_(new QStackedWidget), menus_(new Menus(*this)), waiting_(new TaskBar(opening_)) {
+    setWindowTitle("Ingot");
+    setWindowIcon(QIcon(":/icons/ingot.svg"));
+    setAcceptDrops(true);
+    setCentralWidget(widgetOf(column({row({Stretch{}, waiting_, Stretch{}}), Grow{stack_}}, {}, 0)));
+    waiting_->layout()->setContentsMargins(8, 8, 8, 8);
+    if (!restoreGeometry(QSettings().value("geometry").toByteArray())) {
+        resize(QSize(1400, 860).boundedTo(screen()->availableSize()));
+    }
+    QApplication::instance()->installEventFilter(this);
+    connect(&opening_, &Task::failed, this, &MainWindow::reportFailure);
+    connect(&opening_, &Task::stopped, this, &MainWindow::showStartPage);
+}
+
+MainWindow::~MainWindow() {
+    delete workspace_;
+}
+
+void MainWindow::open(const QStringList& paths) {
+    if (mayDiscardPlan()) {
+        load([paths] { return modelsAmong(paths); });
+    }
+}
+
+void MainWindow::openSample() {
+    if (mayDiscardPlan()) {
+        load([folder = toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "sample"] {
+            fs::create_directories(folder.parent_path());
+            writeSample(folder);
+            return std::vector{folder};
+        });
+    }
+}
+
+void MainWindow::reload() {
+    load([path = workspace_->document().checkpoint().path] { return std::vector{path}; },
+         workspace_->document().plan());
+}
+
+void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan& plan) {
+    if (start_) {
+        start_->showProblem({});
+    }
+    opening_.stream("Opening", [this, locate = std::move(locate), plan](const Task::Post& post) {
+        const std::vector<fs::path> models = locate();
+        post([this, models, plan, catalog = std::make_shared<const Catalog>(openCheckpoint(models.front()))] {
+            // A dialog that is open belongs to the model that is open.
+            if (workspace_ && QApplication::activeModalWidget()) {
+                return;
+            }
+            showWorkspace(catalog);
+            workspace_->document().editPlan("the plan from before reloading", [&](Plan& fresh) { fresh = plan; });
+            if (models.size() > 1) {
+                workspace_->document().compareWith(models.back());
+            }
+            rememberModel(fromPath(models.front()));
+        });
+    });
+}
+
+void MainWindow::showWorkspace(const CatalogPtr& catalog) {
+    discardWorkspace();
+    workspace_ = new Workspace(catalog, menus_->tensorActions());
+    menus_->follow(workspace_);
+    stack_->setCurrentIndex(stack_->addWidget(workspace_));
+    workspace_->setFocus();
+    setWindowTitle(textOf("{}[*] — Ingot", modelName(catalog->checkpoint->path)));
+
+    const Document& document = workspace_->document();
+    for (const auto signal : {&Document::planChanged, &Document::exported}) {
+        connect(&document, signal, this, [this, &document] { setWindowModified(document.hasUnexportedPlan()); });
+    }
+    connect(workspace_, &Workspace::reloadRequested, this, &MainWindow::reload);
+}
+
+/// It is made only when needed, since most launches go straight to a model.
+void MainWindow::showStartPage() {
+    if (workspace_) {
+        return;
+    }
+    if (!start_) {
+        start_ = new StartPage;
+        stack_->addWidget(start_);
+        connect(start_, &StartPage::pathChosen, this, [this](const QString& path) { open({path}); });
+        connect(start_, &StartPage::sampleChosen, this, &MainWindow::openSample);
+    }
+    stack_->setCurrentWidget(start_);
+}
+
+void MainWindow::discardWorkspace() {
+    menus_->follow(nullptr);
+    delete std::exchange(workspace_, nullptr);
+    setWindowModified(false);
+    setWindowTitle("Ingot");
+}
+
+void MainWindow::closeModel() {
+    if (mayDiscardPlan()) {
+        discardWorkspace();
+        showStartPage();
+    }
+}
+
+void MainWindow::reportFailure(const QString& message) {
+    if (workspace_) {
+        warn(this, "Not Opened", message);
+    } else {
+        showStartPage();
+        start_->showProblem(message);
+    }
+}
+
+bool MainWindow::mayDiscardPlan() {
+    if (!workspace_ || !workspace_->document().hasUnexportedPlan()) {
+        return true;
+    }
+    QMessageBox box(QMessageBox::NoIcon, "Unexported Plan", "The plan has not been exported. Discard it?",
+                    QMessageBox::Cancel, this);
+    const QPushButton* discard = box.addButton("&Discard", QMessageBox::DestructiveRole);
+    const QPushButton* exportFirst = box.addButton("&Export…", QMessageBox::AcceptRole);
+    box.exec();
+    if (box.clickedButton() == exportFirst) {
+        workspace_->exportPlan();
+    }
+    return box.clickedButton() == discard;
+}
+
+bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
+    if (event->type() == QEvent::FileOpen) {
+        open({static_cast<QFileOpenEvent*>(event)->file()});
+        return true;
+    }
+    return QMainWindow::eventFilter(watched, event);
+}
+
+void MainWindow::showEvent(QShowEvent* /*event*/) {
+    if (!opening_.isRunning()) {
+        showStartPage();
+    }
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    event->setAccepted(mayDiscardPlan());
+    QSettings().setValue("geometry", saveGeometry());
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    acceptAsCopy(*event);
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    if (acceptAsCopy(*event)) {
+        // Later, so that the program dragged from does not wait while this one asks a question.
+        QTimer::singleShot(0, this, [this, paths = pathsIn(*event->mimeData())] { open(paths); });
+    }
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,330 @@
+#include "ui/models/tensor_model.h"
+
+#include "ui/document/text.h"
+#include "ui/models/table_model.h"
+#include "ui/widgets/theme.h"
+
+#include <cmath>
+
+namespace ingot::ui {
+namespace {
+
+std::uint32_t nodeOf(const QModelIndex& index) {
+    return static_cast<std::uint32_t>(index.internalId());
+}
+
+} // namespace
+
+TensorModel::TensorModel(const Document& document, QObject* parent)
+    : QAbstractItemModel(parent), document_(document), tree_(document.catalog()->tree) {
+    rebuild();
+    connect(&document, &Document::filterChanged, this, &TensorModel::rebuild);
+    connect(&document, &Document::errorsChanged, this, &TensorModel::refreshErrors);
+}
+
+void TensorModel::setGrouped(bool grouped) {
+    if (grouped != grouped_) {
+        grouped_ = grouped;
+        rebuild();
+    }
+}
+
+void TensorModel::rebuild() {
+    beginResetModel();
+    sumRows();
+    linkRows();
+    sortRows();
+    endResetModel();
+}
+
+void TensorModel::sumRows() {
+    const Catalog& catalog = *document_.catalog();
+    rows_.assign(tree_.size(), {});
+    for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
+        const NameTree::Node& node = tree_[i];
+        Row& row = rows_[i];
+        if (!node.isGroup() && document_.isShown(node.tensor)) {
+            row = {.tensors = 1, .bytes = node.bytes};
+            if (node.isTensor()) {
+                row.parameters = catalog.counts[node.tensor];
+                row.worstSqnr = document_.errors()[node.tensor];
+                row.type = &catalog.types[node.tensor];
+            }
+        }
+        if (row.tensors > 0 && !node.isPart()) {
+            Row& group = rows_[node.parent];
+            if (group.tensors == 0) {
+                group.type = row.type;
+            } else if (!row.type || (group.type && *group.type != *row.type)) {
+                group.type = nullptr;
+            }
+            group.tensors += row.tensors;
+            group.parameters += row.parameters;
+            group.bytes += row.bytes;
+            group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
+        }
+    }
+}
+
+void TensorModel::linkRows() {
+    const auto forEachShown = [&](const auto& visit) {
+        for (std::uint32_t i = 1; i < tree_.size(); ++i) {
+            if (rows_[i].tensors > 0 && (grouped_ || !tree_[i].isGroup())) {
+                visit(i, rows_[parentOf(i)]);
+            }
+        }
+    };
+    forEachShown([&](std::uint32_t node, Row& parent) { rows_[node].position = parent.childCount++; });
+    std::uint32_t total = 0;
+    for (Row& row : rows_) {
+        row.firstChild = std::exchange(total, total + row.childCount);
+    }
+    children_.resize(total);
+    forEachShown([&](std::uint32_t node, Row& parent) { children_[parent.firstChild + rows_[node].position] = node; });
+}
+
+void TensorModel::sortRows() {
+    using Entry = std::pair<double, std::uint32_t>;
+    const auto before = [&](const Entry& a, const Entry& b) {
+        return sortsBefore(a.first, b.first, sortOrder_) ||
+               (!sortsBefore(b.first, a.first, sortOrder_) && a.second < b.second);
+    };
+    std::vector<Entry> entries;
+    for (const Row& parent : rows_) {
+        entries.clear();
+        for (const std::uint32_t child : std::span(children_).subspan(parent.firstChild, parent.childCount)) {
+            entries.emplace_back(sortKey(child), child);
+        }
+        if (!std::ranges::is_sorted(entries, before)) {
+            std::ranges::sort(entries, before);
+            for (std::uint32_t position = 0; position < parent.childCount; ++position) {
+                children_[parent.firstChild + position] = entries[position].second;
+                rows_[entries[position].second].position = position;
+            }
+        }
+    }
+}
+
+double TensorModel::sortKey(std::uint32_t node) const {
+    const Row& row = rows_[node];
+    switch (sortColumn_) {
+    case Type: {
+        const std::vector<TypeTotal>& totals = document_.catalog()->totals;
+        const auto found = row.type ? std::ranges::find(totals, *row.type, &TypeTotal::label) : totals.end();
+        return static_cast<double>(found - totals.begin());
+    }
+    case Dimensions:
+    case Parameters:
+        return static_cast<double>(row.parameters);
+    case Size:
+        return static_cast<double>(row.bytes);
+    case WeightError:
+        return row.worstSqnr;
+    default:
+        return node;
+    }
+}
+
+void TensorModel::sort(int column, Qt::SortOrder order) {
+    sortColumn_ = column;
+    sortOrder_ = order;
+    resort();
+}
+
+void TensorModel::resort() {
+    Q_EMIT layoutAboutToBeChanged({}, VerticalSortHint);
+    sortRows();
+    for (const QModelIndex& index : persistentIndexList()) {
+        changePersistentIndex(index, indexOf(nodeOf(index), index.column()));
+    }
+    Q_EMIT layoutChanged({}, VerticalSortHint);
+}
+
+void TensorModel::refreshErrors() {
+    for (std::uint32_t i = 0; i < tree_.size(); ++i) {
+        const bool counts = tree_[i].isTensor() && rows_[i].tensors > 0;
+        rows_[i].worstSqnr = counts ? document_.errors()[tree_[i].tensor] : Row().worstSqnr;
+    }
+    for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
+        double& worst = rows_[tree_[i].parent].worstSqnr;
+        worst = std::fmin(worst, rows_[i].worstSqnr);
+    }
+    if (sortColumn_ == WeightError) {
+        resort();
+    }
+}
+
+Selection TensorModel::tensorsIn(const QItemSelection& rows) const {
+    Selection selection;
+    for (const QItemSelectionRange& range : rows) {
+        for (int row = range.top(); row <= range.bottom(); ++row) {
+            const std::uint32_t top = nodeOf(index(row, 0, range.parent()));
+            for (std::uint32_t i = top; i < tree_[top].end; ++i) {
+                if (rows_[i].tensors > 0 && !tree_[i].isGroup()) {
+                    selection.tensors.push_back(tree_[i].tensor);
+                }
+            }
+            if (tree_[top].isPart() && rows.size() == 1 && range.height() == 1) {
+                selection.part = tree_[top].part;
+            }
+        }
+    }
+    return selection;
+}
+
+QItemSelection TensorModel::rowsFor(const Selection& selection) const {
+    QItemSelection ranges;
+    if (selection.tensors.size() == 1) {
+        const auto offset = static_cast<std::uint32_t>(selection.part ? *selection.part + 1 : 0);
+        const std::uint32_t node = tree_.nodeOf(selection.tensors.front()) + offset;
+        return {indexOf(node), indexOf(node, SectionCount - 1)};
+    }
+    std::vector<std::uint32_t> selected(tree_.size());
+    for (const std::size_t tensor : selection.tensors) {
+        for (std::uint32_t node = tree_.nodeOf(tensor); node != NameTree::none; node = tree_[node].parent) {
+            ++selected[node];
+        }
+    }
+    const auto isWhole = [&](std::uint32_t node) { return selected[node] == rows_[node].tensors; };
+    for (std::uint32_t parent = 0; parent < tree_.size(); ++parent) {
+        if (selected[parent] == 0 || (parent > 0 && isWhole(parent))) {
+            continue;
+        }
+        const auto siblings = std::span(children_).subspan(rows_[parent].firstChild, rows_[parent].childCount);
+        for (auto first = std::ranges::find_if(siblings, isWhole); first != siblings.end();) {
+            const auto end = std::find_if_not(first, siblings.end(), isWhole);
+            ranges.append({indexOf(*first), indexOf(*(end - 1), SectionCount - 1)});
+            first = std::find_if(end, siblings.end(), isWhole);
+        }
+    }
+    return ranges;
+}
+
+std::uint32_t TensorModel::parentOf(std::uint32_t node) const {
+    return grouped_ || tree_[node].isPart() ? tree_[node].parent : 0;
+}
+
+QModelIndex TensorModel::indexOf(std::uint32_t node, int column) const {
+    return node == 0 ? QModelIndex() : createIndex(static_cast<int>(rows_[node].position), column, node);
+}
+
+QModelIndex TensorModel::index(int row, int column, const QModelIndex& parent) const {
+    if (row < 0 || column < 0 || column >= SectionCount || row >= rowCount(parent)) {
+        return {};
+    }
+    return createIndex(row, column, children_[rows_[nodeOf(parent)].firstChild + static_cast<std::uint32_t>(row)]);
+}
+
+QModelIndex TensorModel::parent(const QModelIndex& child) const {
+    return child.isValid() ? indexOf(parentOf(nodeOf(child))) : QModelIndex();
+}
+
+int TensorModel::rowCount(const QModelIndex& parent) const {
+    return parent.column() > 0 ? 0 : static_cast<int>(rows_[nodeOf(parent)].childCount);
+}
+
+int TensorModel::columnCount(const QModelIndex& /*parent*/) const {
+    return SectionCount;
+}
+
+const Tensor& TensorModel::tensorOf(const NameTree::Node& node) const {
+    const Tensor& tensor = document_.checkpoint().tensors[node.tensor];
+    return node.isPart() ? tensor.parts()[node.part] : tensor;
+}
+
+std::string TensorModel::typeText(std::uint32_t node) const {
+    if (tree_[node].isPart()) {
+        return tensorOf(tree_[node]).typeLabel();
+    }
+    if (tree_[node].isGroup()) {
+        return rows_[node].type ? *rows_[node].type : "mixed";
+    }
+    const std::string& now = *rows_[node].type;
+    const std::string& planned = document_.plannedType(tree_[node].tensor);
+    return planned == now ? now : now + " → " + planned;
+}
+
+std::string TensorModel::cellText(std::uint32_t node, int column) const {
+    const Row& row = rows_[node];
+    switch (column) {
+    case Name:
+        return std::string(grouped_ || tree_[node].isPart() ? tree_[node].label : tree_[node].path);
+    case Type:
+        return typeText(node);
+    case Dimensions:
+        return tree_[node].isGroup() ? countOf(row.tensors, "tensor") : formatShape(tensorOf(tree_[node]).shape);
+    case Parameters:
+        return tree_[node].isPart() ? "" : formatCount(row.parameters);
+    case Size:
+        return formatBytes(row.bytes);
+    default:
+        if (!std::isnan(row.worstSqnr)) {
+            return formatDecibels(row.worstSqnr);
+        }
+        const bool isKept = tree_[node].isTensor() && document_.forecast() &&
+                            !document_.forecast()->outcome.decisions[tree_[node].tensor].kept.empty();
+        return isKept ? "kept" : "";
+    }
+}
+
+QString TensorModel::tipFor(std::uint32_t node) const {
+    QStringList lines{textOf(tree_[node].path), textOf("{} · {}", typeText(node), cellText(node, Dimensions))};
+    if (tree_[node].isTensor()) {
+        lines << textOf(tensorOf(tree_[node]).remarks().damage);
+        if (document_.forecast()) {
+            lines << textOf(remarkOn(document_.forecast()->outcome.decisions[tree_[node].tensor]));
+        }
+    }
+    lines.removeAll(QString());
+    return plainTip(lines.join('\n'));
+}
+
+QVariant TensorModel::colorFor(std::uint32_t node, int column) const {
+    const NameTree::Node& entry = tree_[node];
+    if (entry.isTensor() && !tensorOf(entry).remarks().damage.empty()) {
+        return theme().danger;
+    }
+    if (column == Type && entry.isTensor() && document_.plannedType(entry.tensor) != *rows_[node].type) {
+        return theme().accent;
+    }
+    const bool isAside = entry.isGroup() && (column == Type || column == Dimensions);
+    return entry.isPart() || isAside || (column == WeightError && std::isnan(rows_[node].worstSqnr)) ? theme().muted
+                                                                                                     : QVariant();
+}
+
+QVariant TensorModel::data(const QModelIndex& index, int role) const {
+    if (!index.isValid()) {
+        return {};
+    }
+    const std::uint32_t node = nodeOf(index);
+    switch (role) {
+    case Qt::DisplayRole:
+        return textOf(cellText(node, index.column()));
+    case Qt::ToolTipRole:
+        return tipFor(node);
+    case Qt::ForegroundRole:
+        return colorFor(node, index.column());
+    case Qt::TextAlignmentRole:
+        return alignmentFor(index.column() >= Parameters);
+    case shareRole:
+        return static_cast<double>(rows_[node].bytes) / std::max(1.0, static_cast<double>(rows_[parentOf(node)].bytes));
+    default:
+        return {};
+    }
+}
+
+QVariant TensorModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
+    static const QStringList titles{"Name", "Type", "Shape", "Params", "Size", "SQNR"};
+    if (role == Qt::ToolTipRole && section == WeightError) {
+        return "The planned weight error, as signal to noise: higher is better. A group shows its worst.";
+    }
+    if (role == Qt::ToolTipRole && section == Size) {
+        return "The bar is the row's share of its group.";
+    }
+    if (role == Qt::TextAlignmentRole) {
+        return alignmentFor(section >= Parameters);
+    }
+    return role == Qt::DisplayRole ? titles.value(section) : QVariant();
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/convert/budget.h"
+#include "ui/charts/axis.h"
+#include "ui/pages/page.h"
+
+class QLineEdit;
+class QSlider;
+
+namespace ingot::ui {
+
+class TypeChart;
+class XyChart;
+
+/// Fit to size: the curve of size against error, and the plan for the point that the user picks on it.
+class BudgetPage : public Page {
+public:
+    explicit BudgetPage(Document& document);
+
+private:
+    void refresh() override;
+    [[nodiscard]] Plan basePlan() const;
+    void showCurve(BudgetCurve curve);
+    [[nodiscard]] Range sizeRange() const;
+    /// The last point of the curve that is no larger, or else the first.
+    [[nodiscard]] std::size_t pointWithin(std::uint64_t bytes) const;
+    void pick(std::uint64_t bytes);
+    void readSize();
+    void fit(std::uint64_t bytes);
+    void clearFit();
+    void showFit(const Forecast& forecast);
+
+    std::optional<BudgetCurve> curve_;
+    Plan base_;
+    std::optional<Plan> fitted_;
+    std::optional<Plan> applied_;
+    std::optional<std::uint64_t> budget_;
+    QComboBox* rest_;
+    XyChart* chart_;
+    QSlider* slider_;
+    QLineEdit* size_;
+    QLabel* result_;
+    QPushButton* apply_;
+    TypeChart* mix_;
+    Task fitTask_{this};
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ui/pages/page.h"
+
+class QStackedWidget;
+class QTabWidget;
+
+namespace ingot::ui {
+
+class Figures;
+class PairView;
+class TableView;
+
+/// The open model against another checkpoint: every difference, or the selected tensor's in full.
+class ComparePage : public Page {
+public:
+    explicit ComparePage(Document& document);
+
+private:
+    struct Comparison;
+
+    void refresh() override;
+    void open();
+    void showSummary();
+    void showSelection();
+    void showPair(std::size_t tensor);
+
+    std::shared_ptr<const Comparison> comparison_;
+    std::shared_ptr<const std::vector<Difference>> differences_;
+    QStackedWidget* views_;
+    Figures* figures_;
+    QTabWidget* tabs_;
+    TableView* tensors_;
+    TableView* metadata_;
+    PairView* pair_;
+    Task pairTask_{this};
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,77 @@
+#include "ui/pages/convert_bar.h"
+
+#include "core/targets/registry.h"
+#include "ui/document/text.h"
+#include "ui/widgets/conversion_editor.h"
+
+namespace ingot::ui {
+
+ConvertBar::ConvertBar(Document& document)
+    : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor),
+      compute_(makeCheckBox("Compute in f16", "Run the graph in f16 too, and not only store its weights so.")),
+      hint_(makeLine(Tone::Muted)),
+      applyToSelection_(makeButton({}, this, [this] { document_.applyDraft(document_.selection().tensors); })),
+      applyToAll_(makeButton("Apply to A&ll", this, [this] { document_.applyDraft({}); })) {
+    for (const Target* target : allTargets()) {
+        if (target->format() == document.checkpoint().format) {
+            target_->addItem(textOf(target->title()), textOf(target->name()));
+        }
+    }
+    target_->setToolTip("The runtime that must load the export. It decides the schemes, and which tensors are safe.");
+    applyToSelection_->setObjectName("Apply to selection");
+    setLayout(
+        row({makeCaption("&Runtime", target_), target_, editor_, compute_, Grow{hint_}, applyToSelection_, applyToAll_},
+            {14, 0, 14, 10}, 10));
+    followPlan();
+
+    connect(&document, &Document::planChanged, this, &ConvertBar::followPlan);
+    connect(&document, &Document::draftChanged, this, &ConvertBar::followDraft);
+    connect(&document, &Document::selectionChanged, this, &ConvertBar::followDraft);
+    connect(editor_, &ConversionEditor::edited, this, [this] {
+        document_.setDraft(editor_->conversion());
+        if (document_.draft()) {
+            document_.reveal(PageId::Preview);
+        }
+    });
+    connect(target_, &QComboBox::activated, this, [this] {
+        if (const std::string name = target_->currentData().toString().toStdString();
+            name != document_.target().name()) {
+            document_.setDraft(std::nullopt);
+            document_.editPlan("runtime", [&](Plan& plan) { plan.target = name; });
+        }
+    });
+    connect(compute_, &QCheckBox::clicked, &document, &Document::setComputesInHalf);
+}
+
+void ConvertBar::chooseConversion() {
+    editor_->openList();
+}
+
+void ConvertBar::followPlan() {
+    if (const Target* target = &document_.target(); std::exchange(offered_, target) != target) {
+        target_->setCurrentIndex(target_->findData(textOf(target->name())));
+        editor_->offer(target->schemes());
+    }
+    followDraft();
+}
+
+void ConvertBar::followDraft() {
+    const std::optional<Rule>& draft = document_.draft();
+    editor_->setConversion(draft);
+
+    const bool hasHalf = (draft && castsToHalf(*draft)) || std::ranges::any_of(document_.plan().rules, castsToHalf);
+    compute_->setVisible(document_.checkpoint().format == "onnx" && hasHalf);
+    compute_->setChecked(document_.computesInHalf());
+
+    const std::size_t selected = document_.selection().tensors.size();
+    applyToSelection_->setText(selected == 0 ? "&Apply to Selection"
+                                             : textOf("&Apply to {} Selected", formatWhole(selected)));
+    applyToSelection_->setEnabled(draft && selected > 0);
+    applyToSelection_->setDefault(selected > 0);
+    applyToAll_->setEnabled(draft.has_value());
+    applyToAll_->setDefault(selected == 0);
+    hint_->setText(
+        draft || !document_.plan().rules.empty() ? "" : "Pick one to preview it. Nothing is written until you export.");
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,118 @@
+#include "ui/pages/layers_page.h"
+
+#include "ui/charts/xy_chart.h"
+#include "ui/document/text.h"
+
+#include <cmath>
+
+namespace ingot::ui {
+namespace {
+
+constexpr std::size_t mostSeries = 10;
+
+double magnitudeOf(const Summary& summary) {
+    return std::max(-summary.min, summary.max);
+}
+
+struct Statistic {
+    const char* name;
+    double (*of)(const Summary&);
+};
+
+constexpr std::array statistics{
+    Statistic{"Largest magnitude", magnitudeOf},
+    Statistic{"Outliers: largest over std.", [](const Summary& s) { return magnitudeOf(s) / s.std; }},
+    Statistic{"Standard deviation", [](const Summary& s) { return s.std; }},
+    Statistic{"Mean", [](const Summary& s) { return s.mean; }},
+    Statistic{"Zeros, in percent",
+              [](const Summary& s) { return 100 * static_cast<double>(s.zeros) / static_cast<double>(s.count); }},
+};
+
+} // namespace
+
+LayersPage::LayersPage(Document& document)
+    : Page(document), measure_(makeChoice("Measure")), chart_(new XyChart({}, XyChart::Style::Lines)) {
+    for (const Statistic& statistic : statistics) {
+        measure_->addItem(statistic.name);
+    }
+    measure_->addItem("Weight error (SQNR)");
+    addToHeading(measure_);
+    setContent(chart_);
+    setHeading("By layer", "The ten largest kinds of tensor that pass the filter. Click a point to select it.");
+    refreshOn({&Document::scanChanged, &Document::errorsChanged, &Document::filterChanged});
+    connect(measure_, &QComboBox::currentIndexChanged, this, &LayersPage::invalidate);
+    connect(&document, &Document::selectionChanged, this, &LayersPage::markSelection);
+    connect(chart_, &XyChart::picked, this, [&document](std::size_t tensor) { document.select({{tensor}}); });
+    connect(chart_, &XyChart::activated, &document, &Document::inspect);
+}
+
+bool LayersPage::showsError() const {
+    return std::cmp_equal(measure_->currentIndex(), statistics.size());
+}
+
+double LayersPage::measureOf(std::size_t tensor) const {
+    if (showsError()) {
+        return document().errors()[tensor];
+    }
+    const std::optional<Summary>& summary = document().scan()->summaries[tensor];
+    const Statistic& statistic = statistics[static_cast<std::size_t>(measure_->currentIndex())];
+    return summary ? statistic.of(*summary) : std::numeric_limits<double>::quiet_NaN();
+}
+
+void LayersPage::refresh() {
+    if (!series_) {
+        task().run(
+            "Grouping", [catalog = document().catalog()] { return seriesByLayer(catalog->checkpoint->tensors); },
+            [this](std::vector<LayerSeries> series) {
+                series_ = std::move(series);
+                invalidate();
+            });
+    } else if (series_->empty()) {
+        showNotice("The names of these tensors have no layer numbers. The Tensor page lists their statistics.",
+                   "Show Statistics", [this] { document().reveal(PageId::Tensor); });
+    } else if (!showsError() && !document().scan()) {
+        showNotice("This chart appears when the scan of the values ends.", "Scan Now",
+                   [this] { document().resumeAnalysis(); });
+    } else {
+        plot();
+    }
+}
+
+void LayersPage::plot() {
+    std::vector<XyChart::Series> lines;
+    for (const LayerSeries& series : *series_) {
+        std::vector<XyChart::Point> points;
+        for (const auto& [layer, tensor] : series.members) {
+            const XyChart::Point point{static_cast<double>(layer), measureOf(tensor), tensor};
+            if (!document().isShown(tensor) || !std::isfinite(point.y)) {
+                continue;
+            }
+            // Of a layer's experts, the one that stands out speaks for all.
+            if (points.empty() || points.back().x != point.x) {
+                points.push_back(point);
+            } else if (showsError() ? point.y < points.back().y : std::abs(point.y) > std::abs(points.back().y)) {
+                points.back() = point;
+            }
+        }
+        if (!points.empty() && lines.size() < mostSeries) {
+            lines.push_back({textOf(series.name), std::move(points)});
+        }
+    }
+    const auto number = [](double value) { return formatNumber(value); };
+    chart_->setTitle(measure_->currentText());
+    chart_->setEmptyText(showsError() ? "Apply a conversion to see its error in each layer."
+                                      : "No tensor with a layer number passes the filter.");
+    chart_->setAxes({.format = number, .whole = true}, showsError() ? decibelAxis() : Axis{.format = number});
+    chart_->setSeries(std::move(lines), [this](std::size_t tensor) {
+        const double value = measureOf(tensor);
+        return textOf("{}: {}", document().checkpoint().tensors[tensor].name,
+                      showsError() ? formatDecibels(value) : formatNumber(value));
+    });
+    markSelection();
+}
+
+void LayersPage::markSelection() {
+    chart_->setMarked(document().current() ? std::optional(document().selection().tensors.front()) : std::nullopt);
+}
+
+} // namespace ingot::ui

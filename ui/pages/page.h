@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ui/document/document.h"
+#include "ui/widgets/controls.h"
+
+class QStackedLayout;
+
+namespace ingot::ui {
+
+/// One tab of the workspace: a heading over either its content or a notice. It does no work while hidden, and
+/// catches up when shown.
+class Page : public QWidget {
+public:
+    static constexpr QMargins margins{14, 10, 14, 8};
+
+protected:
+    explicit Page(Document& document);
+
+    /// Brings the page up to date, usually by clearing it and starting task().
+    virtual void refresh() = 0;
+    /// Abandons task(), and refreshes now or when next shown.
+    void invalidate();
+    /// Refreshes when next shown, and lets task() run on.
+    void markStale() { isStale_ = true; }
+    void refreshOn(std::initializer_list<void (Document::*)()> changes);
+
+    [[nodiscard]] Document& document() const { return document_; }
+    [[nodiscard]] Task& task() { return task_; }
+
+    void setContent(QWidget* content);
+    void addToHeading(QWidget* control);
+    /// Adds a button that leads from a selection back to every tensor.
+    void offerWayBack();
+    void setHeading(const QString& title, const QString& detail);
+    /// "The whole model", "3 selected tensors", or the one tensor's name.
+    [[nodiscard]] QString scopeName() const;
+    /// Shows a message, and perhaps a button, in place of the content until the next refresh.
+    void showNotice(const QString& message, const QString& button = {}, std::function<void()> action = {});
+    void showContent();
+
+    void showEvent(QShowEvent* event) override;
+
+private:
+    Document& document_;
+    Task task_{this};
+    bool isStale_ = true;
+    QLabel* title_;
+    QLabel* detail_;
+    QLabel* notice_;
+    QPushButton* noticeButton_;
+    std::function<void()> noticeAction_;
+    QBoxLayout* heading_;
+    QStackedLayout* stack_;
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/analysis/compare.h"
+
+#include <QWidget>
+
+class QStackedWidget;
+
+namespace ingot::ui {
+
+class Figures;
+class HistogramChart;
+class MatrixView;
+
+/// How some tensors differ from others: figures and histograms, over the heat maps of one pair or a list of many.
+class PairView : public QWidget {
+public:
+    /// `list`, if there is one, stands in place of the heat maps while there is no single pair.
+    explicit PairView(const QString& name, QWidget* list = nullptr);
+
+    void clear(bool showList);
+    void setSizes(std::uint64_t before, std::uint64_t after);
+    void setPreview(Preview preview);
+    void setPair(const Tensor& before, const Tensor& after);
+
+private:
+    Figures* figures_;
+    HistogramChart* values_;
+    HistogramChart* errors_;
+    MatrixView* matrix_;
+    QStackedWidget* lower_;
+};
+
+} // namespace ingot::ui

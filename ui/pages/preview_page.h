@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ui/pages/page.h"
+
+namespace ingot::ui {
+
+class PairView;
+class TableView;
+
+/// What the draft, or else the plan, does to the selection: decoded from the bytes that an export would write.
+class PreviewPage : public Page {
+public:
+    explicit PreviewPage(Document& document);
+
+private:
+    struct Effect;
+
+    void refresh() override;
+    void showEffect(const std::shared_ptr<const Effect>& effect);
+    void showErrors(const std::shared_ptr<const Effect>& effect, Preview preview);
+    void fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences);
+    [[nodiscard]] QString status() const;
+
+    TableView* table_;
+    PairView* pair_;
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,108 @@
+#include "ui/pages/schemes_page.h"
+
+#include "ui/charts/xy_chart.h"
+#include "ui/document/text.h"
+#include "ui/widgets/table_view.h"
+
+#include <QSplitter>
+
+namespace ingot::ui {
+namespace {
+
+/// Such a cast is in the table, but would flatten the plot.
+constexpr double nearlyExactDb = 90;
+
+Cell cellOf(const Trial& trial, int column) {
+    switch (column) {
+    case 0:
+        return {trial.rule.effect()};
+    case 1:
+        return {fmt::format("{:.2f}", trial.bitsPerWeight), trial.bitsPerWeight};
+    case 2:
+        return {formatBytes(trial.bytes), static_cast<double>(trial.bytes)};
+    case 3:
+        return decibelCell(trial.difference.sqnrDb());
+    case 4:
+        return numberCell(trial.difference.maxAbsError);
+    default:
+        return {formatWhole(trial.converted), static_cast<double>(trial.converted)};
+    }
+}
+
+} // namespace
+
+SchemesPage::SchemesPage(Document& document)
+    : Page(document),
+      plot_(new XyChart("Weight error (SQNR, higher is better) against bits a weight", XyChart::Style::Scatter)),
+      table_(new TableView("Schemes", {{"Conversion"},
+                                       {"Bits a weight", 12, true},
+                                       {"Size", 11, true},
+                                       {"SQNR", 9, true},
+                                       {"Max error", 11, true},
+                                       {"Converted", 11, true}})) {
+    plot_->setAxes({.format = [](double bits) { return fmt::format("{:g} bits", bits); }}, decibelAxis());
+    setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {500, 500}));
+    offerWayBack();
+    refreshOn({&Document::selectionChanged, &Document::planChanged});
+    connect(&document, &Document::draftChanged, this, &SchemesPage::markDraft);
+    connect(table_, &TableView::chosen, this, &SchemesPage::choose);
+    connect(plot_, &XyChart::picked, this, &SchemesPage::choose);
+    connect(plot_, &XyChart::activated, this, [&document] { document.reveal(PageId::Preview); });
+}
+
+void SchemesPage::refresh() {
+    showTrials({});
+    plot_->setEmptyText({});
+    setHeading(scopeName(),
+               textOf("Every conversion for {}. Click one to choose it, then apply it.", document().target().title()));
+    task().run(
+        "Trying schemes",
+        [converter = document().converter(), plan = document().plan(), scope = document().scope()] {
+            return trySchemes(*converter, plan, scope);
+        },
+        [this](std::vector<Trial> trials) {
+            plot_->setEmptyText("These conversions lose next to nothing.");
+            if (trials.empty()) {
+                showNotice("No conversion applies here. Select weights that hold floats.");
+            }
+            showTrials(std::move(trials));
+        });
+}
+
+void SchemesPage::showTrials(std::vector<Trial> trials) {
+    table_->clear();
+    trials_ = std::move(trials);
+    table_->setCount(trials_.size(), [this](std::size_t i, int column) { return cellOf(trials_[i], column); });
+    std::vector<XyChart::Series> series{{"Quantized"}, {"Cast"}};
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+        const Trial& trial = trials_[i];
+        if (trial.difference.sqnrDb() < nearlyExactDb) {
+            series[trial.rule.scheme ? 0 : 1].points.push_back(
+                {trial.bitsPerWeight, trial.difference.sqnrDb(), i, textOf(trial.rule.effect())});
+        }
+    }
+    plot_->setSeries(std::move(series), [this](std::size_t i) {
+        const Trial& trial = trials_[i];
+        return textOf("{}: {}, {}", trial.rule.effect(), formatBytes(trial.bytes),
+                      formatDecibels(trial.difference.sqnrDb()));
+    });
+    markDraft();
+}
+
+void SchemesPage::choose(std::size_t trial) {
+    Rule draft = trials_[trial].rule;
+    draft.only.clear();
+    document().setDraft(draft);
+}
+
+void SchemesPage::markDraft() {
+    const std::optional<Rule>& draft = document().draft();
+    const auto found = std::ranges::find_if(trials_, [&](const Trial& trial) {
+        return draft && trial.rule.scheme == draft->scheme && (draft->scheme || trial.rule.cast == draft->cast);
+    });
+    const auto chosen = found == trials_.end() ? std::nullopt : std::optional<std::size_t>(found - trials_.begin());
+    table_->highlight(chosen);
+    plot_->setMarked(chosen);
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,194 @@
+#include "ui/pages/tree_panel.h"
+
+#include "ui/document/text.h"
+#include "ui/widgets/theme.h"
+
+#include <QHeaderView>
+#include <QKeyEvent>
+#include <QLineEdit>
+#include <QPainter>
+#include <QScopedValueRollback>
+#include <QStyledItemDelegate>
+#include <QTreeView>
+
+namespace ingot::ui {
+namespace {
+
+class SizeBarDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        QStyledItemDelegate::paint(painter, option, index);
+        QRectF bar = option.rect.adjusted(6, 3, 0, -3);
+        bar.setLeft(bar.right() - bar.width() * index.data(TensorModel::shareRole).toDouble());
+        painter->fillRect(bar, translucent(theme().accent, 0.2F));
+    }
+};
+
+/// For the columns after the type.
+int widthFor(int section, const QFontMetrics& metrics) {
+    static const QStringList widest{"[00000, 0000]", "Params  ", "0.00 MiB ", "000.0 dB"};
+    return metrics.horizontalAdvance(widest[section - TensorModel::Dimensions]) + 12;
+}
+
+} // namespace
+
+TreePanel::TreePanel(Document& document, const QList<QAction*>& actions)
+    : document_(document), model_(new TensorModel(document, this)), filter_(new QLineEdit),
+      typeFilter_(makeButton({}, this, [this] { document_.setFilter({document_.filter().text}); })),
+      count_(makeLabel({}, Tone::Muted)), empty_(makeParagraph({}, Tone::Muted)), view_(new QTreeView) {
+    filter_->setAccessibleName("Filter");
+    filter_->setPlaceholderText("Filter by words or a glob; Enter selects the matches");
+    filter_->setClearButtonEnabled(true);
+    filter_->installEventFilter(this);
+    typeFilter_->setToolTip("Show every type again");
+    empty_->setAlignment(Qt::AlignCenter);
+    setUpView(actions);
+    setLayout(column({row({Grow{filter_}, typeFilter_, count_}, {8, 8, 8, 4}), view_}, {}, 0));
+    setFocusProxy(view_);
+    followFilter();
+
+    connect(filter_, &QLineEdit::textChanged, this,
+            [this](const QString& text) { document_.setFilter({text.toStdString(), document_.filter().type}); });
+    connect(filter_, &QLineEdit::returnPressed, this, [this] { document_.selectMatching(document_.filter()); });
+    connect(&document, &Document::filterChanged, this, &TreePanel::followFilter);
+    connect(&document, &Document::selectionChanged, this, &TreePanel::showSelection);
+    connect(&document, &Document::planChanged, this, &TreePanel::fitColumns);
+    for (const auto signal : {&Document::forecastChanged, &Document::errorsChanged}) {
+        connect(&document, signal, view_->viewport(), qOverload<>(&QWidget::update));
+    }
+    connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, &TreePanel::takeSelection);
+    connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
+        if (!model_->nodeAt(index).isGroup()) {
+            document_.reveal(PageId::Tensor);
+        }
+    });
+}
+
+void TreePanel::setUpView(const QList<QAction*>& actions) {
+    view_->setAccessibleName("Tensors");
+    view_->setModel(model_);
+    view_->setFrameShape(QFrame::NoFrame);
+    view_->setUniformRowHeights(true);
+    view_->setAllColumnsShowFocus(true);
+    view_->setTextElideMode(Qt::ElideMiddle);
+    view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
+    view_->setItemDelegateForColumn(TensorModel::Size, new SizeBarDelegate(this));
+    view_->setContextMenuPolicy(Qt::ActionsContextMenu);
+    view_->addActions(actions);
+    view_->viewport()->setLayout(column({empty_}, {20, 0, 20, 0}));
+
+    QHeaderView* header = view_->header();
+    header->setStretchLastSection(false);
+    header->setSectionResizeMode(TensorModel::Name, QHeaderView::Stretch);
+    header->setSortIndicator(TensorModel::Name, Qt::AscendingOrder);
+    view_->setSortingEnabled(true);
+    for (int section = TensorModel::Dimensions; section < TensorModel::SectionCount; ++section) {
+        header->resizeSection(section, widthFor(section, fontMetrics()));
+    }
+}
+
+void TreePanel::focusFilter() {
+    filter_->setFocus();
+    filter_->selectAll();
+}
+
+void TreePanel::setGrouped(bool grouped) {
+    model_->setGrouped(grouped);
+    followFilter();
+}
+
+bool TreePanel::eventFilter(QObject* watched, QEvent* event) {
+    if (event->type() == QEvent::KeyPress && static_cast<QKeyEvent*>(event)->key() == Qt::Key_Down) {
+        view_->setFocus();
+        view_->setCurrentIndex(model_->index(0, 0));
+        return true;
+    }
+    return QWidget::eventFilter(watched, event);
+}
+
+void TreePanel::resizeEvent(QResizeEvent* /*event*/) {
+    fitColumns();
+}
+
+void TreePanel::followFilter() {
+    const Filter& filter = document_.filter();
+    if (filter_->text().toStdString() != filter.text) {
+        filter_->setText(QString::fromStdString(filter.text));
+    }
+    typeFilter_->setText(textOf("{}  ×", filter.type).replace('&', "&&"));
+    typeFilter_->setHidden(filter.type.empty());
+    const std::size_t all = document_.checkpoint().tensors.size();
+    showText(count_, filter.isEmpty() ? "" : textOf("{} of {}", formatWhole(model_->shownTensors()), formatWhole(all)));
+    empty_->setText(all == 0 ? "This file has no tensors." : "No tensor matches. Try fewer words, or a glob: *.mlp.*");
+    empty_->setHidden(model_->shownTensors() > 0);
+    expandUsefully();
+    showSelection();
+}
+
+/// The columns for a plan take room only while there is one.
+void TreePanel::fitColumns() {
+    const auto widthOf = [this](const std::string& text) { return fontMetrics().horizontalAdvance(textOf(text)); };
+    int now = widthOf("mixed");
+    for (const TypeTotal& total : document_.catalog()->totals) {
+        now = std::max(now, widthOf(total.label));
+    }
+    int planned = 0;
+    for (const Rule& rule : document_.plan().rules) {
+        const std::string_view cast = rule.cast ? nameOf(*rule.cast) : "dropped";
+        planned = std::max(planned, widthOf(fmt::format(" → {}", rule.scheme ? rule.scheme->name() : cast)));
+    }
+    view_->setColumnWidth(TensorModel::Type, std::min(now + planned + 12, 190));
+    view_->setColumnHidden(TensorModel::WeightError, planned == 0);
+
+    // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
+    int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
+                view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
+    for (const TensorModel::Section section : {TensorModel::Dimensions, TensorModel::Parameters}) {
+        spare -= widthFor(section, fontMetrics());
+        view_->setColumnHidden(section, spare < 0);
+    }
+}
+
+/// Opens everything if that is little, and otherwise the way to the bulk of the model.
+void TreePanel::expandUsefully() {
+    const std::size_t few = document_.filter().isEmpty() ? 40 : 500;
+    const bool opensAll = model_->shownTensors() <= few;
+    for (std::vector<QModelIndex> open{{}}; !open.empty();) {
+        const QModelIndex parent = open.back();
+        open.pop_back();
+        const int rows = std::min(model_->rowCount(parent), static_cast<int>(few));
+        const bool isNumbered = rows > 0 && model_->index(0, 0, parent).data().toString().startsWith('0');
+        for (int row = 0; row < rows; ++row) {
+            const QModelIndex child = model_->index(row, 0, parent);
+            const bool leads = isNumbered ? row == 0 : child.data(TensorModel::shareRole).toDouble() > 0.2;
+            if (model_->nodeAt(child).isGroup() && (opensAll || leads)) {
+                view_->expand(child);
+                open.push_back(child);
+            }
+        }
+    }
+}
+
+void TreePanel::showSelection() {
+    if (isSyncing_) {
+        return;
+    }
+    const QScopedValueRollback syncing(isSyncing_, true);
+    const QItemSelection rows = model_->rowsFor(document_.selection());
+    view_->selectionModel()->select(rows, QItemSelectionModel::ClearAndSelect);
+    if (!rows.isEmpty()) {
+        view_->selectionModel()->setCurrentIndex(rows.front().topLeft(), QItemSelectionModel::NoUpdate);
+        view_->scrollTo(rows.front().topLeft());
+    }
+}
+
+void TreePanel::takeSelection() {
+    if (!isSyncing_) {
+        const QScopedValueRollback syncing(isSyncing_, true);
+        document_.select(model_->tensorsIn(view_->selectionModel()->selection()));
+    }
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,39 @@
+#include "ui/widgets/figures.h"
+
+#include "ui/document/text.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
+
+namespace ingot::ui {
+
+Figures::Figures(const QStringList& captions, double scale) : row_(row({}, {}, 12)) {
+    for (const QString& text : captions) {
+        QLabel* caption = makeLine(Tone::Muted);
+        caption->setText(text);
+        caption->setFont(scaledFont(0.9));
+        QLabel* value = values_.emplace_back(makeLine());
+        value->setFont(scaledFont(scale, QFont::Medium));
+        value->setObjectName(text);
+        caption->setBuddy(value);
+        row_->addLayout(column({caption, value}, {}, 1), 3);
+    }
+    setLayout(row_);
+    setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
+    setValues({});
+}
+
+void Figures::setValues(const std::vector<std::string>& values) {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+        setValue(i, i < values.size() ? values[i] : "–");
+    }
+}
+
+void Figures::setValue(std::size_t index, const std::string& value) {
+    values_[index]->setText(textOf(value));
+}
+
+void Figures::widen(int index) {
+    row_->setStretch(index, row_->count() - 1);
+}
+
+} // namespace ingot::ui

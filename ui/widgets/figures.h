@@ -1,0 +1,26 @@
+#pragma once
+
+#include <QWidget>
+
+class QBoxLayout;
+class QLabel;
+
+namespace ingot::ui {
+
+/// Numbers under their captions, in a row.
+class Figures : public QWidget {
+public:
+    Figures(const QStringList& captions, double scale);
+
+    /// In the order of the captions. Those left out show a dash.
+    void setValues(const std::vector<std::string>& values);
+    void setValue(std::size_t index, const std::string& value);
+    /// Gives one figure more room than the others.
+    void widen(int index);
+
+private:
+    QBoxLayout* row_;
+    std::vector<QLabel*> values_;
+};
+
+} // namespace ingot::ui
