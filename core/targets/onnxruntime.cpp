@@ -25,7 +25,7 @@ constexpr std::int64_t oldestOpset = 7;
 Candidate candidateOf(const Request& request, std::size_t index) {
     const Tensor& tensor = request.source.tensors[index];
     const Contents& contents = Contents::of(request.source);
-    return {tensor, usageOf(*contents.values.at(tensor.id), tensor), contents.graph.opset(), request.computeInHalf};
+    return {contents.graph, tensor, usageOf(*contents.values.at(tensor.id), tensor), request.computeInHalf};
 }
 
 void requireSupported(const Scheme& scheme) {

@@ -29,14 +29,20 @@ LinearForm linearFormOf(const Candidate& weight, const Scheme& scheme) {
             .zeroType = scheme.asymmetric ? std::optional(scheme.element()) : std::nullopt};
 }
 
-/// DequantizeLinear is the form that runtimes know, but onnxruntime runs it at every inference, which is too slow for
-/// a large lookup table or for fp8. Cast and Mul it folds once, at loading, and every opset has them.
+/// DequantizeLinear is the form that runtimes know. Cast and Mul, which every opset has, stands in where that fails.
 bool takesDequantizeLinear(const Candidate& weight, const LinearForm& form) {
+    constexpr std::int64_t lastWithKernel = 27; // In onnxruntime 1.32.
+    const bool hasSingleScales = form.scaleType == DType::F32;
+    const std::int64_t opset = std::max(weight.graph.opset(), opsetToCast(form.codeType));
+    const bool isAvailable = opset >= (hasSingleScales ? 13 : 19) && opset <= lastWithKernel;
+
+    // onnxruntime folds Cast and Mul once, at loading, but runs DequantizeLinear at every inference.
     constexpr std::uint64_t large = std::uint64_t{1} << 17;
-    const bool isFloat = info(form.codeType).isFloat();
-    const bool isSlow = weight.tensor.count() > large && (weight.usage.isLookedUp || isFloat);
-    const std::int64_t opset = std::max(weight.opset, opsetToCast(form.codeType));
-    return !isSlow && opset >= (form.scaleType == DType::F32 ? 13 : 19);
+    const bool isSlow = weight.tensor.count() > large && (weight.usage.isLookedUp || info(form.codeType).isFloat());
+
+    // In a subgraph, its optimizer fuses f16 scales and a MatMul into a node that gives wrong results.
+    const bool mayBeMisfused = !hasSingleScales && weight.graph.scopes().size() > 1;
+    return isAvailable && !isSlow && !mayBeMisfused;
 }
 
 Tensor partOf(std::string name, Shape shape, DType dtype, const Grid& grid) {

@@ -7,9 +7,9 @@ namespace ingot::onnx {
 
 /// A weight, and all that decides how it is stored once quantized.
 struct Candidate {
+    const Graph& graph;
     const Tensor& tensor;
     Usage usage;
-    std::int64_t opset = 0;
     bool computeInHalf = false;
 
     /// Why it has no form under this scheme; empty if it has one.

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 from onnx import numpy_helper
 
-onnxruntime.set_default_logger_severity(3)
+onnxruntime.set_default_logger_severity(4)
 
 #: Each conversion's flags, and the least signal to noise ratio in dB that it leaves in one layer's output.
 CONVERSIONS = {

@@ -28,6 +28,7 @@ MODELS = {
     "MatMul with an odd K": matmul(k=71),
     "opset 9": matmul(9, ir_version=4),
     "opset 21": matmul(21, ir_version=10),
+    "opset 28": matmul(28, ir_version=13),
     "IR 3": weights_as_inputs(3),
     "optional inputs": weights_as_inputs(4),
     "Gemm with everything": build(
@@ -52,6 +53,7 @@ MODELS = {
         r=normal(2, 32, 8),
     ),
     "branches": build(BRANCHES, w=normal(64, 64), v=normal(64, 64, seed=1)),
+    "branches at opset 21": build(BRANCHES, 21, ir_version=10, w=normal(64, 64), v=normal(64, 64, seed=1)),
     "loop": build(
         """(float[2, 64] x, bool c) => (float[2, 64] y) {
             y = Loop(two, c, x) <body = b (int64 i, bool go, float[2, 64] h)
@@ -156,6 +158,17 @@ def test_half_compute_takes_large_integers(convert, size):
     text = f"(int64[{size}] x) => (float[{size}] y) {{ a = Cast<to=1>(x)  y = Mul(a, w) }}"
     source, out = convert(build(text, w=normal(size)), "--cast", "f16", "--compute")
     assert_agrees(source, out, {"x": np.arange(size) * 100_000}, 60)
+
+
+def test_half_compute_hands_a_body_no_chain_of_casts(convert):
+    """onnxruntime removes such a chain, and leaves the body with the wrong type."""
+    model = build(
+        """(float16[4] x, bool c) => (float[4] y, int64[4] n) { a = Cast<to=1>(x)  n = Cast<to=7>(a)  y = If(c) <
+            then_branch = t () => (float[4] z) { z = Add(a, a) },
+            else_branch = e () => (float[4] z) { z = Neg(a) }> }"""
+    )
+    source, out = convert(model, "--cast", "f16", "--compute")
+    assert_agrees(source, out, {"x": np.float16([1, 2, 3, 4]), **FLAG}, np.inf)
 
 
 def test_half_compute_holds_up_in_true_f16(convert):

@@ -78,7 +78,7 @@ def agreement(expected, actual):
     """The signal to noise ratio of floats; anything else must be equal."""
     if isinstance(expected, list):
         return min((agreement(*pair) for pair in zip(expected, actual, strict=True)), default=np.inf)
-    if getattr(expected, "dtype", None) != np.float32:
+    if getattr(expected, "dtype", None) not in (np.float32, np.float16):
         np.testing.assert_array_equal(actual, expected, strict=True)
         return np.inf
     finite = np.isfinite(expected)

@@ -146,8 +146,7 @@ Tensor quantizedIn(const Sketch& sketch, const std::string& name, std::string_vi
     const std::size_t index = indexOf(contents, name);
     const Tensor& tensor = contents.tensors.at(index);
     const Value& value = *contents.values.at(index);
-    return Candidate{tensor, usageOf(value, tensor), contents.graph.opset()}.quantized(
-        {.scheme = Scheme::parse(scheme)});
+    return Candidate{contents.graph, tensor, usageOf(value, tensor)}.quantized({.scheme = Scheme::parse(scheme)});
 }
 
 std::string sizedField(int number, const std::string& content) {

@@ -27,7 +27,10 @@ public:
 
     void run() {
         for (const Node& node : graph_.nodes()) {
-            if (isHalf_[node.id]) {
+            if (widensHalf(node)) {
+                forms_[node.output(0)->id].half = node.input(0)->name;
+                forms_[node.output(0)->id].madeInHalf = true;
+            } else if (isHalf_[node.id]) {
                 convertOutputs(node);
             }
         }
@@ -35,7 +38,7 @@ public:
             convertInputs(node);
         }
         for (const Node& node : graph_.nodes()) {
-            if (isHalf_[node.id] && widensHalf(node) && !forms_[node.output(0)->id].readInSingle) {
+            if (widensHalf(node) && !forms_[node.output(0)->id].readInSingle) {
                 editor_.remove(*node.output(0));
             }
         }
@@ -47,16 +50,12 @@ private:
 
     /// Such a Cast has its result in f16 already: its input. This is how the stored casts fall away.
     [[nodiscard]] bool widensHalf(const Node& node) const {
-        return node.op == "Cast" && types_[node.input(0)->id] == DType::F16;
+        return node.op == "Cast" && isSingle(node.output(0)) && node.input(0) != nullptr &&
+               types_[node.input(0)->id] == DType::F16;
     }
 
     void convertOutputs(const Node& node) {
-        if (widensHalf(node)) {
-            Forms& forms = forms_[node.output(0)->id];
-            forms.half = node.input(0)->name;
-            forms.madeInHalf = true;
-            return;
-        }
+
         if (node.op == "Cast") {
             setAttribute(*node.proto, "to", onnxIdOf(DType::F16));
         }
@@ -88,6 +87,11 @@ private:
                                            ? forms_[value->id].madeInHalf
                                            : isHalf_[node.id] && op.computesWith(slot);
                 Editor::setInput(node, slot, takesHalf ? halfName(*value) : singleName(*value));
+                if (takesHalf && node.op == "Cast" && dtypeOf(intAttribute(*node.proto, "to", 0)) == DType::F16) {
+                    // onnxruntime mistypes a Cast from f16 to f16.
+                    node.proto->set_op_type("Identity");
+                    node.proto->clear_attribute();
+                }
             }
         }
     }
