@@ -1,8 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(TBB REQUIRED)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libzstd libxxhash)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot-core STATIC ${sources})
@@ -11,7 +13,7 @@ target_compile_features(ingot-core PUBLIC cxx_std_20)
 target_include_directories(ingot-core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(ingot-core
   PUBLIC fmt::fmt
-  PRIVATE hwy::hwy nlohmann_json::nlohmann_json simdjson::simdjson TBB::tbb)
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb)
 
 # The kernels' plain loops need the vectorizer's full cost model.
 file(GLOB kernels kernels/*.cpp quant/fit.cpp)

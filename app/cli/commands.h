@@ -44,6 +44,8 @@ Status runCheck(const Arguments& arguments);
 Status runConvert(const Arguments& arguments);
 Status runDiff(const Arguments& arguments);
 Status runExtract(const Arguments& arguments);
+Status runPack(const Arguments& arguments);
+Status runUnpack(const Arguments& arguments);
 Status runDTypes(const Arguments& arguments);
 
 } // namespace ingot::cli

@@ -37,7 +37,7 @@ public:
         app_.add_option("--threads", threads_, "Use at most this many threads")
             ->check(CLI::Range(1, 4096))
             ->type_name("N");
-        app_.footer("PATH is a file, a shard index or a model folder.\n"
+        app_.footer("PATH is a file, a shard index or a model folder, which may be compressed (.zst, .ingot).\n"
                     "Exit status: 0 done; 1 check found a problem, or diff a difference; 2 it could not be done.");
 
         CLI::App* info = addReport("info", "List tensors, totals by dtype, and metadata", runInfo);
@@ -60,6 +60,9 @@ public:
         addPath(extract);
         extract->add_option("TENSOR", arguments_.other, "The tensor's name")->required();
         addOutput(extract)->required();
+
+        addOutput(addReport("pack", "Compress without loss, to X.ingot (the smallest) or X.zst", runPack))->required();
+        addOutput(addReport("unpack", "Restore a compressed model byte for byte", runUnpack))->required();
 
         CLI::App* dtypes = addCommand("dtypes", "Show the table of data types", runDTypes);
         dtypes->add_option("NAME", arguments_.other, "Only the row for this spelling")

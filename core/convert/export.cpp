@@ -1,6 +1,9 @@
 #include "core/convert/export.h"
 
+#include "core/archive/writer.h"
 #include "core/convert/publication.h"
+#include "core/convert/tensor_map.h"
+#include "core/formats/model_file.h"
 #include "core/formats/registry.h"
 #include "core/targets/registry.h"
 
@@ -18,7 +21,18 @@ std::pair<fs::path, std::string> placeAndName(const Checkpoint& source) {
             return {home ? home : ".", name.substr(name.rfind("--") + 2)};
         }
     }
-    return {path.parent_path(), (source.isFolder ? path.filename() : path.stem()).string()};
+    return {path.parent_path(), (source.isFolder ? path.filename() : withoutCompression(path).stem()).string()};
+}
+
+/// The outcome's files, under names that say how they are compressed.
+Output layOut(const Outcome& outcome, const fs::path& destination) {
+    Output output = outcome.layOut(destination);
+    for (OutputFile& file : output.files) {
+        if (!output.isFolder || (!file.isCompanion && isWeightsFile(file.name))) {
+            file.name = withCompression(file.name, compressionOf(destination));
+        }
+    }
+    return output;
 }
 
 } // namespace
@@ -32,16 +46,33 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
         smallOnes.insert(smallOnes.end(), tensor.count() <= small ? 1 : 0, tensor.id);
     }
     Outcome outcome = converter.settle(plan, smallOnes);
-    Output output = outcome.layOut(destination);
+    Output output = layOut(outcome, destination);
     Publication publication(output, destination, replace, converter.source()->files);
-    publication.write(output);
+    std::uint64_t size = publication.write(output, {&outcome.result, 1});
     if (std::optional<Outcome> revised = converter.revise(outcome)) {
         outcome = std::move(*revised);
-        output = outcome.layOut(destination);
-        publication.write(output);
+        output = layOut(outcome, destination);
+        size = publication.write(output, {&outcome.result, 1});
     }
     publication.commit(output);
-    return {std::move(outcome), output.modelSize(), std::move(output.notices)};
+    return {std::move(outcome), size, std::move(output.notices)};
+}
+
+std::uint64_t estimateExportSize(const Outcome& outcome, const fs::path& destination) {
+    constexpr std::uint64_t samples = 128;
+    const Output output = layOut(outcome, destination);
+    const std::uint64_t bytesPerSample = divideUp(output.modelSize(), samples);
+    const TensorMap tensors({&outcome.result, 1});
+    std::uint64_t size = 0;
+    for (const OutputFile& file : output.files) {
+        if (const Compression compression = compressionOf(file); compression != Compression::None) {
+            size += archive::estimateSize(compression, Bytes::join(file.pieces), tensors.tensorsIn(file),
+                                          divideUp(file.size(), bytesPerSample));
+        } else if (!file.isCompanion) {
+            size += file.size();
+        }
+    }
+    return size;
 }
 
 fs::path suggestDestination(const Outcome& outcome) {

@@ -1,5 +1,7 @@
 #include "core/convert/publication.h"
 
+#include "core/archive/writer.h"
+#include "core/convert/tensor_map.h"
 #include "core/convert/write_pieces.h"
 #include "core/io/job.h"
 
@@ -54,28 +56,51 @@ fs::path vet(const Output& output, const fs::path& destination, bool replace, st
     fail("{}: cannot write there: {}", destination.string(), error.code().message());
 }
 
+/// Returns its size on disk.
+std::uint64_t stage(const OutputFile& file, const TensorMap& tensors, Staging& staging) {
+    const Compression compression = compressionOf(file);
+    std::uint64_t size = compression == Compression::None ? file.size() : 0;
+    const StagedFile staged = staging.create(file.name, size);
+    if (compression == Compression::None) {
+        writePieces(file.pieces, staged);
+    } else {
+        size = archive::write(compression, Bytes::join(file.pieces), tensors.tensorsIn(file),
+                              std::bind_front(&StagedFile::write, &staged));
+    }
+    staged.sync();
+    return size;
+}
+
 } // namespace
+
+Compression compressionOf(const OutputFile& file) {
+    return file.isCompanion ? Compression::None : compressionOf(file.name);
+}
 
 Publication::Publication(const Output& output, const fs::path& destination, bool replace,
                          std::span<const InputFile> sources)
     : destination_(vet(output, destination, replace, sources)), sources_(sources), staging_(destination_) {}
 
-void Publication::write(const Output& output) {
+std::uint64_t Publication::write(const Output& output, std::span<const CheckpointPtr> models) {
     staging_.clear();
     std::uint64_t total = 0;
+    std::uint64_t certain = 0; // People compress when the disk is nearly full, so no guess may stop them.
     for (const OutputFile& file : output.files) {
         total += file.size();
+        certain += compressionOf(file) == Compression::None ? file.size() : 0;
         if (!output.isFolder && isSource(destination_.parent_path() / file.name, sources_)) {
             fail("{}: is a file that the source reads, and is never replaced", file.name.string());
         }
     }
-    staging_.requireSpace(total);
+    staging_.requireSpace(certain);
     Job::current().begin(total);
+    const TensorMap tensors(certain < total ? models : models.first(0));
+    std::uint64_t modelSize = 0;
     for (const OutputFile& file : output.files) {
-        const StagedFile staged = staging_.create(file.name, file.size());
-        writePieces(file.pieces, staged);
-        staged.sync();
+        const std::uint64_t size = stage(file, tensors, staging_);
+        modelSize += file.isCompanion ? 0 : size;
     }
+    return modelSize;
 }
 
 void Publication::commit(const Output& output) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/archive/compression.h"
 #include "core/formats/format.h"
 #include "core/io/staging.h"
 
@@ -12,7 +13,9 @@ public:
     Publication(const Output& output, const fs::path& destination, bool replace, std::span<const InputFile> sources);
 
     /// Writes the files out of sight, in place of any written before. Begins a stage of the Job, in bytes.
-    void write(const Output& output);
+    /// A model file is compressed if its name says so, as suits the tensors of `models` that are in it.
+    /// Returns the size of the model's files on disk.
+    std::uint64_t write(const Output& output, std::span<const CheckpointPtr> models = {});
     /// Throws Error if a source changed on disk meanwhile.
     void commit(const Output& output);
 
@@ -21,6 +24,9 @@ private:
     std::span<const InputFile> sources_;
     Staging staging_;
 };
+
+/// How a file of an output is written.
+Compression compressionOf(const OutputFile& file);
 
 /// All three steps at once.
 void publish(const Output& output, const fs::path& destination, bool replace, std::span<const InputFile> sources = {});

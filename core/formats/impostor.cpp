@@ -31,6 +31,8 @@ constexpr auto binarySignatures = std::to_array<Signature>({
     {"\x80\x05", pickle},
     {"\x89HDF", "is an HDF5 (Keras) file, which Ingot does not read; get the model's safetensors version"},
     {"\x93NUMPY", "is a NumPy array, not a model checkpoint"},
+    {"\x28\xb5\x2f\xfd", "is compressed with zstd twice, or under a name without .zst; unpack it with zstd -d first"},
+    {"\x89INGOT", "is an Ingot archive inside another, or under a name without .ingot; unpack it first"},
     {"\x1f\x8b", "is compressed with gzip; unpack it with gunzip first"},
     {"\xfd"
      "7zXZ",

@@ -1,6 +1,8 @@
 #include "core/formats/registry.h"
 
+#include "core/archive/reader.h"
 #include "core/formats/impostor.h"
+#include "core/formats/model_file.h"
 #include "core/formats/onnx/onnx_format.h"
 #include "core/formats/safetensors/file_names.h"
 #include "core/formats/safetensors/model.h"
@@ -13,9 +15,13 @@
 namespace ingot {
 namespace {
 
+std::string extensionOf(const fs::path& path) {
+    return lowerCase(withoutCompression(path).extension().string());
+}
+
 const Format* formatByExtension(const fs::path& path) {
     const auto formats = allFormats();
-    const auto format = std::ranges::find(formats, lowerCase(path.extension().string()), &Format::extension);
+    const auto format = std::ranges::find(formats, extensionOf(path), &Format::extension);
     return format == formats.end() ? nullptr : *format;
 }
 
@@ -31,6 +37,9 @@ const Format& formatOf(const InputFile& file) {
             return *format;
         }
     }
+    if (compressionOf(file.path) != Compression::None) {
+        archive::requireCompressed(InputFile::open(file.path));
+    }
     // Its own reader can say best what is wrong with it.
     if (const Format* format = formatByExtension(file.path)) {
         return *format;
@@ -39,14 +48,11 @@ const Format& formatOf(const InputFile& file) {
 }
 
 Checkpoint readPath(const fs::path& path) {
-    std::error_code ignored;
-    if (fs::is_directory(path, ignored)) {
-        return safetensors::readFolder(path);
+    if (namesWholeModel(path)) {
+        std::error_code ignored;
+        return fs::is_directory(path, ignored) ? safetensors::readFolder(path) : safetensors::readIndexed(path);
     }
-    if (const auto name = safetensors::WeightsName::parse(path.filename().string()); name && name->isIndex) {
-        return safetensors::readIndexed(path);
-    }
-    const InputFile file = InputFile::open(path);
+    const InputFile file = openModelFile(path);
     const Format& format = formatOf(file);
     Checkpoint checkpoint = format.read(file);
     checkpoint.format = format.name();
@@ -66,9 +72,9 @@ const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destina
     }
     constexpr auto others =
         std::to_array<std::string_view>({".gguf", ".bin", ".pt", ".pth", ".ckpt", ".npy", ".npz", ".h5", ".tflite"});
-    if (std::ranges::count(others, lowerCase(destination.extension().string())) != 0) {
+    if (std::ranges::count(others, extensionOf(destination)) != 0) {
         fail("{}: Ingot does not write {} files; end the name in .safetensors or .onnx", destination.string(),
-             destination.extension().string());
+             extensionOf(destination));
     }
     return **std::ranges::find(allFormats(), checkpoint.format, &Format::name);
 }
@@ -79,7 +85,14 @@ CheckpointPtr openCheckpoint(const fs::path& path) {
         tensor.id = id++;
     }
     std::ranges::stable_sort(checkpoint->findings, std::greater(), &Finding::severity);
+    nameDamageAfterTensors(checkpoint);
     return checkpoint;
+}
+
+bool namesWholeModel(const fs::path& path) {
+    const auto name = safetensors::WeightsName::parse(path.filename().string());
+    std::error_code ignored;
+    return (name && name->isIndex) || fs::is_directory(path, ignored);
 }
 
 fs::path wholeModelOf(const fs::path& path) {

@@ -1,6 +1,6 @@
 #include "core/io/input_file.h"
 
-#include "core/io/descriptor.h"
+#include "core/io/disk.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -58,16 +58,8 @@ public:
 
 private:
     void readFrom(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out) const {
-        while (!out.empty()) {
-            const ssize_t count = ::pread(file.number(), out.data(), out.size(), static_cast<off_t>(offset));
-            if (count < 0) {
-                failSystem(path_, "read it");
-            }
-            if (count == 0) {
-                failChanged();
-            }
-            out = out.subspan(static_cast<std::size_t>(count));
-            offset += static_cast<std::uint64_t>(count);
+        if (!readAt(file, offset, out, path_)) {
+            failChanged();
         }
     }
 

@@ -1,6 +1,6 @@
 #include "core/io/staging.h"
 
-#include "core/io/text.h"
+#include "core/io/disk.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -65,14 +65,7 @@ StagedFile::StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t siz
 }
 
 void StagedFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
-    for (std::size_t done = 0; done < bytes.size();) {
-        const ssize_t count =
-            ::pwrite(file_.number(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-        if (count < 0) {
-            failSystem(shownAs_, "write it");
-        }
-        done += static_cast<std::size_t>(count);
-    }
+    writeAt(file_, offset, bytes, shownAs_);
     // Whoever finishes a stretch starts the write-back of the one before, so the disk works while we do.
     constexpr std::uint64_t stretch = std::uint64_t{4} << 20;
     if (const std::uint64_t end = (offset + bytes.size()) / stretch; end > offset / stretch && end > 1) {
@@ -107,12 +100,7 @@ Staging::~Staging() {
 }
 
 void Staging::requireSpace(std::uint64_t bytes) const {
-    std::error_code unknown;
-    if (const fs::space_info space = fs::space(folder_, unknown);
-        !unknown && space.capacity > 0 && space.available < bytes) {
-        fail("{}: needs {}, and the disk has only {} free", destination_.string(), formatBytes(bytes),
-             formatBytes(space.available));
-    }
+    requireFreeSpace(folder_, bytes, destination_);
 }
 
 StagedFile Staging::create(const fs::path& name, std::uint64_t size) {
@@ -130,13 +118,15 @@ void Staging::commitFiles(std::span<const fs::path> superseded) {
     const fs::path parent = destination_.parent_path();
     for (std::size_t file = 0; file < names_.size(); ++file) {
         const fs::path place = parent / names_[file];
-        if (std::error_code absent; fs::is_regular_file(fs::symlink_status(place, absent))) {
+        std::error_code ignored;
+        fs::create_directories(place.parent_path(), ignored);
+        if (fs::is_regular_file(fs::symlink_status(place, ignored))) {
             fs::permissions(pathOf(file), fs::status(place).permissions());
         }
         if (std::rename(pathOf(file).c_str(), place.c_str()) != 0) {
             failSystem(place, "put it in place");
         }
-        syncFolder(parent);
+        syncFolder(place.parent_path());
     }
     for (const fs::path& name : superseded) {
         std::error_code ignored;

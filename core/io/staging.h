@@ -5,10 +5,10 @@
 
 namespace ingot {
 
-/// A file of known size that threads fill in any order.
+/// A file that threads fill in any order.
 class StagedFile {
 public:
-    /// `shownAs` is its name in errors.
+    /// `shownAs` is its name in errors. A size of 0 leaves it to grow as it is written.
     StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t size);
 
     void write(std::uint64_t offset, std::span<const std::byte> bytes) const;

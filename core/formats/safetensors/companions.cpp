@@ -1,6 +1,7 @@
 #include "core/formats/safetensors/companions.h"
 
-#include "core/io/error.h"
+#include "core/formats/model_file.h"
+#include "core/io/disk.h"
 #include "core/io/text.h"
 
 #include <algorithm>
@@ -70,30 +71,21 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
             accountedFor.insert(component.prefix + shard.first);
         }
     }
-    std::set<std::string> found;
-    std::error_code error;
-    for (fs::recursive_directory_iterator entry(checkpoint.path, error); entry != fs::end(entry);
-         entry.increment(error)) {
-        const std::string name = entry->path().filename().string();
-        if (std::error_code ignored; !entry->is_directory(ignored) || entry->is_symlink(ignored)) {
-            found.insert(entry->path().lexically_relative(checkpoint.path).string());
-        } else if (isOneOf(name, {".git", ".cache"}) || name.starts_with(".ingot-") ||
-                   fs::equivalent(entry->path(), destination, ignored)) {
-            entry.disable_recursion_pending();
-        }
-    }
-    if (error) {
-        fail("{}: cannot list its files: {}", checkpoint.path.string(), error.message());
-    }
+    const Listing listing = listFolder(checkpoint.path, destination);
     std::vector<std::string_view> copies;
     std::vector<std::string_view> unreadable;
-    for (const std::string& relative : found) {
-        const Role role = accountedFor.contains(relative) ? Role::Rewritten : roleOf(relative, model, requantized);
+    for (const std::string& relative : listing.files) {
+        // A packed folder's other weights come out unpacked, like the model's own.
+        const bool isWeights = isWeightsFile(relative);
+        const std::string name = isWeights ? withoutCompression(relative).string() : relative;
+        const Role role = accountedFor.insert(name).second ? roleOf(name, model, requantized) : Role::Rewritten;
         if (role == Role::OtherCopy) {
             copies.push_back(relative);
         } else if (role == Role::Companion) {
             try {
-                output.files.push_back({relative, {InputFile::open(checkpoint.path / relative).bytes}, true});
+                const fs::path path = checkpoint.path / relative;
+                output.files.push_back(
+                    {name, {(isWeights ? openWeightsFile(path) : InputFile::open(path)).bytes}, true});
             } catch (const Error&) {
                 unreadable.push_back(relative);
             }

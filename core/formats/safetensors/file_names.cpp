@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/file_names.h"
 
+#include "core/archive/compression.h"
 #include "core/io/text.h"
 
 #include <fmt/core.h>
@@ -46,7 +47,8 @@ std::optional<WeightsName> WeightsName::parse(std::string_view fileName) {
         return std::nullopt;
     }
     WeightsName name{.stem = std::string(fileName.substr(0, end))};
-    if (const std::string_view rest = fileName.substr(end + extension.size()); !rest.empty()) {
+    if (const std::string_view rest = fileName.substr(end + extension.size());
+        rest != info(compressionOf(fileName)).extension) {
         const std::vector<std::string_view> words = split(rest, ".");
         if (words.size() < 3 || words.size() > 4 || !words[0].empty() || words.back() != "json" ||
             std::ranges::count(words, "index") != 1) {
@@ -108,7 +110,11 @@ fs::path modelOf(const fs::path& path) {
     }
     const fs::path folder = folderOf(path);
     const std::vector<WeightsFile> files = listWeights(folder);
-    if (files.empty()) {
+    // Of a file's stored forms, the folder stands for the first.
+    const auto form = std::ranges::find(files, withoutCompression(path.filename()), [](const WeightsFile& file) {
+        return withoutCompression(file.path.filename());
+    });
+    if (form == files.end() || form->path.filename() != path.filename()) {
         return path;
     }
     const bool isLoaded = files.front().name.sameWeights(*name);

@@ -13,7 +13,7 @@ struct WeightsName {
     std::uint32_t shards = 0;
     bool isIndex = false;
 
-    /// Reads the older orders of the pieces too.
+    /// Reads the older orders of the pieces too, and a weights file's name with `.zst` or `.ingot` after it.
     static std::optional<WeightsName> parse(std::string_view fileName);
     [[nodiscard]] std::string fileName() const;
     [[nodiscard]] bool sameWeights(const WeightsName& other) const {

@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/model.h"
 
+#include "core/formats/model_file.h"
 #include "core/formats/safetensors/header.h"
 #include "core/formats/safetensors/json.h"
 #include "core/formats/safetensors/layouts/layouts.h"
@@ -16,6 +17,18 @@ namespace {
 
 constexpr std::uint64_t largestConfig = std::uint64_t{64} << 20;
 
+/// The files of the first weights in a list, each in just one of its stored forms.
+std::vector<WeightsFile> filesOfFirst(std::span<const WeightsFile> files) {
+    std::vector<WeightsFile> same;
+    for (const WeightsFile& file : files) {
+        if (file.name.sameWeights(files.front().name) &&
+            (same.empty() || withoutCompression(file.path) != withoutCompression(same.back().path))) {
+            same.push_back(file);
+        }
+    }
+    return same;
+}
+
 /// Reads the components of one model into one checkpoint.
 class ModelReader {
 public:
@@ -28,22 +41,21 @@ public:
     void addFile(const InputFile& file) {
         const auto name = WeightsName::parse(file.path.filename().string());
         begin("", name && name->isStandard() ? *name : WeightsName{});
-        addShard(file, file.path.filename().string());
+        addShard(file);
         end(name && name->isStandard() ? folderOf(file.path) : fs::path());
     }
 
     /// Reads the first of a folder's weights, in the order of listWeights().
     void addComponent(const std::string& prefix, std::span<const WeightsFile> files) {
         const WeightsFile& first = files.front();
-        const auto same = files.first(static_cast<std::size_t>(
-            std::ranges::count_if(files, [&](const WeightsFile& file) { return file.name.sameWeights(first.name); })));
+        const std::vector<WeightsFile> same = filesOfFirst(files);
         begin(prefix, first.name);
         if (first.name.isIndex) {
             addIndexed(first.path);
         } else if (first.name.shard != 0) {
             addUnindexed(same);
         } else {
-            addShard(InputFile::open(first.path), first.path.filename().string());
+            addShard(openWeightsFile(first.path));
             if (same.size() > 1) {
                 report(Severity::Warning, fmt::format("{}{} overrides the shards beside it, for loaders and for Ingot; "
                                                       "open the index to see those, and delete whichever is stale",
@@ -73,6 +85,8 @@ private:
         model_->componentOfFile.push_back(static_cast<std::uint32_t>(model_->components.size() - 1));
         return static_cast<std::uint32_t>(checkpoint_.files.size() - 1);
     }
+
+    void addShard(const InputFile& file) { addShard(file, withoutCompression(file.path.filename()).string()); }
 
     std::uint32_t addShard(const InputFile& file, const std::string& name) {
         Header header = readHeader(file);
@@ -112,8 +126,11 @@ private:
         }
         for (auto& [name, number] : opened) {
             try {
-                number = addShard(InputFile::open(resolveInside(folderOf(path), name)),
-                                  fs::path(name).lexically_normal().string());
+                const std::optional<InputFile> shard = openNamedFile(path, name);
+                if (!shard) {
+                    fail("{}: there is no such file", (folderOf(path) / name).string());
+                }
+                number = addShard(*shard, fs::path(name).lexically_normal().string());
             } catch (const Error& error) {
                 const auto& lost =
                     listed[static_cast<std::size_t>(std::ranges::find(index.shards, name) - index.shards.begin())];
@@ -177,7 +194,7 @@ private:
         index.isIndex = true;
         component().indexName = index.fileName();
         for (const WeightsFile& shard : shards) {
-            addShard(InputFile::open(shard.path), shard.path.filename().string());
+            addShard(openWeightsFile(shard.path));
             requireWithinLimit();
         }
         const std::uint32_t expected = shards.front().name.shards;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/io/descriptor.h"
+#include "core/io/input_file.h"
+
+#include <set>
+
+namespace ingot {
+
+/// Returns false if the file ends first. These throw Error about `shownAs`.
+[[nodiscard]] bool readAt(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out,
+                          const fs::path& shownAs);
+void writeAt(const Descriptor& file, std::uint64_t offset, std::span<const std::byte> bytes, const fs::path& shownAs);
+void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::path& shownAs);
+
+struct Listing {
+    std::set<std::string> files;      ///< Whatever is not a real folder, by its path within the one listed.
+    std::set<std::string> passedOver; ///< The folders in which git and download tools keep their own records.
+};
+
+/// Lists a folder at every depth, but for the output that is on its way to `destination`. Throws Error.
+Listing listFolder(const fs::path& folder, const fs::path& destination);
+
+} // namespace ingot
