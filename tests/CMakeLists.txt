@@ -12,7 +12,7 @@ target_link_libraries(ingot-test-support PUBLIC Ingot::core)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
 add_executable(core-tests ${sources})
 target_link_libraries(core-tests PRIVATE ingot-test-support GTest::gmock GTest::gtest_main hwy::hwy rapidcheck)
-add_test(NAME core COMMAND core-tests --gtest_brief=1)
+add_test(NAME core COMMAND core-tests --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(core PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
 if(INGOT_GUI)

@@ -1,0 +1,144 @@
+#include "core/convert/budget.h"
+#include "core/convert/export.h"
+#include "core/convert/recipe.h"
+#include "core/convert/sample.h"
+#include "core/convert/selection.h"
+#include "core/formats/registry.h"
+#include "core/io/job.h"
+#include "core/targets/registry.h"
+#include "tests/support/expect_error.h"
+#include "tests/support/fixtures.h"
+
+#include <gmock/gmock.h>
+
+namespace ingot {
+namespace {
+
+using namespace test;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Sample : public testing::Test {
+protected:
+    static CheckpointPtr open(const fs::path& folder) {
+        writeSample(folder);
+        return openCheckpoint(folder);
+    }
+
+    [[nodiscard]] std::size_t indexOf(std::string_view name) const { return source->find(name)->id; }
+
+    TempDir dir;
+    CheckpointPtr source = open(dir / "sample");
+    Converter converter{source};
+};
+
+TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
+    for (const Target* target : allTargets()) {
+        for (const Scheme& scheme : target->format() == source->format ? target->schemes() : std::vector<Scheme>()) {
+            const Plan plan{.rules = {{.only = {"model.layers.[04].*"}, .scheme = scheme}}, .target = std::string(target->name())};
+            const Outcome previewed = converter.settle(plan);
+            const fs::path out = dir / "out.safetensors";
+            EXPECT_EQ(exportCheckpoint(converter, plan, out, true).modelSize, previewed.layOut(out).modelSize());
+            EXPECT_EQ(fs::file_size(out), previewed.layOut(out).modelSize());
+
+            const CheckpointPtr written = openCheckpoint(out);
+            ASSERT_EQ(written->tensors.size(), source->tensors.size());
+            for (const Tensor& tensor : previewed.result->tensors) {
+                ASSERT_EQ(written->find(tensor.name)->typeLabel(), tensor.typeLabel());
+                ASSERT_TRUE(compare(tensor, *written->find(tensor.name)).identical()) << scheme.name() << " " << tensor.name;
+            }
+        }
+    }
+}
+
+TEST_F(Sample, LetsTheLastRuleWinAndKeepsAnEarlierCast) {
+    const Outcome outcome = converter.resolve({.rules = {{.cast = DType::F16},
+                                                         {.scheme = Scheme::parse("int8")},
+                                                         {.action = Rule::Action::Keep, .only = {"*.o_proj.*"}},
+                                                         {.action = Rule::Action::Drop, .only = {"model.norm.weight"}}}});
+    EXPECT_EQ(outcome.after[indexOf("model.layers.0.mlp.up_proj.weight")]->typeLabel(), "int8");
+    EXPECT_EQ(outcome.after[indexOf("model.embed_tokens.weight")]->typeLabel(), "f16");
+    EXPECT_EQ(outcome.after[indexOf("model.layers.0.self_attn.o_proj.weight")]->typeLabel(), "bf16");
+    EXPECT_EQ(outcome.after[indexOf("model.norm.weight")], nullptr);
+}
+
+TEST_F(Sample, NamesASelectionByShortExactGlobs) {
+    const auto globsOf = [&](const std::vector<std::string>& only) {
+        const std::vector<bool> selected = select(*source, only);
+        std::vector<std::size_t> indexes;
+        for (std::size_t i = 0; i < selected.size(); ++i) {
+            indexes.insert(indexes.end(), selected[i] ? 1 : 0, i);
+        }
+        std::vector<std::string> globs = globsFor(*source, indexes);
+        EXPECT_EQ(select(*source, globs), selected);
+        return globs;
+    };
+    EXPECT_THAT(globsOf({"*q_proj*"}), ElementsAre("model.layers.*.self_attn.q_proj.weight"));
+    EXPECT_THAT(globsOf({"*.3.mlp*"}), ElementsAre("model.layers.3.mlp.*"));
+    EXPECT_EQ(globsOf({"*.[12].*q_proj*"}).size(), 2);
+    EXPECT_TRUE(globsOf({"*"}).empty());
+    EXPECT_TRUE(globMatches(globEscape("a[0]*\\"), "a[0]*\\"));
+}
+
+TEST_F(Sample, FitsEveryBudgetClosely) {
+    const BudgetCurve curve(converter, {});
+    const std::uint64_t least = curve.points().front().bytes;
+    const std::uint64_t most = source->storedSize();
+    double noise = std::numeric_limits<double>::infinity();
+    for (std::uint64_t step = 0; step <= 4; ++step) {
+        const std::uint64_t budget = least + (most - least) * step / 4;
+        const Outcome outcome = converter.settle(curve.planFor(budget));
+        EXPECT_LE(outcome.layOut({}).modelSize(), budget);
+        EXPECT_GE(outcome.layOut({}).modelSize(), budget * 9 / 10);
+        Difference total;
+        for (const std::optional<Difference>& error : measureErrors(outcome)) {
+            total.merge(error.value_or(Difference()));
+        }
+        EXPECT_LT(total.noise, std::exchange(noise, total.noise));
+    }
+    EXPECT_THAT(errorOf([&] { (void)curve.planFor(least - 1); }), HasSubstr(std::to_string(least)));
+}
+
+TEST_F(Sample, TriesSchemesSideBySide) {
+    const std::vector<Trial> trials = trySchemes(converter, {}, std::array{indexOf("model.layers.0.mlp.up_proj.weight")});
+    EXPECT_EQ(trials.front().rule.effect(), "f16");
+    EXPECT_EQ(trials.back().rule.effect(), "int4:g128");
+    EXPECT_NEAR(trials.back().bitsPerWeight, 4.125, 0.001);
+}
+
+TEST_F(Sample, LeavesNothingBehindWhenCancelled) {
+    Job job;
+    const Job::Scope scope(job);
+    job.cancel();
+    EXPECT_THROW(exportCheckpoint(converter, {}, dir / "out", false), Cancelled);
+    EXPECT_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
+}
+
+const Plan fullPlan{.rules = {{.only = {"*.mlp.*"}, .except = {"*.0.*"}, .cast = DType::BF16, .scheme = Scheme::parse("int4:g32:asym"), .fit = Fit::Search, .clamp = true},
+                              {.action = Rule::Action::Drop, .only = {"it's"}}},
+                    .target = "transformers",
+                    .renames = {{"model.", ""}},
+                    .metadata = {{"old", std::nullopt}, {"note", "a b"}},
+                    .shardSize = 5'000'000'000};
+
+TEST(Recipe, OpensVersionOne) {
+    EXPECT_EQ(loadRecipe("fixtures/recipe-1.json"), fullPlan);
+    EXPECT_EQ(fromRecipe(toRecipe(fullPlan)), fullPlan);
+}
+
+TEST(Recipe, RefusesWhatItWouldMisread) {
+    EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 2})"); }), HasSubstr("newer"));
+    EXPECT_THAT(errorOf([] { fromRecipe(R"({"model_type": "llama"})"); }), HasSubstr("not a recipe"));
+    EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 1, "rules": [{"onyl": []}]})"); }), HasSubstr("onyl"));
+    EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 1, "rules": [{"only": "a"}]})"); }), HasSubstr("wrong kind"));
+}
+
+TEST(Recipe, BecomesAQuotedCommand) {
+    EXPECT_EQ(toCommand(fullPlan, "my model", "-out"),
+              R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
+              R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
+    EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"), testing::EndsWith("| ingot-cli convert a -o b --recipe /dev/stdin"));
+}
+
+} // namespace
+} // namespace ingot

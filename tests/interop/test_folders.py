@@ -1,0 +1,173 @@
+"""Shards, caches and pipelines: what opens, and what an export of a folder holds."""
+
+import json
+import os
+import resource
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import CLI
+from handmade import config_of, files_of, normal, read, write, write_folder
+
+INDEX = "model.safetensors.index.json"
+
+
+def shard_name(number, count=2):
+    return f"model-{number:05}-of-{count:05}.safetensors"
+
+
+def write_index(folder, weight_map):
+    (folder / INDEX).write_text(json.dumps({"metadata": {"total_size": 0}, "weight_map": weight_map}))
+
+
+@pytest.fixture
+def sharded(tmp_path):
+    folder = tmp_path / "model"
+    write(folder / shard_name(1), {"a.weight": normal(8, 8), "b.weight": normal(8)}, {"format": "pt"})
+    write(folder / shard_name(2), {"c.weight": normal(8, 4)}, {"format": "pt"})
+    write_index(folder, {"a.weight": shard_name(1), "b.weight": shard_name(1), "c.weight": shard_name(2)})
+    (folder / "config.json").write_text('{"model_type": "x", "torch_dtype": "float32", "limit": [0, Infinity]}')
+    (folder / "tokenizer.json").write_text("{}")
+    return folder
+
+
+def test_a_folder_in_gives_a_folder_out(ingot, sharded, tmp_path):
+    for name in ("pytorch_model.bin", "tf_model.h5", "onnx/model.onnx", ".git/HEAD", "2_Dense/pytorch_model.bin", "training_args.bin"):
+        (sharded / name).parent.mkdir(exist_ok=True)
+        (sharded / name).write_text("x")
+    out = tmp_path / "out"
+    ingot.run("convert", sharded / INDEX, "--cast", "bf16", "-o", out)
+    weights = {shard_name(1), shard_name(2), INDEX}
+    assert files_of(out).keys() == weights | {"config.json", "tokenizer.json", "2_Dense/pytorch_model.bin", "training_args.bin"}
+    assert config_of(out) == {"model_type": "x", "torch_dtype": "bfloat16", "limit": [0, float("inf")]}
+    assert json.loads((out / INDEX).read_text())["metadata"]["total_size"] == 104 * 2
+    planned = ingot.json("convert", sharded, "--cast", "bf16", "--dry-run")
+    assert planned["output_bytes"] == sum((out / name).stat().st_size for name in weights)
+
+
+def test_force_leaves_nothing_stale_and_deletes_nothing_else(ingot, sharded, tmp_path):
+    out = tmp_path / "out"
+    ingot.run("convert", sharded, "-o", out, "--shard-size", "1GB")
+    mine = {"notes/todo.txt": b"mine", "lora.safetensors": b"mine too"}
+    (out / "notes").mkdir()
+    for name, content in mine.items():
+        (out / name).write_bytes(content)
+    (out / "link").symlink_to("nowhere")
+    assert "--force" in ingot.refusal("convert", sharded, "-o", out)
+    for size, weights in (("1", [*(shard_name(i, 3) for i in (1, 2, 3)), INDEX]), ("1MiB", ["model.safetensors"])):
+        ingot.run("convert", sharded, "-o", out, "--shard-size", size, "--force")
+        assert files_of(out).keys() == {*weights, *mine, "config.json", "tokenizer.json"}
+        assert files_of(out).items() > mine.items()
+        ingot.run("diff", sharded, out)
+    assert os.readlink(out / "link") == "nowhere"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "out"]
+
+
+def test_the_source_is_never_replaced(ingot, sharded, tmp_path):
+    before = files_of(sharded)
+    (tmp_path / "link").symlink_to(sharded)
+    (tmp_path / "link.safetensors").symlink_to(sharded / shard_name(1))
+    for out in (sharded, tmp_path, tmp_path / "link", sharded / shard_name(2), tmp_path / "link.safetensors", sharded / "x/.."):
+        assert "never replaced" in ingot.refusal("convert", sharded, "--cast", "f16", "-o", out, "--force")
+    shard = sharded / shard_name(1)
+    assert "never replaced" in ingot.refusal("convert", shard, "-o", sharded, "--force")
+    assert "never replaced" in ingot.refusal("extract", shard, "a.weight", "-o", shard, "--force")
+    assert files_of(sharded) == before
+
+
+def test_an_export_inside_its_source_is_the_same_twice(ingot, sharded):
+    ingot.run("convert", sharded, "-o", sharded / "half", "--cast", "f16")
+    first = files_of(sharded / "half")
+    ingot.run("convert", sharded, "-o", sharded / "half", "--cast", "f16", "--force")
+    assert files_of(sharded / "half") == first
+
+
+@pytest.mark.parametrize("content", [None, b"version https://git-lfs.github.com/spec/v1\n"])
+def test_an_absent_shard_is_named_with_its_tensors(ingot, sharded, tmp_path, content):
+    (sharded / shard_name(2)).unlink()
+    if content:
+        (sharded / shard_name(2)).write_bytes(content)
+    assert ingot.tensors("info", sharded).keys() == {"a.weight", "b.weight"}
+    (finding,) = ingot.json("check", sharded, status=1)["findings"]
+    assert shard_name(2) in finding["message"]
+    assert "c.weight" in finding["message"]
+    assert shard_name(2) in ingot.refusal("convert", sharded, "-o", tmp_path / "out")
+
+
+def test_a_clean_copy_mends_an_index(ingot, sharded, tmp_path):
+    write(sharded / shard_name(2), {"c.weight": normal(8, 4), "a.weight": normal(8, 8) + 1, "extra": normal(1)})
+    write_index(sharded, {"a.weight": shard_name(1), "b.weight": shard_name(2), "c.weight": shard_name(2)})
+    assert {row["tensor"] for row in ingot.json("check", sharded, status=1)["findings"]} == {"a.weight", "b.weight", "extra"}
+    ingot.run("convert", sharded, "-o", tmp_path / "out")
+    ingot.run("check", tmp_path / "out")
+    assert np.array_equal(read(tmp_path / "out" / shard_name(1))["a.weight"], normal(8, 8))
+
+    (sharded / INDEX).unlink()
+    ingot.run("convert", sharded, "-o", tmp_path / "out", "--force")
+    ingot.run("check", tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["../secret.safetensors", "{tmp}/secret.safetensors", "link.safetensors"])
+def test_an_index_cannot_reach_outside(ingot, sharded, tmp_path, name):
+    write(tmp_path / "secret.safetensors", {"secret": normal(1)})
+    (sharded / "link.safetensors").symlink_to(tmp_path / "secret.safetensors")
+    write_index(sharded, {"c.weight": shard_name(2), "secret": name.format(tmp=tmp_path)})
+    assert "secret" not in ingot.tensors("info", sharded)
+    assert "outside" in ingot.refusal("convert", sharded, "-o", tmp_path / "out")
+
+
+def test_a_cache_exports_real_files(ingot, sharded, tmp_path):
+    cache = tmp_path / "models--owner--name"
+    for folder in ("blobs", "refs", "snapshots/abc"):
+        (cache / folder).mkdir(parents=True)
+    (cache / "refs/main").write_text("abc")
+    for number, path in enumerate(sharded.iterdir()):
+        (cache / f"blobs/{number:040x}").write_bytes(path.read_bytes())
+        (cache / "snapshots/abc" / path.name).symlink_to(f"../../blobs/{number:040x}")
+    for source in (cache, cache / "snapshots/abc", cache / "snapshots/abc" / INDEX):
+        ingot.run("convert", source, "-o", tmp_path / "out", "--force")
+        assert files_of(tmp_path / "out").keys() == files_of(sharded).keys()
+        assert not any(path.is_symlink() for path in (tmp_path / "out").iterdir())
+        ingot.run("diff", sharded, tmp_path / "out")
+
+
+def test_a_pipeline_has_components_and_variants(ingot, tmp_path):
+    pipeline, out = tmp_path / "pipeline", tmp_path / "out"
+    half = {"conv.weight": normal(4, 4, dtype=np.float16)}
+    write(pipeline / "unet/diffusion_pytorch_model.safetensors", {"conv.weight": normal(4, 4)}, {"format": "pt", "of": "unet"})
+    write(pipeline / "unet/diffusion_pytorch_model.fp16.safetensors", half)
+    write(pipeline / "vae/diffusion_pytorch_model-00001-of-00001.fp16.safetensors", half)
+    (pipeline / "vae/diffusion_pytorch_model.safetensors.fp16.index.json").write_text(
+        json.dumps({"metadata": {}, "weight_map": {"conv.weight": "diffusion_pytorch_model-00001-of-00001.fp16.safetensors"}})
+    )
+    write_folder(pipeline / "text_encoder", {"conv.weight": normal(2)}, model_type="clip", dtype="float32")
+    (pipeline / "safety_checker").mkdir()
+    for name in ("model_index.json", "unet/diffusion_pytorch_model.bin", "safety_checker/pytorch_model.bin"):
+        (pipeline / name).write_text("{}")
+
+    listed = {name: row["dtype"] for name, row in ingot.tensors("info", pipeline).items()}
+    assert listed == {"text_encoder/conv.weight": "f32", "unet/conv.weight": "f32", "vae/conv.weight": "f16"}
+    ingot.run("convert", pipeline, "-o", out, "--cast", "bf16")
+    assert files_of(out).keys() == files_of(pipeline).keys() - {"unet/diffusion_pytorch_model.bin"}
+    assert {row["dtype"] for row in ingot.tensors("info", out).values()} == {"bf16"}
+    assert config_of(out / "text_encoder")["dtype"] == "bfloat16"
+    assert ingot.json("info", out / "text_encoder")["metadata"] == {"format": "pt"}
+
+
+def test_json_with_a_byte_order_mark_opens(ingot, sharded):
+    for name in (INDEX, "config.json"):
+        (sharded / name).write_bytes(b"\xef\xbb\xbf" + (sharded / name).read_bytes() + b"\r\n")
+    ingot.run("check", sharded)
+
+
+def test_more_shards_than_open_files(ingot, tmp_path):
+    source = write(tmp_path / "m.safetensors", {f"t{i}": np.float32([i]) for i in range(400)})
+    ingot.run("convert", source, "-o", tmp_path / "split", "--shard-size", 4)
+    assert len(list((tmp_path / "split").iterdir())) == 401
+    subprocess.run(
+        [CLI, "convert", tmp_path / "split", "-o", tmp_path / "merged.safetensors"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (300, 300)),
+        check=True,
+    )
+    ingot.run("diff", source, tmp_path / "merged.safetensors")
