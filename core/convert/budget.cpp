@@ -104,6 +104,7 @@ std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std:
     const std::vector<std::string> globs = globsFor(source, indexes);
     std::vector<Trial> trials;
     for (Rule& rule : rules) {
+        Job::current().setStep(static_cast<std::size_t>(&rule - rules.data()), rules.size());
         rule.only = globs;
         const Outcome outcome = converter.settle(withRule({.target = plan.target}, rule), indexes);
         Trial trial{.rule = rule};
@@ -125,6 +126,7 @@ std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std:
             trials.push_back(std::move(trial));
         }
     }
+    Job::current().setStep(0, 1);
     std::ranges::stable_sort(trials, std::greater(), &Trial::bytes);
     return trials;
 }
@@ -270,8 +272,10 @@ BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
     state->units = unitsOf(source, target);
     std::vector<double> signals(source.tensors.size());
     for (std::size_t rule = 0; rule < state->rules.size(); ++rule) {
+        Job::current().setStep(rule, state->rules.size());
         state->measure(rule, signals);
     }
+    Job::current().setStep(0, 1);
     for (Unit& unit : state->units) {
         dropDominated(unit.options);
     }

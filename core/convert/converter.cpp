@@ -42,7 +42,7 @@ void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
     }
 }
 
-/// "a norm (61), an embedding (1)"
+} // namespace
 std::string summarizeReasons(std::span<const Decision> decisions) {
     std::map<std::string_view, std::size_t> counts;
     for (const Decision& decision : decisions) {
@@ -56,8 +56,6 @@ std::string summarizeReasons(std::span<const Decision> decisions) {
     }
     return text;
 }
-
-} // namespace
 
 bool Outcome::isSettled() const {
     return std::ranges::count(gauges, nullptr) == std::ssize(gauges);

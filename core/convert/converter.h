@@ -53,6 +53,9 @@ private:
     mutable std::vector<std::optional<Extent>> extents_;
 };
 
+/// Why tensors are kept, commonest first: "a norm (61); an embedding (1)".
+std::string summarizeReasons(std::span<const Decision> decisions);
+
 /// The error of each source tensor's conversion; empty where there is none. Begins a stage of the Job.
 std::vector<std::optional<Difference>> measureErrors(const Outcome& outcome);
 

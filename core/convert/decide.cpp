@@ -21,6 +21,16 @@ void requireValid(const Rule& rule) {
     }
 }
 
+std::string whyNotThisKind(const Tensor& tensor, DType target) {
+    if (!tensor.remarks().pinned.empty()) {
+        return tensor.remarks().pinned;
+    }
+    if (!hasValues(tensor.valueType())) {
+        return fmt::format("{} is only ever copied", tensor.typeLabel());
+    }
+    return info(target).isFloat() ? "not a float tensor" : "not an integer tensor";
+}
+
 void applyConversion(const Rule& rule, const Tensor& tensor, Decision& decision) {
     const Remarks& remarks = tensor.remarks();
     if (remarks.foreignLayout) {
@@ -30,9 +40,7 @@ void applyConversion(const Rule& rule, const Tensor& tensor, Decision& decision)
     if (!canCast(tensor.valueType(), target)) {
         // The rule is not about this kind of tensor, and leaves an earlier one in force.
         if (decision.action == Action::Copy && decision.kept.empty()) {
-            const char* kind = info(target).isFloat() ? "a float" : "an integer";
-            decision.kept = hasValues(tensor.valueType()) ? fmt::format("not {} tensor", kind)
-                                                          : fmt::format("{} is only ever copied", tensor.typeLabel());
+            decision.kept = whyNotThisKind(tensor, target);
         }
         return;
     }

@@ -68,8 +68,7 @@ std::string globEscape(std::string_view name) {
 std::string globAcrossLayers(std::string_view name) {
     std::string glob;
     for (const std::string_view word : split(name, "./")) {
-        const bool isNumber = !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
-        glob += isNumber ? "*" : globEscape(word);
+        glob += isNumber(word) ? "*" : globEscape(word);
         glob += name.substr(static_cast<std::size_t>(word.data() - name.data()) + word.size(), 1);
     }
     return glob;

@@ -38,9 +38,16 @@ void Job::begin(std::uint64_t total) {
     total_ = total;
 }
 
+void Job::setStep(std::size_t step, std::size_t steps) {
+    begin(0);
+    step_ = step;
+    steps_ = steps;
+}
+
 double Job::fraction() const {
     const auto total = static_cast<double>(total_);
-    return total == 0 ? 0 : std::min(1.0, static_cast<double>(done_) / total);
+    const double ofStep = total == 0 ? 0 : std::min(1.0, static_cast<double>(done_) / total);
+    return (static_cast<double>(step_) + ofStep) / static_cast<double>(steps_);
 }
 
 void parallelFor(std::size_t count, const std::function<void(std::size_t)>& body) {

@@ -34,6 +34,8 @@ public:
     /// Starts a stage of `total` units: bytes for an export, elements for an analysis.
     /// Functions of one tensor only advance, by its element count, so that a caller can sum them.
     void begin(std::uint64_t total);
+    /// Says that the work is now in this one of several equal steps, each with stages of its own.
+    void setStep(std::size_t step, std::size_t steps);
     void extend(std::uint64_t units) { total_ += units; }
     void advance(std::uint64_t units) { done_ += units; }
     [[nodiscard]] std::uint64_t done() const { return done_; }
@@ -44,6 +46,8 @@ private:
     std::atomic<bool> cancelled_{false};
     std::atomic<std::uint64_t> done_{0};
     std::atomic<std::uint64_t> total_{0};
+    std::atomic<std::size_t> step_{0};
+    std::atomic<std::size_t> steps_{1};
 };
 
 /// Runs body(0) to body(count - 1) on the worker threads, started in order. It may nest.

@@ -120,6 +120,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return pieces;
 }
 
+bool isNumber(std::string_view text) {
+    return !text.empty() && std::ranges::all_of(text, isDigit);
+}
+
 std::string lowerCase(std::string_view text) {
     std::string lower(text);
     std::ranges::transform(lower, lower.begin(),

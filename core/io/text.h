@@ -23,6 +23,8 @@ std::uint64_t parseSize(std::string_view text);
 
 /// The pieces between any of the separators; at least one.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+/// Whether it is one or more digits.
+bool isNumber(std::string_view text);
 std::string lowerCase(std::string_view text);
 /// Orders runs of digits by their value: "layers.2" before "layers.10".
 bool naturalLess(std::string_view a, std::string_view b);

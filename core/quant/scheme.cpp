@@ -99,6 +99,12 @@ Scheme Scheme::parse(std::string_view text) {
     return scheme;
 }
 
+std::vector<Scheme> parseSchemes(std::initializer_list<std::string_view> spellings) {
+    std::vector<Scheme> schemes;
+    std::ranges::transform(spellings, std::back_inserter(schemes), Scheme::parse);
+    return schemes;
+}
+
 std::string Scheme::name() const {
     std::string text(family->name);
     if (granularity == Granularity::Tensor) {

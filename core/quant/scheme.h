@@ -37,6 +37,8 @@ struct Scheme {
     bool operator==(const Scheme&) const = default;
 };
 
+std::vector<Scheme> parseSchemes(std::initializer_list<std::string_view> spellings);
+
 /// How a family's scales follow from a block's largest magnitude.
 enum class ScaleRule : std::uint8_t {
     Linear,     ///< A float that maps it to the end of the codes' range.

@@ -4,6 +4,8 @@
 #include "core/io/error.h"
 #include "core/targets/linear_layers.h"
 
+#include <algorithm>
+
 namespace ingot {
 namespace {
 
@@ -26,7 +28,19 @@ std::string whyKept(const Tensor& tensor) {
                        "time_projection", "patchify", "caption_projection", "adaln_single", "add_embedding"})) {
         return "an input or output layer, whose shape ComfyUI reads to recognise the architecture";
     }
+    if (layer.path.ends_with("transformer_blocks.0.attn2.to_k") || layer.path.ends_with("blocks.0.ffn.0") ||
+        layer.path.ends_with("head.head")) {
+        return "ComfyUI reads its shape to recognise the architecture";
+    }
     return whyTooWide(safetensors::comfyUiEncoding(tensor.shape));
+}
+
+/// ComfyUI maps these models from diffusers' names to its own, weight by weight, and drops what the map lacks.
+bool hasDiffusersNames(const Checkpoint& source) {
+    return std::ranges::any_of(source.tensors, [](const Tensor& tensor) {
+        return tensor.name.starts_with("single_transformer_blocks.") ||
+               (tensor.name.starts_with("down_blocks.") && tensor.name.find(".attentions.") != std::string::npos);
+    });
 }
 
 class ComfyUiTarget final : public Target {
@@ -38,6 +52,7 @@ public:
     [[nodiscard]] bool loadsOneFile() const override { return true; }
 
     void review(const Request& request, std::span<Decision> decisions) const override {
+        const bool isRenamed = hasDiffusersNames(request.source);
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             Decision& decision = decisions[i];
             if (decision.action != Action::Quantize) {
@@ -47,7 +62,10 @@ public:
                 fail("for ComfyUI, Ingot writes fp8 with one scale for each tensor, not {}", decision.scheme->name());
             }
             decision.scheme = scaledFp8();
-            if (std::string reason = whyKept(request.source.tensors[i]); !reason.empty()) {
+            if (std::string reason = isRenamed ? "it has diffusers' name, and ComfyUI would rename it without its "
+                                                 "scale; use the model's single-file release"
+                                               : whyKept(request.source.tensors[i]);
+                !reason.empty()) {
                 decision.keep(std::move(reason));
             }
         }

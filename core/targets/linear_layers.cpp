@@ -1,5 +1,6 @@
 #include "core/targets/linear_layers.h"
 
+#include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -9,10 +10,6 @@ namespace ingot::linear {
 namespace {
 
 constexpr std::string_view weightSuffix = ".weight";
-
-bool isNumber(std::string_view word) {
-    return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
-}
 
 bool hasAny(std::string_view text, std::initializer_list<std::string_view> pieces) {
     return std::ranges::any_of(pieces,
@@ -34,7 +31,7 @@ LayerName::LayerName(const Tensor& tensor) : path(lowerCase(tensor.name)) {
 }
 
 bool LayerName::isInBlock() const {
-    return std::ranges::any_of(split(path, "./"), isNumber);
+    return safetensors::isInBlock(path);
 }
 
 bool LayerName::leafIs(std::initializer_list<std::string_view> names) const {
@@ -67,7 +64,7 @@ std::string whyNotLinear(const Tensor& tensor) {
         return "not the weight of a Linear layer";
     }
     if (layer.leafHas({"emb", "codebook", "token", "position", "rel_pos", "queries", "query_feat"}) ||
-        layer.leafIs({"wte", "wpe", "shared"})) {
+        layer.leafIs({"wte", "wpe", "vte", "shared"})) {
         return "an embedding";
     }
     const bool isHead =

@@ -13,7 +13,6 @@ struct LayerName {
     std::string path;
     std::string leaf;
 
-    /// Whether a name in the path is a number, as in the repeated blocks of a model.
     [[nodiscard]] bool isInBlock() const;
     [[nodiscard]] bool leafIs(std::initializer_list<std::string_view> names) const;
     [[nodiscard]] bool leafHas(std::initializer_list<std::string_view> pieces) const;

@@ -5,6 +5,7 @@
 #include "core/formats/safetensors/model.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/targets/architectures.h"
 #include "core/targets/linear_layers.h"
 
 #include <map>
@@ -14,70 +15,10 @@ namespace {
 
 using Action = Decision::Action;
 using linear::LayerName;
-using safetensors::Json;
 
-/// Judges which of a model's matrices transformers will load as quantized Linear layers.
-class Judge {
-public:
-    explicit Judge(const Checkpoint& source) : model_(*safetensors::Model::of(source)) {
-        // The same names are Linear in other models, where these two are taller than wide.
-        usesConv1d_ = std::ranges::any_of(source.tensors, [](const Tensor& tensor) {
-            return (tensor.name.ends_with("c_attn.weight") || tensor.name.ends_with("c_fc.weight")) &&
-                   tensor.shape.size() == 2 && tensor.shape[0] < tensor.shape[1];
-        });
-    }
-
-    [[nodiscard]] std::string whyKept(const Tensor& tensor, const Scheme& scheme) const {
-        std::string reason = linear::whyNotLinear(tensor);
-        reason = reason.empty() ? whyNotLoaded(tensor) : reason;
-        return reason.empty() ? whyShapeUnfit(tensor.shape, scheme) : reason;
-    }
-
-private:
-    [[nodiscard]] std::string whyNotLoaded(const Tensor& tensor) const {
-        const LayerName layer(tensor);
-        const safetensors::Component& component = model_.componentOf(tensor);
-        const Json& config = *component.config;
-        const std::string type = safetensors::textOf(config, "model_type");
-        if (layer.leafIs({"c_attn", "c_proj", "c_fc", "q_attn"}) &&
-            (usesConv1d_ || type == "gpt2" || type == "openai-gpt" || type == "imagegpt")) {
-            return "a Conv1D layer, and transformers quantizes only Linear ones";
-        }
-        if (config.contains("_diffusers_version") || component.name.stem == "diffusion_pytorch_model") {
-            return "part of a diffusers model, and diffusers does not load compressed-tensors";
-        }
-        if (config.contains("architecture") && config.contains("pretrained_cfg")) {
-            return "part of a timm model, and timm does not load compressed-tensors";
-        }
-        if (type.empty()) {
-            return "";
-        }
-        if (!layer.isInBlock() && tensor.name.find('.') != tensor.name.rfind('.') && hasBlocks(config)) {
-            return "outside the model's repeated blocks, where a matrix need not be a Linear layer";
-        }
-        return "";
-    }
-
-    static bool hasBlocks(const Json& config) {
-        return config.contains("num_hidden_layers") || config.contains("text_config");
-    }
-
-    static std::string whyShapeUnfit(const Shape& shape, const Scheme& scheme) {
-        if (scheme.granularity == Granularity::Group && shape[1] % scheme.size != 0) {
-            return fmt::format("its {} columns do not divide into groups of {}", shape[1], scheme.size);
-        }
-        // Loaders infer the block size from the shapes.
-        if (scheme.granularity == Granularity::Block &&
-            (shape[0] % scheme.size != 0 || shape[1] % scheme.size != 0 || shape[1] == scheme.size)) {
-            return fmt::format("its shape {} does not divide into at least two columns of {} x {} blocks",
-                               formatShape(shape), scheme.size, scheme.size);
-        }
-        return whyTooWide(safetensors::compressedTensorsEncoding(shape, scheme, DType::F32));
-    }
-
-    const safetensors::Model& model_;
-    bool usesConv1d_;
-};
+bool isMatrixWeight(const Tensor& tensor) {
+    return tensor.shape.size() == 2 && tensor.name.ends_with(".weight");
+}
 
 /// The layers that vLLM joins into one matrix share a key; other tensors have none.
 std::string fusionKey(const Tensor& tensor) {
@@ -93,39 +34,151 @@ std::string fusionKey(const Tensor& tensor) {
                                                             : fmt::format("{}{}", name.substr(0, start), found->second);
 }
 
-/// Gives every member of a fused group the same decision: all are quantized alike, or none is.
-void reconcile(const Checkpoint& source, const Judge& judge, std::span<const std::size_t> group,
-               std::span<Decision> decisions) {
-    std::optional<std::size_t> leader;
-    for (const std::size_t i : group) {
-        const auto bits = [&](std::size_t index) { return info(decisions[index].scheme->element()).bits; };
-        leader = decisions[i].action == Action::Quantize && (!leader || bits(i) > bits(*leader)) ? i : leader;
-    }
-    if (!leader) {
-        return;
-    }
-    const Decision lead = decisions[*leader];
-    const auto blocker = std::ranges::find_if(group, [&](std::size_t i) {
-        return !decisions[i].kept.empty() || decisions[i].action == Action::Drop ||
-               !info(source.tensors[i].valueType()).isFloat() || !source.tensors[i].remarks().pinned.empty() ||
-               !judge.whyKept(source.tensors[i], *lead.scheme).empty();
-    });
-    for (const std::size_t i : group) {
-        Decision& decision = decisions[i];
-        if (blocker != group.end() && decision.action == Action::Quantize) {
-            decision.keep(fmt::format("vLLM fuses it with {}, which is kept", source.tensors[*blocker].name));
-        } else if (blocker == group.end() && (decision.action != Action::Quantize || decision.scheme != lead.scheme)) {
-            decision = lead;
-            decision.note =
-                fmt::format("converted together with {}, since vLLM fuses the two", source.tensors[*leader].name);
+/// Weights that must be quantized alike, or not at all.
+struct Bond {
+    std::string_view why;
+    std::vector<std::size_t> members;
+};
+
+/// Judges which of a model's matrices transformers will load as quantized Linear layers.
+class Judge {
+public:
+    explicit Judge(const Checkpoint& source) : source_(source), model_(*safetensors::Model::of(source)) {
+        for (const Tensor& tensor : source.tensors) {
+            // The same names are Linear in other models, where these two are taller than wide.
+            const bool isNamedLikeGpt2 =
+                tensor.name.ends_with("c_attn.weight") || tensor.name.ends_with("mlp.c_fc.weight");
+            looksLikeConv1d_ =
+                looksLikeConv1d_ || (isNamedLikeGpt2 && isMatrixWeight(tensor) && tensor.shape[0] < tensor.shape[1] &&
+                                     typeOf(tensor) != "gpt_bigcode");
+            hasBlocks_ = hasBlocks_ || (isMatrixWeight(tensor) && LayerName(tensor).isInBlock());
         }
     }
-}
 
-std::vector<Scheme> parseSchemes(std::initializer_list<std::string_view> spellings) {
-    std::vector<Scheme> schemes;
-    std::ranges::transform(spellings, std::back_inserter(schemes), Scheme::parse);
-    return schemes;
+    [[nodiscard]] std::string whyKept(const Tensor& tensor, const Scheme& scheme) const {
+        std::string reason = linear::whyNotLinear(tensor);
+        reason = reason.empty() ? whyNotLoaded(tensor) : reason;
+        reason = reason.empty() ? whySchemeUnfit(tensor, scheme) : reason;
+        return reason.empty() ? whyShapeUnfit(tensor.shape, scheme) : reason;
+    }
+
+    [[nodiscard]] std::vector<Bond> bonds() const {
+        std::map<std::string, Bond> byKey;
+        for (const Tensor& tensor : source_.tensors) {
+            const auto join = [&](const std::string& key, std::string_view why) {
+                byKey.try_emplace(model_.componentOf(tensor).prefix + key, why)
+                    .first->second.members.push_back(tensor.id);
+            };
+            const std::string type = isMatrixWeight(tensor) ? typeOf(tensor) : "";
+            if (architectures::renamesLayers(type) && LayerName(tensor).isInBlock() &&
+                linear::whyNotLinear(tensor).empty()) {
+                join("/blocks", "transformers cannot tell this model's layers apart");
+            } else if (!type.empty() && tensor.name.find("experts.") != std::string::npos &&
+                       linear::whyNotLinear(tensor).empty()) {
+                join("/experts", "transformers loads all experts by one scheme");
+            } else if (const std::string key = fusionKey(tensor); !key.empty()) {
+                join(key, "vLLM fuses them");
+            }
+        }
+        std::vector<Bond> found;
+        for (auto& [key, bond] : byKey) {
+            if (bond.members.size() > 1) {
+                found.push_back(std::move(bond));
+            }
+        }
+        return found;
+    }
+
+private:
+    /// Empty without a config.
+    [[nodiscard]] std::string typeOf(const Tensor& tensor) const {
+        return safetensors::textOf(*model_.componentOf(tensor).config, "model_type");
+    }
+
+    [[nodiscard]] std::string whyNotLoaded(const Tensor& tensor) const {
+        const LayerName layer(tensor);
+        const safetensors::Component& component = model_.componentOf(tensor);
+        const std::string type = typeOf(tensor);
+        if (layer.leafIs({"c_attn", "c_proj", "c_fc", "q_attn"}) &&
+            (looksLikeConv1d_ || architectures::usesConv1d(type))) {
+            return "a Conv1D layer, and transformers quantizes only Linear ones";
+        }
+        if (component.config->contains("_diffusers_version") || component.name.stem == "diffusion_pytorch_model") {
+            return "part of a diffusers model, and diffusers does not load compressed-tensors";
+        }
+        if (component.config->contains("pretrained_cfg")) {
+            return "part of a timm model, and timm does not load compressed-tensors";
+        }
+        if (architectures::rebuildsLayers(type)) {
+            return fmt::format(
+                "transformers rebuilds the layers of a {} model as it loads them, and would lose their scales", type);
+        }
+        if (!type.empty() && hasBlocks_ && !layer.isInBlock()) {
+            return "outside the model's numbered blocks, where a matrix need not be a Linear layer";
+        }
+        return "";
+    }
+
+    [[nodiscard]] std::string whySchemeUnfit(const Tensor& tensor, const Scheme& scheme) const {
+        const std::string type = typeOf(tensor);
+        if (scheme.element() != DType::F8E4M3FN && architectures::readsWeight(type, tensor.name)) {
+            return fmt::format("transformers fails to load this layer of a {} model packed; fp8 works", type);
+        }
+        // It drops an expert's zero points and tensor-wide scale, and takes every fp8 scale for a row's.
+        const bool suitsExperts = !scheme.asymmetric && scheme.granularity != Granularity::Block &&
+                                  scheme.family->scaleRule != ScaleRule::TwoLevel;
+        if (!type.empty() && !suitsExperts && tensor.name.find("experts.") != std::string::npos) {
+            return fmt::format("transformers does not load experts rightly as {}; int4, int8, fp8 and mxfp4 work",
+                               scheme.name());
+        }
+        return "";
+    }
+
+    static std::string whyShapeUnfit(const Shape& shape, const Scheme& scheme) {
+        if (scheme.granularity == Granularity::Group && shape[1] % scheme.size != 0) {
+            return fmt::format("its {} columns do not divide into groups of {}", shape[1], scheme.size);
+        }
+        // Loaders infer the block size from the shapes.
+        if (scheme.granularity == Granularity::Block &&
+            (shape[0] % scheme.size != 0 || shape[1] % scheme.size != 0 || shape[1] == scheme.size)) {
+            return fmt::format("its shape {} does not divide into at least two columns of {} x {} blocks",
+                               formatShape(shape), scheme.size, scheme.size);
+        }
+        return whyTooWide(safetensors::compressedTensorsEncoding(shape, scheme, DType::F32));
+    }
+
+    const Checkpoint& source_;
+    const safetensors::Model& model_;
+    bool looksLikeConv1d_ = false;
+    bool hasBlocks_ = false;
+};
+
+/// Gives every member of a bond the same decision: the most bits that any was asked for, or none if one is kept.
+void reconcile(const Checkpoint& source, const Judge& judge, const Bond& bond, std::span<Decision> decisions) {
+    const auto bits = [&](std::size_t i) {
+        return decisions[i].action == Action::Quantize ? info(decisions[i].scheme->element()).bits : 0;
+    };
+    const std::size_t leader = std::ranges::max(bond.members, {}, bits);
+    const Decision lead = decisions[leader];
+    if (lead.action != Action::Quantize) {
+        return;
+    }
+    const auto blocker = std::ranges::find_if(bond.members, [&](std::size_t i) {
+        const Tensor& tensor = source.tensors[i];
+        return decisions[i].action != Action::Drop &&
+               (!decisions[i].kept.empty() || !info(tensor.valueType()).isFloat() || !tensor.remarks().pinned.empty() ||
+                !judge.whyKept(tensor, *lead.scheme).empty());
+    });
+    for (const std::size_t i : bond.members) {
+        Decision& decision = decisions[i];
+        if (blocker != bond.members.end() && decision.action == Action::Quantize) {
+            decision.keep(fmt::format("{} is kept, and {}", source.tensors[*blocker].name, bond.why));
+        } else if (blocker == bond.members.end() && decision.action != Action::Drop &&
+                   (decision.action != Action::Quantize || decision.scheme != lead.scheme)) {
+            decision = lead;
+            decision.note = fmt::format("converted together with {}, since {}", source.tensors[leader].name, bond.why);
+        }
+    }
 }
 
 class TransformersTarget final : public Target {
@@ -158,37 +211,33 @@ public:
                 decisions[i].keep(std::move(reason));
             }
         }
-        for (const std::vector<std::size_t>& group : fusedGroups(source)) {
-            reconcile(source, judge, group, decisions);
+        for (const Bond& bond : judge.bonds()) {
+            reconcile(source, judge, bond, decisions);
         }
         linear::settleQuantizedInput(source, decisions, safetensors::compressedTensorsLayout);
     }
 
     [[nodiscard]] std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& source) const override {
-        std::map<std::string, std::vector<std::size_t>> byKey;
-        for (std::size_t i = 0; i < source.tensors.size(); ++i) {
-            if (std::string key = fusionKey(source.tensors[i]); !key.empty()) {
-                byKey[std::move(key)].push_back(i);
-            }
-        }
         std::vector<std::vector<std::size_t>> groups;
-        for (auto& [key, group] : byKey) {
-            if (group.size() > 1) {
-                groups.push_back(std::move(group));
-            }
-        }
+        std::ranges::transform(Judge(source).bonds(), std::back_inserter(groups), &Bond::members);
         return groups;
     }
 
     void quantize(const Request& request, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
                   std::span<Tensor> tensors) const override {
         // vLLM keeps one tensor-wide scale for a fused group.
+        std::map<std::string, std::vector<Tensor>> fused;
+        for (const Tensor& tensor : request.source.tensors) {
+            const Decision& decision = decisions[tensor.id];
+            if (decision.action == Action::Quantize && decision.scheme->family->scaleRule == ScaleRule::TwoLevel) {
+                fused[fusionKey(tensor)].push_back(tensor);
+            }
+        }
+        fused.erase("");
         std::map<std::size_t, std::shared_ptr<SharedMagnitude>> shared;
-        for (const std::vector<std::size_t>& group : fusedGroups(request.source)) {
-            std::vector<Tensor> members;
-            std::ranges::transform(group, std::back_inserter(members), [&](std::size_t i) { return tensors[i]; });
-            const auto magnitude = std::make_shared<SharedMagnitude>(std::move(members));
-            std::ranges::for_each(group, [&](std::size_t i) { shared[i] = magnitude; });
+        for (const auto& [key, members] : fused) {
+            const auto magnitude = std::make_shared<SharedMagnitude>(members);
+            std::ranges::for_each(members, [&](const Tensor& member) { shared[member.id] = magnitude; });
         }
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             if (decisions[i].action == Action::Quantize) {

@@ -3,8 +3,6 @@
 #include "core/formats/safetensors/layouts/layer.h"
 #include "core/io/error.h"
 
-#include <map>
-
 namespace ingot::safetensors {
 namespace {
 
@@ -244,39 +242,6 @@ std::optional<Tensor> readCompressedTensors(Layer& layer) {
         }
     }
     fail("{}", cause);
-}
-
-void declareCompressedTensors(Export& part, const Json& previous) {
-    std::map<std::string, std::vector<std::string>> layersByGroup;
-    Json ignore = Json::array();
-    bool hasHead = false;
-    for (const Tensor& tensor : part.tensors) {
-        if (tensor.name.ends_with(".weight") && tensor.shape.size() == 2) {
-            const std::string layer = tensor.name.substr(0, tensor.name.rfind('.'));
-            tensor.quantized ? layersByGroup[tensor.quantized->declaration].push_back(layer) : ignore.push_back(layer);
-            hasHead |= layer == "lm_head";
-        }
-    }
-    if (!hasHead) {
-        ignore.push_back("lm_head");
-    }
-    Json config{{"quant_method", compressedTensorsLayout}, {"quantization_status", "compressed"}, {"ignore", ignore}};
-    for (const auto& [declaration, layers] : layersByGroup) {
-        Json group = parseJson(declaration);
-        group["targets"] = layersByGroup.size() == 1 ? Json{"Linear"} : Json(layers);
-        config["format"] = !config.contains("format") || config["format"] == group["format"] ? group["format"]
-                                                                                             : Json("mixed-precision");
-        Json& groups = config["config_groups"];
-        groups[fmt::format("group_{}", groups.size())] = std::move(group);
-    }
-    if (textOf(previous, "quant_method") == compressedTensorsLayout &&
-        member(previous, "kv_cache_scheme").is_object()) {
-        config["kv_cache_scheme"] = previous["kv_cache_scheme"];
-    }
-    if (!part.config.is_object()) {
-        part.config = Json::object();
-    }
-    part.config["quantization_config"] = std::move(config);
 }
 
 } // namespace ingot::safetensors

@@ -1,0 +1,82 @@
+"""What each safetensors target keeps, and what it writes."""
+
+import json
+import subprocess
+
+import ml_dtypes
+import numpy as np
+import pytest
+from conftest import CLI
+from handmade import config_of, normal, read, write, write_folder
+
+
+def test_each_kept_tensor_has_its_reason(ingot, tmp_path):
+    broken = normal(4, 128)
+    broken[3, 3] = np.nan
+    kept = {
+        "model.embed_tokens.weight": (normal(4, 128), "embedding"),
+        "lm_head.weight": (normal(4, 128), "head"),
+        "model.norm.weight": (normal(128), "norm"),
+        "model.layers.0.o_proj.bias": (normal(4), "bias"),
+        "model.layers.0.mlp.gate.weight": (normal(4, 128), "router"),
+        "model.layers.0.odd.weight": (normal(4, 130), "130 columns"),
+        "model.layers.0.conv.weight": (normal(4, 128, 3), "not a matrix"),
+        "model.layers.0.k_proj.weight": (broken, "NaN"),
+        "model.layers.0.q_proj.weight": (normal(4, 128), "k_proj"),
+    }
+    tensors = {name: array for name, (array, _) in kept.items()} | {"model.layers.0.o_proj.weight": normal(4, 128)}
+    source = write_folder(tmp_path / "model", tensors, model_type="llama")
+    for flags in (["--dry-run"], ["-o", tmp_path / "out"]):
+        rows = ingot.tensors("convert", source, "--quantize", "int4", *flags)
+        assert rows["model.layers.0.o_proj.weight"]["to"] == "int4:g128"
+        for name, (_, reason) in kept.items():
+            assert reason in rows[name]["kept"]
+    written = read(tmp_path / "out/model.safetensors")
+    assert all(written[name].tobytes() == array.tobytes() for name, (array, _) in kept.items())
+    assert {"model.layers.0.odd", "lm_head"} < set(config_of(tmp_path / "out")["quantization_config"]["ignore"])
+
+
+def test_a_lone_file_declares_itself_and_says_what_a_runtime_needs(ingot, tmp_path):
+    source = write(tmp_path / "in.safetensors", {"l.weight": normal(5, 70), "l.bias": normal(5)})
+    flags = ["--quantize", "int8", "--cast", "f16"]
+    assert "folder" in ingot.run("convert", source, *flags, "--dry-run").stderr
+    ingot.run("convert", source, *flags, "-o", tmp_path / "out.safetensors")
+    report = ingot.json("info", tmp_path / "out.safetensors")
+    assert report["parameters"] == 355
+    assert [(row["name"], row["dtype"]) for row in report["tensors"]] == [("l.bias", "f16"), ("l.weight", "i8")]
+    assert report["metadata"]["format"] == "pt"
+
+    parts = read(tmp_path / "out.safetensors")
+    assert ingot.tensors("info", tmp_path / "out.safetensors", "--raw").keys() == parts.keys()
+    codes = parts["l.weight_packed"].view(np.uint8)[:, :70].astype(np.float32) - 128
+    assert np.array_equal(codes, np.clip(np.rint(normal(5, 70) / parts["l.weight_scale"]), -128, 127))
+    assert np.array_equal(ingot.values(tmp_path / "out.safetensors", "l.weight"), codes * parts["l.weight_scale"])
+
+
+def test_comfyui_gets_scaled_fp8_in_the_current_layout(ingot, tmp_path):
+    kept = ["img_in", "final_layer.linear", "input_blocks.1.1.transformer_blocks.0.attn2.to_k"]
+    tensors = {f"{layer}.weight": normal(300, 40) for layer in [*kept, "double_blocks.0.img_attn.qkv"]}
+    source, out = write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors"
+    ingot.run("convert", source, "--quantize", "fp8", "--for", "comfyui", "-o", out)
+
+    parts = read(out)
+    assert all(parts.pop(f"{layer}.weight").dtype == np.float32 for layer in kept)
+    parts = {name.removeprefix("double_blocks.0.img_attn.qkv."): part for name, part in parts.items()}
+    assert parts.keys() == {"weight", "weight_scale", "comfy_quant"}
+    assert json.loads(parts["comfy_quant"].tobytes()) == {"format": "float8_e4m3fn"}
+    assert (parts["weight_scale"].dtype, parts["weight_scale"].shape) == (np.float32, ())
+    expected = np.clip(normal(300, 40) / parts["weight_scale"], -448, 448).astype(ml_dtypes.float8_e4m3fn)
+    assert parts["weight"].tobytes() == expected.tobytes()
+    assert "int4" in ingot.refusal("convert", source, "--quantize", "int4", "--for", "comfyui", "--dry-run")
+
+
+@pytest.mark.parametrize("scheme", ["fp8:tensor", "nvfp4", "int4:asym"])
+def test_output_does_not_depend_on_the_threads(tmp_path, scheme):
+    source = write(tmp_path / "in.safetensors", {f"{name}_proj.weight": normal(1500, 512) for name in "qkv"})
+    outputs = set()
+    for threads in ("1", "2", "8"):
+        out = tmp_path / f"{threads}.safetensors"
+        command = [CLI, "convert", source, "--quantize", scheme, "--fit", "search", "--threads", threads, "-o", out]
+        subprocess.run(command, check=True, capture_output=True)
+        outputs.add(out.read_bytes())
+    assert len(outputs) == 1
