@@ -30,7 +30,7 @@ HWY_INLINE void forEachScaled(std::size_t count, const Groups groups, const Body
     }
 }
 
-/// To the nearest even integer, for magnitudes below 2^22. Unlike Round(), it is the same on every target.
+/// To the nearest even integer, for magnitudes below 2^22. Unlike Round(), it breaks ties alike on every target.
 template <typename D, typename V>
 HWY_INLINE V roundSmall(D d, V value) {
     return hn::Sub(hn::Add(value, hn::Set(d, 0x1.8p23F)), hn::Set(d, 0x1.8p23F));
@@ -109,7 +109,7 @@ void addErrors(const float* values, std::size_t rows, std::size_t cols, const Gr
         for (std::size_t r = 0; r < rows; ++r) {
             const auto code = hn::Mul(hn::LoadU(d, values + r * cols + c), inverse);
             const auto error = levels.isInteger
-                                   ? hn::Sub(code, roundSmall(d, hn::Clamp(code, low, high)))
+                                   ? hn::Sub(code, hn::Round(hn::Clamp(code, low, high)))
                                    : hn::Sub(hn::Abs(code), nearestFloatLevel(d, hn::Min(hn::Abs(code), high), levels));
             sum = hn::Add(sum, hn::Mul(error, error));
         }

@@ -123,8 +123,11 @@ std::vector<std::vector<Fitter::Stretch>> Fitter::rounds() const {
             {{1, 0.93F}, {0.93F, 1}, {1, 1.06F}, {1.06F, 1}, {0.94F, 1.06F}, {1.06F, 0.94F}, {1, 0.86F}, {0.86F, 1}},
             both({0.975F, 0.988F, 1.012F, 1.025F})};
     }
-    return {both({1, 1.08F, 1.04F, 0.96F, 0.92F, 0.88F, 0.84F, 0.8F, 0.76F, 0.71F, 0.65F, 0.58F}), both({0.98F, 1.02F}),
-            both({0.99F, 1.01F})};
+    // The longer a group, the further out its extreme, and the more it pays to clip that.
+    if (scheme_.granularity != Granularity::Group || scheme_.size > 128) {
+        return {both({1, 0.88F, 0.77F, 0.67F, 0.58F, 0.5F}), both({0.95F, 1.05F})};
+    }
+    return {scheme_.size > 32 ? both({1, 0.93F, 0.86F, 0.79F}) : both({1, 1.05F, 0.945F, 0.885F})};
 }
 
 Scales Fitter::search(const Ranges& ranges, const Measure& measure) const {

@@ -243,6 +243,8 @@ public:
             if (decisions[i].action == Action::Quantize) {
                 QuantizeOptions options = quantizeOptions(decisions[i], gauges[i]);
                 options.sharedMagnitude = shared[i];
+                // Min-max stays the library's own rounding, whose scales are positive.
+                options.signedScales = options.fit == Fit::Search && info(options.scheme.element()).bits == 4;
                 tensors[i] = safetensors::toCompressedTensors(tensors[i],
                                                               linear::floatTypeFor(tensors[i], decisions[i]), options);
             }
