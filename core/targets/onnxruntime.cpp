@@ -156,15 +156,12 @@ public:
     [[nodiscard]] std::string_view format() const override { return "onnx"; }
 
     [[nodiscard]] std::vector<Scheme> schemes() const override {
-        return {Scheme::parse("int8"),           Scheme::parse("fp8"),
-                Scheme::parse("int4:g32:asym"),  Scheme::parse("int4:g32"),
-                Scheme::parse("int4:g128:asym"), Scheme::parse("int4:g128")};
+        return parseSchemes({"int8", "fp8", "int4:g32:asym", "int4:g32", "int4:g128:asym", "int4:g128"});
     }
 
     /// Without fp8, which is no smaller than int8 and may need a newer opset.
     [[nodiscard]] std::vector<Scheme> budgetSchemes() const override {
-        return {Scheme::parse("int8"), Scheme::parse("int4:g32:asym"), Scheme::parse("int4:g128:asym"),
-                Scheme::parse("int4:g128")};
+        return parseSchemes({"int8", "int4:g32:asym", "int4:g128:asym", "int4:g128"});
     }
 
     void review(const Request& request, std::span<Decision> decisions) const override {

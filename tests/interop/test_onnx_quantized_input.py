@@ -73,6 +73,6 @@ def test_integer_operators_and_their_scales_are_kept(ingot, tmp_path):
     )
     path = save(model, tmp_path / "m.onnx")
     preview = ingot.tensors("convert", path, "--dry-run", "--quantize", "int8", "--cast", "f16")
-    assert preview["w"]["kept"]
+    assert "MatMulInteger" in preview["w"]["kept"]
     assert "DynamicQuantizeLinear" in preview["w_scale"]["kept"]
     assert preview["v"]["to"] == "int8"

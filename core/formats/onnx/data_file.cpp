@@ -1,5 +1,6 @@
 #include "core/formats/onnx/data_file.h"
 
+#include "core/formats/model_file.h"
 #include "core/formats/onnx/external_data.h"
 #include "core/formats/onnx/skim.h"
 #include "core/formats/onnx/tensor_data.h"
@@ -33,18 +34,25 @@ std::string dataName(const fs::path& destination, int generation) {
     return fmt::format("{:.24}{:02x}.data", fmt::format("{0}-{1:016x}{1:016x}", stem, hash), generation);
 }
 
-/// None, if the file is no model.
-std::set<fs::path> dataNamedBy(const fs::path& modelPath) {
-    std::set<fs::path> names;
+bool isModel(const fs::path& path) {
+    return lowerCase(withoutCompression(path).extension().string()) == ".onnx";
+}
+
+/// The names of the files beside a model that it reads; none, if the file is no model.
+std::set<fs::path> dataReadBy(const fs::path& path) {
+    std::vector<InputFile> files;
     try {
-        Model model = skim(InputFile::open(modelPath).bytes).model;
-        forEachTensor(model.proto, [&](const TensorProto& tensor, bool /*mayBeExternal*/) {
-            if (const auto range = ExternalRange::of(tensor)) {
-                names.insert(fs::path(range->location).lexically_normal());
-            }
-        });
+        files.push_back(openModelFile(path));
+        Model model = skim(files.front().bytes).model;
+        attachExternalData(model, files);
     } catch (const Error&) {
         return {};
+    }
+    std::set<fs::path> names;
+    for (const InputFile& data : std::span(files).subspan(1)) {
+        if (data.path.parent_path() == path.parent_path()) {
+            names.insert(data.path.filename());
+        }
     }
     return names;
 }
@@ -76,10 +84,13 @@ OutputFile moveDataOut(Model& model, const std::string& name, bool evenInline) {
 }
 
 std::string freeDataName(const fs::path& destination) {
-    for (int generation = 0; generation < generations; ++generation) {
-        std::string name = dataName(destination, generation);
+    const auto exists = [](const fs::path& path) {
         std::error_code ignored;
-        if (!fs::exists(fs::symlink_status(destination.parent_path() / name, ignored))) {
+        return fs::exists(fs::symlink_status(path, ignored));
+    };
+    for (int generation = 0; generation < generations; ++generation) {
+        std::string name = dataName(withoutCompression(destination), generation);
+        if (std::ranges::none_of(storedForms(destination.parent_path() / name), exists)) {
             return name;
         }
     }
@@ -88,23 +99,22 @@ std::string freeDataName(const fs::path& destination) {
 
 std::vector<fs::path> supersededData(const fs::path& destination) {
     const fs::path folder = destination.parent_path() / ".";
-    std::set<fs::path> stale = dataNamedBy(destination);
-    // A file that the old model merely names may be anything.
+    const fs::path plain = withoutCompression(destination);
+    std::set<fs::path> stale = dataReadBy(folder / destination.filename());
+    // The old model may be anyone's, and name any file.
     std::erase_if(stale, [&](const fs::path& name) {
-        return name.has_parent_path() || !name.string().starts_with(destination.stem().string()) ||
-               name.extension() == ".onnx";
+        return !name.string().starts_with(plain.stem().string()) || isModel(name);
     });
-    for (int generation = 0; generation < generations; ++generation) {
-        stale.insert(dataName(destination, generation));
-    }
     std::error_code ignored;
-    std::erase_if(stale, [&](const fs::path& name) { return !fs::is_regular_file(folder / name, ignored); });
-
+    for (int generation = 0; generation < generations; ++generation) {
+        const fs::path name = withCompression(dataName(plain, generation), compressionOf(destination));
+        if (fs::is_regular_file(folder / name, ignored)) {
+            stale.insert(name);
+        }
+    }
     for (const fs::directory_entry& sibling : fs::directory_iterator(folder, ignored)) {
-        const fs::path& path = sibling.path();
-        if (!stale.empty() && path.filename() != destination.filename() &&
-            lowerCase(path.extension().string()) == ".onnx") {
-            for (const fs::path& name : dataNamedBy(path)) {
+        if (!stale.empty() && sibling.path().filename() != destination.filename() && isModel(sibling.path())) {
+            for (const fs::path& name : dataReadBy(sibling.path())) {
                 stale.erase(name);
             }
         }

@@ -1,5 +1,6 @@
 #include "core/formats/onnx/external_data.h"
 
+#include "core/formats/model_file.h"
 #include "core/formats/onnx/tensor_data.h"
 #include "core/io/error.h"
 
@@ -52,11 +53,11 @@ private:
             return whole;
         }
         try {
-            const fs::path path = resolveInside(files_.front().path.parent_path(), location);
-            if (!FileStamp::of(path)) {
+            std::optional<InputFile> file = openNamedFile(files_.front().path, location);
+            if (!file) {
                 fail("\"{}\" is missing; put that file beside the model", location);
             }
-            files_.push_back(InputFile::open(path));
+            files_.push_back(std::move(*file));
             whole = {files_.back().bytes, Payload::Home::External, static_cast<std::uint32_t>(files_.size() - 1)};
         } catch (const Error& error) {
             whole.damage = fmt::format("the external data {}", error.what());

@@ -1,6 +1,7 @@
 #include "core/formats/onnx/findings.h"
 
 #include "core/formats/onnx/data_file.h"
+#include "core/formats/onnx/tensor_data.h"
 #include "core/io/text.h"
 
 #include <fmt/core.h>
@@ -34,6 +35,20 @@ void findDamage(const Contents& contents, std::vector<Finding>& findings) {
         const Culprits& tensors = damaged[cause];
         findings.push_back(
             {Severity::Error, fmt::format("{} cannot be read: {}.", tensors.text(), cause), tensors.first});
+    }
+}
+
+/// Such a tensor is not listed, so it cannot be dropped.
+void findDamagedFills(const Graph& graph, std::vector<Finding>& findings) {
+    for (const Node& node : graph.nodes()) {
+        const AttributeProto* fill = node.op == "ConstantOfShape" ? findAttribute(*node.proto, "value") : nullptr;
+        const std::string cause = fill && fill->has_t() ? readTensor(graph.model(), fill->t()).remarks().damage : "";
+        if (!cause.empty()) {
+            findings.push_back({.severity = Severity::Error,
+                                .message = fmt::format("The value of {} cannot be read: {}.", node.label(), cause),
+                                .blocksExport = true});
+            return;
+        }
     }
 }
 
@@ -125,6 +140,7 @@ std::vector<Finding> modelFindings(const Contents& contents) {
              "The model names no opset, so no runtime will load it. Its end may have been cut off: fetch it again."});
     }
     findDamage(contents, findings);
+    findDamagedFills(contents.graph, findings);
     findBrokenNames(contents.graph, findings);
     findOddTensors(contents, findings);
     return findings;

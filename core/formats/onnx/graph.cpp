@@ -11,9 +11,9 @@ namespace ingot::onnx {
 namespace {
 
 /// Labels are repeated for every tensor below them, so their size must not be the file's to choose.
-std::string shortened(std::string text) {
+std::string shortened(std::string_view text) {
     constexpr std::size_t longest = 200;
-    return text.size() > longest ? "..." + text.substr(text.size() - longest) : std::move(text);
+    return text.size() > longest ? fmt::format("...{}", text.substr(text.size() - longest)) : std::string(text);
 }
 
 void declare(const Scope& scope, Repeated<ValueInfoProto>& declarations) {
@@ -42,7 +42,7 @@ bool Value::isStored() const {
 
 std::string Node::label() const {
     const bool isNamed = !proto->name().empty() || proto->output().empty();
-    return shortened(fmt::format("{} {}", proto->op_type(), isNamed ? proto->name() : proto->output(0)));
+    return shortened(proto->op_type()) + " " + shortened(isNamed ? proto->name() : proto->output(0));
 }
 
 Repeated<NodeProto>& Scope::nodes() const {
@@ -94,9 +94,9 @@ std::optional<Tensor> Graph::tensorOf(const Value* value) const {
     return tensor;
 }
 
-Scope& Graph::addGraph(GraphProto& proto, std::string label, Scope* parent, bool isTraining) {
+Scope& Graph::addGraph(GraphProto& proto, std::string_view label, Scope* parent, bool isTraining) {
     Scope& scope = scopes_.emplace_back(Scope{.id = scopes_.size(),
-                                              .label = shortened(std::move(label)),
+                                              .label = shortened(label),
                                               .parent = parent,
                                               .graph = &proto,
                                               .imports = parent ? parent->imports : model_.proto.mutable_opset_import(),
@@ -175,7 +175,7 @@ void Graph::addBodies(Node& node) {
         const auto add = [&](GraphProto& body) {
             const std::string& outer = node.scope->label;
             const std::string label =
-                fmt::format("{}{}{}: {}", outer, outer.empty() ? "" : " > ", node.label(), attribute.name());
+                fmt::format("{}{}{}: {}", outer, outer.empty() ? "" : " > ", node.label(), shortened(attribute.name()));
             node.bodies.push_back(&addGraph(body, label, node.scope, node.scope->isTraining));
         };
         if (attribute.has_g()) {

@@ -97,7 +97,7 @@ public:
     [[nodiscard]] std::optional<Tensor> tensorOf(const Value* value) const;
 
 private:
-    Scope& addGraph(GraphProto& proto, std::string label, Scope* parent, bool isTraining);
+    Scope& addGraph(GraphProto& proto, std::string_view label, Scope* parent, bool isTraining);
     Scope& addFunction(FunctionProto& proto);
     void addNodes(Scope& scope);
     void addBodies(Node& node);

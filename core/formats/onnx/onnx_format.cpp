@@ -1,5 +1,6 @@
 #include "core/formats/onnx/onnx_format.h"
 
+#include "core/archive/compression.h"
 #include "core/formats/onnx/assemble.h"
 #include "core/formats/onnx/data_file.h"
 #include "core/formats/onnx/external_data.h"
@@ -89,8 +90,9 @@ public:
                 return std::ranges::count(checkpoint.files, stamp, &InputFile::stamp) > 0;
             });
             if (output.files.size() > 1) {
-                output.notices.push_back(fmt::format("The weights go to {}, which must stay beside the model.",
-                                                     output.files.front().name.string()));
+                const fs::path data = withCompression(output.files.front().name, compressionOf(options.destination));
+                output.notices.push_back(
+                    fmt::format("The weights go to {}, which must stay beside the model.", data.string()));
             }
         }
         return output;

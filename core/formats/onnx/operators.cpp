@@ -103,4 +103,31 @@ std::vector<const Value*> bodyOutputs(const Node& node, std::size_t slot) {
     return outputs;
 }
 
+std::vector<Crossing> crossingsOf(const Node& node) {
+    std::vector<Crossing> crossings;
+    const auto pairUp = [&](std::span<Value* const> from, std::span<Value* const> to) {
+        for (std::size_t slot = 0; slot < std::min(from.size(), to.size()); ++slot) {
+            crossings.push_back({from[slot], to[slot]});
+        }
+    };
+    if (node.callee) {
+        pairUp(node.inputs, node.callee->inputs);
+        pairUp(node.callee->outputs, node.outputs);
+    } else if (!node.bodies.empty()) {
+        const Scope& body = *node.bodies.front();
+        pairUp(node.inputs, body.inputs);
+        if (node.op == "Loop" && !body.inputs.empty()) {
+            pairUp(body.outputs, std::span(body.inputs).subspan(1));
+        }
+        for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
+            for (const Value* result : bodyOutputs(node, slot)) {
+                crossings.push_back({result, node.outputs[slot]});
+            }
+        }
+    }
+    std::erase_if(crossings,
+                  [](const Crossing& crossing) { return crossing.from == nullptr || crossing.to == nullptr; });
+    return crossings;
+}
+
 } // namespace ingot::onnx

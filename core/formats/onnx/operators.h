@@ -47,4 +47,12 @@ bool isKnownOperator(const Node& node);
 /// The outputs of a control-flow node's bodies that become one of its own.
 std::vector<const Value*> bodyOutputs(const Node& node, std::size_t slot);
 
+/// A value that becomes another by entering or leaving a body or a function.
+struct Crossing {
+    const Value* from;
+    const Value* to;
+};
+
+std::vector<Crossing> crossingsOf(const Node& node);
+
 } // namespace ingot::onnx

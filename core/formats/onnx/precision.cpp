@@ -45,18 +45,31 @@ public:
         }
     }
 
-    /// To call for each node in turn.
+    std::vector<bool> halfNodes() {
+        // A value that enters a loop or a function reaches nodes that were judged already. Each round follows one.
+        const int rounds = graph_.scopes().size() > 1 ? 4 : 1;
+        std::vector<bool> half(graph_.nodes().size());
+        for (int round = 0; round < rounds; ++round) {
+            for (const Node& node : graph_.nodes()) {
+                half[node.id] = goesHalf(node);
+                for (const Crossing& crossing : crossingsOf(node)) {
+                    wide_[crossing.to->id] = isWide(crossing.to) || isWide(crossing.from);
+                }
+            }
+        }
+        return half;
+    }
+
+private:
     bool goesHalf(const Node& node) {
         const bool starts = startsWide(node);
         const bool reads = readsWide(node);
         const bool givesWide = starts || (reads && !narrows(node));
         bool steers = false;
-        for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
-            if (const Value* output = node.outputs[slot]; isSingle(output) && !output->isStored()) {
-                wide_[output->id] = givesWide || std::ranges::any_of(bodyOutputs(node, slot), [&](const Value* result) {
-                                        return isWide(result);
-                                    });
-                steers = steers || steered_[output->id];
+        for (const Value* output : node.outputs) {
+            if (isSingle(output) && !output->isStored()) {
+                wide_[output->id] = givesWide;
+                steers = steers || steered_[output->id] != nullptr;
             }
         }
         const Role role = operatorOf(node).role;
@@ -64,7 +77,6 @@ public:
                computesInSingle(node);
     }
 
-private:
     [[nodiscard]] DType typeOf(const Value* value) const { return value ? types_[value->id] : DType::Unknown; }
     [[nodiscard]] bool isSingle(const Value* value) const { return typeOf(value) == DType::F32; }
     [[nodiscard]] bool isWide(const Value* value) const { return value && wide_[value->id]; }
@@ -135,12 +147,7 @@ private:
 } // namespace
 
 std::vector<bool> findHalfNodes(const Graph& graph, std::span<const DType> types, Weights weights) {
-    RangeFlow flow(graph, types, weights);
-    std::vector<bool> half;
-    for (const Node& node : graph.nodes()) {
-        half.push_back(flow.goesHalf(node));
-    }
-    return half;
+    return RangeFlow(graph, types, weights).halfNodes();
 }
 
 } // namespace ingot::onnx

@@ -86,9 +86,12 @@ void checkParts(const Tensor& values, const Tensor& indices, const Shape& shape)
     if (!values.remarks().damage.empty()) {
         throw Error(values.remarks().damage);
     }
+    if (values.count() > 0 && !indices.remarks().damage.empty()) {
+        throw Error(indices.remarks().damage);
+    }
     const bool isShaped =
         indices.shape == Shape{values.count()} || indices.shape == Shape{values.count(), shape.size()};
-    if (values.count() > 0 && (indices.dtype != DType::I64 || !isShaped || !indices.isReadable())) {
+    if (values.count() > 0 && (indices.dtype != DType::I64 || !isShaped)) {
         fail("its indices do not fit its {} values", values.count());
     }
 }

@@ -22,7 +22,9 @@ public:
             for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
                 mark(steers(node, slot) ? node.inputs[slot] : nullptr, &node);
             }
-            linkAcrossScopes(node);
+            for (const Crossing& crossing : crossingsOf(node)) {
+                sources_.emplace(crossing.to, crossing.from);
+            }
         }
         while (!pending_.empty()) {
             const Value* value = pending_.back();
@@ -38,22 +40,6 @@ private:
         if (value && !steered_[value->id]) {
             steered_[value->id] = steered;
             pending_.push_back(value);
-        }
-    }
-
-    void linkAcrossScopes(const Node& node) {
-        for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
-            for (const Value* result : bodyOutputs(node, slot)) {
-                sources_.emplace(node.outputs[slot], result);
-            }
-            if (node.callee && slot < node.callee->outputs.size()) {
-                sources_.emplace(node.outputs[slot], node.callee->outputs[slot]);
-            }
-        }
-        const bool isLoop = (node.op == "Loop" || node.op == "Scan") && !node.bodies.empty();
-        const Scope* inner = isLoop ? node.bodies.front() : node.callee;
-        for (std::size_t slot = 0; inner && slot < std::min(node.inputs.size(), inner->inputs.size()); ++slot) {
-            sources_.emplace(inner->inputs[slot], node.inputs[slot]);
         }
     }
 

@@ -77,8 +77,11 @@ public:
 
         const std::uint8_t* from = encoded.data();
         const std::uint8_t* const end = from + size;
-        for (std::uint64_t skipped = endsBefore_[firstBlock]; skipped < first && from < end; ++from) {
-            skipped += *from < 0x80 ? 1 : 0;
+        for (std::uint64_t skipped = endsBefore_[firstBlock]; skipped < first && from < end;) {
+            // No more varints can end in these bytes than are left to skip.
+            const std::size_t step = std::min(first - skipped, static_cast<std::size_t>(end - from));
+            skipped += countEnds({from, step});
+            from += step;
         }
         const std::size_t width = width_;
         std::byte* const full = &decoded[(last - first) * width];

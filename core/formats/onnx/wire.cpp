@@ -8,7 +8,8 @@
 namespace ingot::onnx {
 namespace {
 
-constexpr std::uint64_t windowSize = 16 << 10;
+/// An archive keeps this much after any structure in its frame, so that a skim decodes no weights.
+constexpr std::uint64_t windowSize = 4 << 10;
 constexpr std::uint64_t largestTag = 0xFFFF'FFFF;
 constexpr std::uint64_t largestLength = std::uint64_t{1} << 56;
 

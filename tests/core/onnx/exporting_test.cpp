@@ -121,6 +121,19 @@ TEST_F(OnnxExport, DataIsSupersededOnlyIfNoOtherModelReadsIt) {
     EXPECT_THAT(supersededData(folder / "out.onnx"), ElementsAre(data.filename()));
 }
 
+TEST_F(OnnxExport, ACompressedExportReplacesOnlyItsOwnData) {
+    const Converter converter = external();
+    exportCheckpoint(converter, {}, folder / "out.onnx", false);
+    exportCheckpoint(converter, {}, folder / "out.onnx.ingot", false);
+    const fs::path first = dataOf("out.onnx.ingot");
+    exportCheckpoint(converter, {}, folder / "out.onnx.ingot", true);
+    EXPECT_FALSE(fs::exists(first));
+    for (const char* model : {"out.onnx", "out.onnx.ingot"}) {
+        EXPECT_EQ(test::valuesOf(openCheckpoint(folder / model)->tensors.at(0)),
+                  test::valuesOf(converter.source()->tensors[0]));
+    }
+}
+
 TEST_F(OnnxExport, TheSourceDataIsNeverReplaced) {
     const Converter converter = external();
     const std::string before = test::readFile(folder / "source.data");

@@ -182,6 +182,25 @@ TEST(ComputeInHalf, ArithmeticOnSizesStaysInSingle) {
     EXPECT_EQ(sketch.lines(), lines);
 }
 
+TEST(ComputeInHalf, AKeptWeightKeepsItsLayerInSingle) {
+    Sketch sketch({"y = MatMul(x, w)"}, {matrix()});
+    computeInHalf(sketch.model);
+    EXPECT_THAT(sketch.lines(), ElementsAre("y = MatMul(x, w)"));
+}
+
+TEST(ComputeInHalf, AWideValueStaysWideInAFunction) {
+    Sketch sketch({"y = Mask(x, lowest)"}, {makeTensor("lowest", {}, {-3.4028235e38F})});
+    FunctionProto& function = *sketch.model.proto.add_functions();
+    function.set_name("Mask");
+    function.add_input("p");
+    function.add_input("q");
+    function.add_output("r");
+    declare(*function.mutable_value_info(), "p");
+    addNodes(*function.mutable_node(), {"r = Mul(p, q)"});
+    computeInHalf(sketch.model);
+    EXPECT_THAT(linesOf(function.node()), ElementsAre("r = Mul(p, q)"));
+}
+
 TEST(ComputeInHalf, AnUnknownOperatorGetsWhatItHad) {
     Sketch sketch({"a = Relu(x)", "b = Mystery(a)", "y = Relu(b)"});
     computeInHalf(sketch.model);
