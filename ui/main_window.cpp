@@ -39,10 +39,10 @@ bool acceptAsCopy(QDropEvent& event) {
     return event.isAccepted();
 }
 
-std::vector<fs::path> modelsAmong(const QStringList& paths) {
+std::vector<fs::path> modelsAmong(const std::vector<fs::path>& paths) {
     std::vector<fs::path> models;
-    for (const QString& path : paths) {
-        const fs::path model = wholeModelOf(fs::absolute(toPath(path)));
+    for (const fs::path& path : paths) {
+        const fs::path model = wholeModelOf(fs::absolute(path));
         if (std::ranges::find(models, model) == models.end()) {
             models.push_back(model);
         }
@@ -51,6 +51,12 @@ std::vector<fs::path> modelsAmong(const QStringList& paths) {
         fail("These are {} different models. Open one, or two to compare them", models.size());
     }
     return models;
+}
+
+/// Names the file that was asked for too, where that led to a whole model.
+QString titleFor(const fs::path& asked, const fs::path& model) {
+    const bool ledOn = fs::is_regular_file(asked) && asked.filename() != model.filename();
+    return textOf("{}{}[*] — Ingot", ledOn ? asked.filename().string() + " — " : "", modelName(model));
 }
 
 } // namespace
@@ -75,7 +81,11 @@ MainWindow::~MainWindow() {
 
 void MainWindow::open(const QStringList& paths) {
     if (mayDiscardPlan()) {
-        load([paths] { return modelsAmong(paths); });
+        load([paths] {
+            std::vector<fs::path> asked;
+            std::ranges::transform(paths, std::back_inserter(asked), toPath);
+            return asked;
+        });
     }
 }
 
@@ -99,13 +109,16 @@ void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan&
         start_->showProblem({});
     }
     opening_.stream("Opening", [this, locate = std::move(locate), plan](const Task::Post& post) {
-        const std::vector<fs::path> models = locate();
-        post([this, models, plan, catalog = std::make_shared<const Catalog>(openCheckpoint(models.front()))] {
+        const std::vector<fs::path> paths = locate();
+        const std::vector<fs::path> models = modelsAmong(paths);
+        post([this, models, plan, title = titleFor(paths.front(), models.front()),
+              catalog = makeLarge<Catalog>(openCheckpoint(models.front()))] {
             // A dialog that is open belongs to the model that is open.
             if (workspace_ && QApplication::activeModalWidget()) {
                 return;
             }
             showWorkspace(catalog);
+            setWindowTitle(title);
             workspace_->document().editPlan("the plan from before reloading", [&](Plan& fresh) { fresh = plan; });
             if (models.size() > 1) {
                 workspace_->document().compareWith(models.back());
@@ -121,7 +134,6 @@ void MainWindow::showWorkspace(const CatalogPtr& catalog) {
     menus_->follow(workspace_);
     stack_->setCurrentIndex(stack_->addWidget(workspace_));
     workspace_->setFocus();
-    setWindowTitle(textOf("{}[*] — Ingot", modelName(catalog->checkpoint->path)));
 
     const Document& document = workspace_->document();
     for (const auto signal : {&Document::planChanged, &Document::exported}) {
@@ -186,6 +198,11 @@ bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
     if (event->type() == QEvent::FileOpen) {
         open({static_cast<QFileOpenEvent*>(event)->file()});
         return true;
+    }
+    // On X11 a text field would claim Export's and Compare's shortcuts as Emacs keys.
+    if (event->type() == QEvent::ShortcutOverride) {
+        const QKeyCombination keys = static_cast<QKeyEvent*>(event)->keyCombination();
+        return keys == (Qt::CTRL | Qt::Key_E) || keys == (Qt::CTRL | Qt::Key_D);
     }
     return QMainWindow::eventFilter(watched, event);
 }

@@ -31,6 +31,13 @@ TEST_F(Window, OpensWhatTheDesktopHandsItAndRemembersIt) {
     EXPECT_EQ(document().checkpoint().path.filename(), "handed.safetensors");
 }
 
+TEST_F(Window, OpensTheWholeModelFromItsWeightsFile) {
+    test::writeFile(folder / "tiny/config.json", "{}");
+    drop({test::writeSafetensors(folder / "tiny/model.safetensors", layers())});
+    EXPECT_TRUE(document().checkpoint().isFolder);
+    EXPECT_THAT(window.windowTitle().toStdString(), HasSubstr("model.safetensors — tiny"));
+}
+
 TEST_F(Window, ComparesTwoDroppedFiles) {
     std::vector<Tensor> other = layers();
     other[0] = test::randomTensor(other[0].name, {32, 256});

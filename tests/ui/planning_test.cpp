@@ -1,3 +1,4 @@
+#include "core/archive/compression.h"
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
 #include "ui/document/text.h"
@@ -184,6 +185,17 @@ TEST_F(Planning, RemindsOfAConversionThatWasNeverApplied) {
     EXPECT_THAT(text("Details"), HasSubstr("No tensor is converted"));
     click("Apply to All");
     EXPECT_THAT(text("Details"), HasSubstr("4 tensors converted"));
+}
+
+TEST_F(Planning, CompressesAnExportAndOpensIt) {
+    trigger("Export");
+    type("Destination", fromPath(folder / "small.safetensors"));
+    choose("Compression", textOf(info(Compression::Ingot).title));
+    EXPECT_THAT(text("Headline"), HasSubstr("about"));
+    click("Export");
+    EXPECT_LT(fs::file_size(folder / "small.safetensors.ingot"), fs::file_size(source));
+    click("Compare with Source");
+    EXPECT_EQ(text("Identical"), "4");
 }
 
 TEST_F(Planning, SplitsIntoShards) {

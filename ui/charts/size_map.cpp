@@ -115,7 +115,7 @@ void SizeMap::drawName(QPainter& painter, const Tile& tile, const QColor& fill) 
     if (name.endsWith(".weight")) {
         name.chop(7);
     }
-    while (painter.fontMetrics().horizontalAdvance(name) > room.width()) {
+    while (name.contains('.') && painter.fontMetrics().horizontalAdvance(name) > room.width()) {
         name = name.section('.', 1);
     }
     drawLabel(painter, {room.topLeft(), QSizeF(room.width() + 2, line)}, Qt::AlignLeft, name, inkOn(fill));

@@ -1,12 +1,13 @@
 #include "ui/dialogs/export_dialog.h"
 
-#include "core/convert/export.h"
+#include "core/convert/pack.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "ui/document/text.h"
 #include "ui/widgets/task_bar.h"
 
 #include <QDesktopServices>
+#include <QEvent>
 #include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
@@ -25,24 +26,6 @@ QString bulleted(const std::vector<std::string>& notices) {
     return lines.join('\n');
 }
 
-/// The commonest reasons for keeping tensors, with how many each holds for.
-std::string keptSummary(const Outcome& outcome) {
-    constexpr std::size_t mostReasons = 4;
-    std::map<std::string_view, std::size_t> counts;
-    for (const Decision& decision : outcome.decisions) {
-        if (!decision.kept.empty()) {
-            ++counts[decision.kept];
-        }
-    }
-    std::vector<std::pair<std::string_view, std::size_t>> reasons(counts.begin(), counts.end());
-    std::ranges::stable_sort(reasons, std::greater(), [](const auto& reason) { return reason.second; });
-    std::string text;
-    for (const auto& [reason, count] : std::span(reasons).first(std::min(reasons.size(), mostReasons))) {
-        text += fmt::format("{}{} ({})", text.empty() ? "Kept from conversion: " : "; ", reason, formatWhole(count));
-    }
-    return text + (reasons.size() > mostReasons ? "; and others, which the Preview page lists" : "");
-}
-
 } // namespace
 
 /// What an export to one destination would write.
@@ -52,22 +35,29 @@ struct ExportDialog::Quote {
           exists(fs::exists(fs::symlink_status(destination))) {
         const Output output = outcome.layOut(destination);
         const auto companions = static_cast<std::size_t>(std::ranges::count_if(output.files, &OutputFile::isCompanion));
-        size = output.modelSize();
+        const std::uint64_t size = output.modelSize();
+        const bool isPacked = compressionOf(destination) != Compression::None;
         notices = output.notices;
-        details =
-            fmt::format("{} bytes in {}{}. ", formatWhole(size), countOf(output.files.size() - companions, "file"),
-                        companions > 0 ? ", with " + countOf(companions, "companion file") : "");
+        details = fmt::format("{} {} bytes in {}{}{}. ", isExact ? "Exactly" : "About", formatWhole(size),
+                              countOf(output.files.size() - companions, "file"), isPacked ? " before compression" : "",
+                              companions > 0 ? ", with " + countOf(companions, "companion file") : "");
+        headline = (isExact && !isPacked ? "" : "about ") +
+                   formatBytes(isPacked ? estimateExportSize(outcome, destination) : size);
         const std::size_t converted = outcome.convertedCount();
         details += converted > 0 ? countOf(converted, "tensor") + " converted." : "No tensor is converted.";
-        if (std::string kept = keptSummary(outcome); !kept.empty()) {
-            notices.push_back(std::move(kept));
+        if (isPacked) {
+            notices.push_back(fmt::format("Runtimes cannot load it until it is unpacked. {}",
+                                          info(compressionOf(destination)).summary));
+        }
+        if (const std::string kept = summarizeReasons(outcome.decisions); converted > 0 && !kept.empty()) {
+            notices.push_back("Kept from conversion: " + kept);
         }
     }
 
     fs::path destination;
     bool isExact;
     bool exists;
-    std::uint64_t size = 0;
+    std::string headline;
     std::string details;
     std::vector<std::string> notices;
 };
@@ -75,6 +65,7 @@ struct ExportDialog::Quote {
 ExportDialog::ExportDialog(Document& document, QWidget* parent)
     : QDialog(parent), document_(document), destination_(new QLineEdit),
       shardSize_(makeChoice("Shard size", {"as in the source", "500MB", "2GB", "5GB", "50GB"})),
+      compression_(makeChoice("Compression")),
       replace_(makeCheckBox("Re&place what is there", "A file that the source reads is never replaced.")),
       form_(makeForm()), headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
       notices_(makeParagraph()), problem_(makeParagraph({}, Tone::Danger)), progress_(new QProgressBar),
@@ -104,7 +95,7 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
                       column({row({headline_, Stretch{}, new TaskBar(quoteTask_)}), details_}, {}, 4), progress_,
                       notices_, problem_, Stretch{}, row({reveal_, Stretch{}, close_, compare_, export_})},
                      {18, 18, 18, 16}, 12));
-    resize(fontMetrics().horizontalAdvance('0') * 82, fontMetrics().height() * 22);
+    resize(fontMetrics().horizontalAdvance('0') * 82, fontMetrics().height() * 21);
     destination_->setFocus();
     setStage(Stage::Choosing);
     requestQuote();
@@ -133,19 +124,29 @@ QWidget* ExportDialog::makeForm() {
     if (const auto size = document_.plan().shardSize) {
         shardSize_->setEditText(QString::number(*size));
     }
+    for (const CompressionInfo& choice : allCompressions()) {
+        compression_->addItem(textOf(choice.title), static_cast<int>(choice.compression));
+        compression_->setItemData(compression_->count() - 1, textOf(choice.summary), Qt::ToolTipRole);
+    }
     auto* form = new QFormLayout;
     form->setContentsMargins({});
     form->addRow(makeCaption("Export &to", destination_),
                  row({Grow{destination_}, makeButton("&Browse…", this, [this] { browse(); })}));
     form->addRow(QString(), replace_);
     form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
+    form->addRow(makeCaption("Co&mpression", compression_), row({compression_, Stretch{}}));
     form->setRowVisible(2, document_.checkpoint().format == "safetensors");
     replace_->hide();
 
     connect(destination_, &QLineEdit::textChanged, this, [this] {
         wantsSuggestion_ = false;
         replace_->setChecked(false);
+        compression_->setCurrentIndex(compression_->findData(static_cast<int>(compressionOf(destination()))));
         requestQuote();
+    });
+    connect(compression_, &QComboBox::activated, this, [this] {
+        const auto chosen = static_cast<Compression>(compression_->currentData().toInt());
+        destination_->setText(fromPath(withCompression(destination(), chosen)));
     });
     connect(replace_, &QCheckBox::toggled, this, &ExportDialog::enableExport);
     connect(shardSize_, &QComboBox::activated, this, &ExportDialog::readShardSize);
@@ -227,9 +228,8 @@ void ExportDialog::showQuote(const Quote& quote) {
         const QSignalBlocker quiet(destination_);
         destination_->setText(fromPath(quote.destination));
     }
-    headline_->setText(textOf("{} → {}{}", formatBytes(document_.catalog()->tree[0].bytes),
-                              quote.isExact ? "" : "about ", formatBytes(quote.size)));
-    details_->setText((quote.isExact ? "Exactly " : "About ") + textOf(quote.details));
+    headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->tree[0].bytes), quote.headline));
+    details_->setText(textOf(quote.details));
     showText(notices_, bulleted(quote.notices));
     replace_->setVisible(quote.exists);
     isQuoted_ = true;
@@ -243,6 +243,14 @@ void ExportDialog::showProblem(const QString& message) {
     showText(problem_, message);
     isQuoted_ = false;
     enableExport();
+}
+
+bool ExportDialog::event(QEvent* event) {
+    // A window does not grow by itself for text that wraps.
+    if (event->type() == QEvent::LayoutRequest) {
+        resize(width(), std::max(height(), heightForWidth(width())));
+    }
+    return QDialog::event(event);
 }
 
 void ExportDialog::enableExport() {

@@ -20,6 +20,9 @@ public:
     /// During an export, cancels that and stays open.
     void reject() override;
 
+protected:
+    bool event(QEvent* event) override;
+
 private:
     enum class Stage : std::uint8_t { Choosing, Writing, Done };
     struct Quote;
@@ -43,6 +46,7 @@ private:
     bool wantsSuggestion_ = true; ///< Until the user names a destination.
     QLineEdit* destination_;
     QComboBox* shardSize_;
+    QComboBox* compression_;
     QCheckBox* replace_;
     QWidget* form_;
     QWidget* draftReminder_;

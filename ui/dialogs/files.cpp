@@ -1,5 +1,6 @@
 #include "ui/dialogs/files.h"
 
+#include "core/archive/compression.h"
 #include "core/formats/registry.h"
 #include "ui/dialogs/form_dialog.h"
 #include "ui/document/document.h"
@@ -29,7 +30,9 @@ QString noteFolder(const QString& path) {
 QString modelFilter() {
     QStringList patterns{"*.index.json"};
     for (const Format* format : allFormats()) {
-        patterns << textOf("*{}", format->extension());
+        for (const CompressionInfo& compression : allCompressions()) {
+            patterns << textOf("*{}{}", format->extension(), compression.extension);
+        }
     }
     return "Models (" + patterns.join(' ') + ");;All files (*)";
 }

@@ -15,10 +15,14 @@ Catalog::Catalog(CheckpointPtr opened)
 }
 
 std::string modelName(const fs::path& path) {
-    const fs::path named = path.has_filename() ? path : path.parent_path();
-    const std::string repository = named.parent_path().parent_path().filename();
-    if (named.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
-        return repository.substr(repository.rfind("--") + 2);
+    fs::path named = path.lexically_normal();
+    named = named.has_filename() ? named : named.parent_path();
+    for (fs::path folder = named; folder.has_relative_path(); folder = folder.parent_path()) {
+        const std::string repository = folder.parent_path().parent_path().filename();
+        if (folder.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
+            const std::string name = repository.substr(repository.rfind("--") + 2);
+            return folder == named ? name : name + "/" + named.filename().string();
+        }
     }
     return named.filename();
 }

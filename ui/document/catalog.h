@@ -19,7 +19,7 @@ struct Catalog {
 
 using CatalogPtr = std::shared_ptr<const Catalog>;
 
-/// What to call the model at a path: its file or folder, or for a Hugging Face snapshot, its repository.
+/// What to call the model at a path: its file or folder, with its repository for a Hugging Face snapshot.
 std::string modelName(const fs::path& path);
 
 } // namespace ingot::ui

@@ -223,10 +223,10 @@ void Document::analyzePlan() {
         return;
     }
     planTask_.stream("Measuring", [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
-        auto forecast = std::make_shared<const Forecast>(converter->resolve(plan));
+        auto forecast = makeLarge<Forecast>(converter->resolve(plan));
         post([this, forecast] { setForecast(forecast); });
         if (!forecast->isExact) {
-            forecast = std::make_shared<const Forecast>(converter->settle(plan));
+            forecast = makeLarge<Forecast>(converter->settle(plan));
             post([this, forecast] { setForecast(forecast); });
         }
         meter->measure(forecast->outcome, [&](const WeightErrors& errors) {

@@ -88,4 +88,13 @@ void Task::setRun(std::shared_ptr<Run> run) {
     Q_EMIT runningChanged();
 }
 
+void destroyOffGuiThread(std::function<void()> destroy) {
+    const QCoreApplication* application = QCoreApplication::instance();
+    if (application && application->thread() == QThread::currentThread()) {
+        pool()->start(std::move(destroy));
+    } else {
+        destroy();
+    }
+}
+
 } // namespace ingot::ui

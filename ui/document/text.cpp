@@ -43,6 +43,9 @@ std::string formatShare(std::uint64_t part, std::uint64_t whole) {
     if (part == 0 || percent >= 100) {
         return fmt::format("{:.0f}%", percent);
     }
+    if (percent > 99.9) {
+        return ">99.9%";
+    }
     return percent < 0.1 ? "<0.1%" : fmt::format("{:.1f}%", percent);
 }
 

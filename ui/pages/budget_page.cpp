@@ -156,9 +156,9 @@ void BudgetPage::fit(std::uint64_t bytes) {
     fitTask_.run(
         "Fitting",
         [converter = document().converter(), curve = *curve_, bytes] {
-            return Forecast(converter->resolve(curve.planFor(bytes)));
+            return makeLarge<Forecast>(converter->resolve(curve.planFor(bytes)));
         },
-        [this](const Forecast& forecast) { showFit(forecast); });
+        [this](const ForecastPtr& forecast) { showFit(*forecast); });
 }
 
 void BudgetPage::clearFit() {

@@ -131,7 +131,7 @@ void ComparePage::open() {
     setHeading(textOf(modelName(document().comparedPath())), {});
     task().stream("Comparing", [this, a = document().catalog()->checkpoint,
                                 path = document().comparedPath()](const Task::Post& post) {
-        const auto comparison = std::make_shared<const Comparison>(a, openCheckpoint(wholeModelOf(path)));
+        const auto comparison = makeLarge<Comparison>(a, openCheckpoint(wholeModelOf(path)));
         post([this, comparison] {
             comparison_ = comparison;
             showSummary();

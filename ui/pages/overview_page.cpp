@@ -9,7 +9,6 @@
 
 #include <QEvent>
 #include <QListWidget>
-#include <QPainter>
 #include <QSplitter>
 #include <QTabBar>
 #include <QTabWidget>
@@ -18,22 +17,6 @@ namespace ingot::ui {
 namespace {
 
 constexpr std::size_t mostFindings = 200;
-
-QIcon badgeOf(Severity severity) {
-    constexpr int side = 64;
-    QPixmap pixmap(side, side);
-    pixmap.fill(Qt::transparent);
-    QPainter painter(&pixmap);
-    painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(theme().colorOf(severity));
-    painter.drawEllipse(pixmap.rect().adjusted(4, 4, -4, -4));
-    QFont font = scaledFont(1, QFont::Bold);
-    font.setPixelSize(side * 2 / 3);
-    painter.setFont(font);
-    drawLabel(painter, pixmap.rect(), Qt::AlignHCenter, QString("i!×").at(static_cast<int>(severity)), theme().base);
-    return pixmap;
-}
 
 TableView* viewOf(const Table& table) {
     std::vector<Column> columns;

@@ -17,7 +17,9 @@ struct PreviewPage::Effect {
                 along.push_back(i);
             }
         }
+        std::vector<Decision> decisions;
         for (const std::size_t i : scope) {
+            decisions.push_back(outcome.decisions[i]);
             bytesBefore += outcome.source->tensors[i].storedSize();
             bytesAfter += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
             kept += outcome.decisions[i].kept.empty() ? 0 : 1;
@@ -26,6 +28,7 @@ struct PreviewPage::Effect {
                 pairs.push_back({&outcome.source->tensors[i], outcome.after[i]});
             }
         }
+        reasons = summarizeReasons(decisions);
         std::ranges::stable_partition(listed, [&](std::size_t i) { return outcome.isConverted(i); });
     }
 
@@ -37,6 +40,7 @@ struct PreviewPage::Effect {
     std::uint64_t bytesBefore = 0;
     std::uint64_t bytesAfter = 0;
     std::size_t kept = 0;
+    std::string reasons;
 };
 
 PreviewPage::PreviewPage(Document& document)
@@ -65,27 +69,27 @@ void PreviewPage::refresh() {
         return;
     }
     setHeading(scopeName(), status());
-    task().stream("Previewing", [this, catalog = document().catalog(), converter = document().converter(),
-                                 base = document().plan(), draft = document().draft(),
-                                 inHalf = document().computesInHalf(),
-                                 scope = document().scope()](const Task::Post& post) {
-        const Checkpoint& source = *converter->source();
-        Plan plan = base;
-        plan.computeInHalf = inHalf;
-        if (draft) {
-            plan = withRule(plan, *draft, source, scope);
-        }
-        std::optional<Outcome> withoutDraft;
-        if (draft && draft->scheme && scope.size() < source.tensors.size()) {
-            withoutDraft = converter->resolve(base);
-        }
-        const auto effect = std::make_shared<const Effect>(converter->settle(plan, std::span(scope)), scope,
-                                                           withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
-        post([this, effect] { showEffect(effect); });
-        if (!effect->pairs.empty()) {
-            post([this, effect, measured = preview(effect->pairs)] { showErrors(effect, measured); });
-        }
-    });
+    task().stream("Previewing",
+                  [this, catalog = document().catalog(), converter = document().converter(), base = document().plan(),
+                   draft = document().draft(), inHalf = document().computesInHalf(),
+                   scope = document().scope()](const Task::Post& post) {
+                      const Checkpoint& source = *converter->source();
+                      Plan plan = base;
+                      plan.computeInHalf = inHalf;
+                      if (draft) {
+                          plan = withRule(plan, *draft, source, scope);
+                      }
+                      std::optional<Outcome> withoutDraft;
+                      if (draft && draft->scheme && scope.size() < source.tensors.size()) {
+                          withoutDraft = converter->resolve(base);
+                      }
+                      const auto effect = makeLarge<Effect>(converter->settle(plan, std::span(scope)), scope,
+                                                            withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
+                      post([this, effect] { showEffect(effect); });
+                      if (!effect->pairs.empty()) {
+                          post([this, effect, measured = preview(effect->pairs)] { showErrors(effect, measured); });
+                      }
+                  });
 }
 
 void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
@@ -103,6 +107,9 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
             facts << textOf("{} → {}", outcome.source->tensors[i].typeLabel(), outcome.after[i]->typeLabel())
                   << textOf(remarkOn(decision));
         }
+    } else if (effect->pairs.empty() && effect->kept > 0) {
+        showNotice("None of these tensors is converted. Kept: " + sentence(effect->reasons), "See What Applies",
+                   [this] { document().reveal(PageId::Schemes); });
     } else {
         facts << textOf("{} converted, {} kept", countOf(effect->converted.size(), "tensor"),
                         formatWhole(effect->kept));

@@ -26,10 +26,15 @@ public:
     }
 };
 
-/// For the columns after the type.
-int widthFor(int section, const QFontMetrics& metrics) {
-    static const QStringList widest{"[00000, 0000]", "Params  ", "0.00 MiB ", "000.0 dB"};
-    return metrics.horizontalAdvance(widest[section - TensorModel::Dimensions]) + 12;
+/// Of a sample of the tensors, and within reason.
+std::string longestShape(std::span<const Tensor> tensors) {
+    std::string longest = "000 tensors ";
+    for (std::size_t i = 0; i < tensors.size(); i += 1 + tensors.size() / 1000) {
+        if (std::string shape = formatShape(tensors[i].shape); shape.size() > longest.size()) {
+            longest = std::move(shape);
+        }
+    }
+    return longest.substr(0, 20);
 }
 
 } // namespace
@@ -51,7 +56,10 @@ TreePanel::TreePanel(Document& document, const QList<QAction*>& actions)
 
     connect(filter_, &QLineEdit::textChanged, this,
             [this](const QString& text) { document_.setFilter({text.toStdString(), document_.filter().type}); });
-    connect(filter_, &QLineEdit::returnPressed, this, [this] { document_.selectMatching(document_.filter()); });
+    connect(filter_, &QLineEdit::returnPressed, this, [this] {
+        document_.selectMatching(document_.filter());
+        view_->setFocus();
+    });
     connect(&document, &Document::filterChanged, this, &TreePanel::followFilter);
     connect(&document, &Document::selectionChanged, this, &TreePanel::showSelection);
     connect(&document, &Document::planChanged, this, &TreePanel::fitColumns);
@@ -84,8 +92,10 @@ void TreePanel::setUpView(const QList<QAction*>& actions) {
     header->setSectionResizeMode(TensorModel::Name, QHeaderView::Stretch);
     header->setSortIndicator(TensorModel::Name, Qt::AscendingOrder);
     view_->setSortingEnabled(true);
-    for (int section = TensorModel::Dimensions; section < TensorModel::SectionCount; ++section) {
-        header->resizeSection(section, widthFor(section, fontMetrics()));
+    const std::array<std::string, 4> widest{longestShape(document_.checkpoint().tensors), "Params  ", "0.00 MiB ",
+                                            "000.0 dB"};
+    for (int section = TensorModel::Dimensions; const std::string& text : widest) {
+        header->resizeSection(section++, fontMetrics().horizontalAdvance(textOf(text)) + 14);
     }
 }
 
@@ -146,7 +156,8 @@ void TreePanel::fitColumns() {
     int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
                 view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
     for (const TensorModel::Section section : {TensorModel::Dimensions, TensorModel::Parameters}) {
-        spare -= widthFor(section, fontMetrics());
+        view_->showColumn(section);
+        spare -= view_->columnWidth(section);
         view_->setColumnHidden(section, spare < 0);
     }
 }

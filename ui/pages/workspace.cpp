@@ -15,6 +15,7 @@
 #include "ui/pages/tensor_page.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/widgets/task_bar.h"
+#include "ui/widgets/theme.h"
 
 #include <QSplitter>
 #include <QStackedWidget>
@@ -157,11 +158,16 @@ void Workspace::showPage(PageId id) {
 void Workspace::showFindingCount() {
     findings_->setText(textOf(countOf(document_.findings().size(), "finding")));
     findings_->setHidden(document_.findings().empty());
+    if (!document_.findings().empty()) {
+        findings_->setIcon(badgeOf(document_.findings().front()->severity));
+    }
 }
 
 void Workspace::showPlanSummary() {
     const ForecastPtr& forecast = document_.forecast();
-    const QString problem = forecast ? sentence(forecast->refusal) : document_.planProblem();
+    QString problem = forecast ? sentence(forecast->refusal) : document_.planProblem();
+    const fs::path& path = document_.checkpoint().path;
+    problem.replace(textOf(path.string()), textOf(modelName(path)));
     planSummary_->setForegroundRole(problem.isEmpty() ? QPalette::WindowText : QPalette::BrightText);
     planSummary_->setText(forecast && problem.isEmpty() ? summaryOf(*forecast, document_) : problem);
     export_->setDefault(forecast && forecast->size);

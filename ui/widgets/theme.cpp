@@ -4,6 +4,7 @@
 #include "ui/widgets/flat_style.h"
 
 #include <QApplication>
+#include <QPainter>
 #include <QSettings>
 #include <QToolTip>
 
@@ -101,6 +102,23 @@ void installTheme() {
 void chooseTheme(ThemeChoice choice) {
     QSettings().setValue("theme", static_cast<int>(choice));
     applyChoice();
+}
+
+QIcon badgeOf(Severity severity) {
+    constexpr int side = 64;
+    QPixmap pixmap(side, side);
+    pixmap.fill(Qt::transparent);
+    QPainter painter(&pixmap);
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(theme().colorOf(severity));
+    painter.drawEllipse(pixmap.rect().adjusted(4, 4, -4, -4));
+    QFont font = scaledFont(1, QFont::Bold);
+    font.setPixelSize(side * 2 / 3);
+    painter.setFont(font);
+    painter.setPen(theme().base);
+    painter.drawText(pixmap.rect(), Qt::AlignCenter, QString("i!×").at(static_cast<int>(severity)));
+    return pixmap;
 }
 
 QColor blend(const QColor& from, const QColor& to, double amount) {

@@ -2,6 +2,7 @@
 
 #include <QColor>
 #include <QFont>
+#include <QIcon>
 
 #include <array>
 
@@ -40,6 +41,8 @@ ThemeChoice themeChoice();
 /// Sets the application's style and the remembered theme. Call once, before making widgets.
 void installTheme();
 void chooseTheme(ThemeChoice choice);
+
+QIcon badgeOf(Severity severity);
 
 QColor blend(const QColor& from, const QColor& to, double amount);
 QColor translucent(QColor color, float opacity);

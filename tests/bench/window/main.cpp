@@ -122,22 +122,31 @@ void select(const fs::path& folder) {
     }
 }
 
-void filter(const fs::path& folder) {
-    Driver driver;
-    openAndScan(driver, writeModel(folder / "many.safetensors", 100'000, 16, 16));
-    auto& field = driver.find<QLineEdit>("Filter");
+/// The median time of the slowest key of a phrase.
+double slowestKeystroke(const Driver& driver) {
     const QString typed = "experts.12 up";
     double slowest = 0;
     for (qsizetype length = 0; length < typed.size(); ++length) {
-        slowest = std::max(slowest, medianOf([&](std::size_t) {
-                               driver.type("Filter", typed.first(length));
-                               return millisecondsOf([&] {
-                                   QTest::keyClicks(&field, typed.sliced(length, 1));
-                                   QApplication::processEvents();
-                               });
-                           }));
+        const auto keystroke = [&] {
+            QTest::keyClicks(&driver.find("Filter"), typed.sliced(length, 1));
+            QApplication::processEvents();
+        };
+        const double time = medianOf([&](std::size_t) {
+            driver.type("Filter", typed.first(length));
+            return millisecondsOf(keystroke);
+        });
+        slowest = std::max(slowest, time);
     }
-    report("a filter keystroke on 100,000 tensors, the slowest of a phrase", slowest, 50, "ms");
+    return slowest;
+}
+
+void filter(const fs::path& folder) {
+    Driver driver;
+    openAndScan(driver, writeModel(folder / "many.safetensors", 100'000, 16, 16));
+    report("a filter keystroke on 100,000 tensors, grouped", slowestKeystroke(driver), 50, "ms");
+    driver.trigger("Group by Name");
+    report("the same in a flat list", slowestKeystroke(driver), 50, "ms");
+    driver.trigger("Group by Name");
 }
 
 void stall(const fs::path& folder) {
@@ -157,6 +166,18 @@ void stall(const fs::path& folder) {
     }
     report("longest stall during its export", longestStallDuring([&] { driver.click("Export"); }), 30, "ms");
     report("cancelling that export", cancel, 200, "ms");
+}
+
+void crowd(const fs::path& folder) {
+    Driver driver;
+    driver.drop({writeModel(folder / "many.safetensors", 100'000, 16, 16)});
+    const double longest = longestStallDuring([&] {
+        Driver::waitUntil([&] { return driver.document().scan() != nullptr; });
+        driver.document().addRule({.scheme = Scheme::parse("int8")}, {});
+        driver.settle();
+        driver.exportTo(folder / "int8.safetensors");
+    });
+    report("longest stall during a scan, plan and export of 100,000 tensors", longest, 30, "ms");
 }
 
 void memory(const fs::path& folder) {
@@ -182,7 +203,8 @@ void runGroups(const QStringList& wanted) {
                                       {"launch", &launch},
                                       {"select", &select},
                                       {"filter", &filter},
-                                      {"stall", &stall}}) {
+                                      {"stall", &stall},
+                                      {"crowd", &crowd}}) {
         if (wanted.isEmpty() || wanted.contains(name)) {
             group(test::TempDir().path());
         }
