@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/report.h"
+#include "core/archive/compression.h"
 #include "core/convert/budget.h"
 #include "core/convert/export.h"
 #include "core/convert/publication.h"
@@ -169,6 +170,10 @@ void dryRun(const Arguments& arguments, const Converter& converter, const Plan& 
         Output output = result.outcome.layOut(arguments.output);
         result.size = output.modelSize();
         result.notices = std::move(output.notices);
+        if (compressionOf(arguments.output) != Compression::None) {
+            result.notices.push_back(fmt::format("The size is before compression; after it, about {}.",
+                                                 formatBytes(estimateExportSize(result.outcome, arguments.output))));
+        }
     } catch (const Error&) {
         refusal = std::current_exception();
     }

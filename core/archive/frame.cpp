@@ -46,7 +46,7 @@ ZSTD_CCtx* compressorFor(DType dtype, bool addsChecksum) {
         set(ZSTD_c_strategy, ZSTD_fast);
         set(ZSTD_c_hashLog, 8);
         set(ZSTD_c_minMatch, 7);
-        set(ZSTD_c_targetLength, 512);
+        set(ZSTD_c_targetLength, 1024);
         set(ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     }
     return context.get();

@@ -21,7 +21,7 @@ public:
         std::uint64_t begin = 0;
         std::uint64_t end = 0;
     };
-    /// Says what lies in some ascending ranges of the content: "a.weight and b.weight". May say nothing.
+    /// Says what lies in some ascending ranges of the content: "a.weight, b.weight". May say nothing.
     using Namer = std::function<std::string(std::span<const Range>)>;
 
     SeekableSource(InputFile file, Compression compression, std::uint64_t start, std::span<const SeekEntry> entries);

@@ -16,11 +16,14 @@ namespace {
 constexpr std::size_t step = std::size_t{512} << 10;
 constexpr std::uint64_t unknownSize = std::uint64_t{1} << 62;
 
+/// Content of up to this size may shrink by any ratio, as a model of zeros does.
+constexpr std::uint64_t usualAllowance = std::uint64_t{1} << 30;
+
 /// No weights shrink like this; a file that does would only fill the disk.
-void requireBounded(const fs::path& path, std::uint64_t packedSize, std::uint64_t contentSize) {
-    constexpr std::uint64_t alwaysAllowed = std::uint64_t{1} << 30;
+void requireBounded(const fs::path& path, std::uint64_t packedSize, std::uint64_t contentSize,
+                    std::uint64_t allowance = usualAllowance) {
     constexpr std::uint64_t highestRatio = 200;
-    if (contentSize > alwaysAllowed + highestRatio * packedSize) {
+    if (contentSize > allowance + highestRatio * packedSize) {
         fail("{}: {} of it would expand to {}, past the limit; it is truncated or a decompression bomb. If you trust "
              "it, unpack it with zstd -d",
              path.string(), formatBytes(packedSize), formatBytes(contentSize));
@@ -30,7 +33,8 @@ void requireBounded(const fs::path& path, std::uint64_t packedSize, std::uint64_
 /// Decompresses a file from its start.
 class Decoder {
 public:
-    explicit Decoder(const InputFile& file) : file_(file) {
+    explicit Decoder(const InputFile& file, std::uint64_t allowance = usualAllowance)
+        : file_(file), allowance_(allowance) {
         constexpr int longestWindow = 31; // zstd --long=31
         ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, longestWindow);
     }
@@ -54,7 +58,7 @@ public:
             }
         }
         produced_ += output.pos;
-        requireBounded(file_.path, consumed(), produced_);
+        requireBounded(file_.path, consumed(), produced_, allowance_);
         return room.first(output.pos);
     }
 
@@ -69,6 +73,7 @@ private:
     }
 
     const InputFile& file_;
+    std::uint64_t allowance_;
     std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
     Scratch<std::byte> buffer_{step};
     ZSTD_inBuffer input_{};
@@ -137,7 +142,8 @@ private:
     void fillSpool() const {
         if (!spool_) {
             spool_.emplace(file_.path);
-            decoder_.emplace(file_);
+            // A header that says how much there is leaves no excuse for much more.
+            decoder_.emplace(file_, outline_.headerSize > 0 ? std::min(outline_.size, usualAllowance) : usualAllowance);
         }
         spool_->requireRoomFor(std::max(outline_.size, file_.bytes.size()));
         Job& job = Job::current();
@@ -189,7 +195,8 @@ Bytes openStream(const InputFile& file, const Outliner& outliner) {
     // Only the whole can tell a file of many frames from one that was cut short; and a small one takes no time.
     constexpr std::uint64_t small = std::uint64_t{4} << 20;
     const bool canWait = outline && (declared == 0 || declared >= outline->size) && file.bytes.size() > small;
-    const Outline expected{canWait ? outline->headerSize : 0, std::max(declared, outline.value_or(Outline()).size)};
+    Outline expected = outline.value_or(Outline());
+    expected.size = std::max(expected.size, declared);
     requireBounded(file.path, file.bytes.size(), expected.size);
     const auto source = std::make_shared<StreamSource>(file, expected);
     return canWait ? Bytes(source) : source->whole();

@@ -59,7 +59,7 @@ fs::path vet(const Output& output, const fs::path& destination, bool replace, st
 /// Returns its size on disk.
 std::uint64_t stage(const OutputFile& file, const TensorMap& tensors, Staging& staging) {
     const Compression compression = compressionOf(file);
-    std::uint64_t size = compression == Compression::None ? file.size() : 0;
+    std::uint64_t size = file.size();
     const StagedFile staged = staging.create(file.name, size);
     if (compression == Compression::None) {
         writePieces(file.pieces, staged);
@@ -67,7 +67,7 @@ std::uint64_t stage(const OutputFile& file, const TensorMap& tensors, Staging& s
         size = archive::write(compression, Bytes::join(file.pieces), tensors.tensorsIn(file),
                               std::bind_front(&StagedFile::write, &staged));
     }
-    staged.sync();
+    staged.finish(size);
     return size;
 }
 

@@ -30,12 +30,15 @@ void writeAt(const Descriptor& file, std::uint64_t offset, std::span<const std::
     }
 }
 
-void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::path& shownAs) {
+std::uint64_t freeSpace(const fs::path& folder) {
     std::error_code unknown;
-    if (const fs::space_info space = fs::space(folder, unknown);
-        !unknown && space.capacity > 0 && space.available < bytes) {
-        fail("{}: needs {}, and the disk has only {} free", shownAs.string(), formatBytes(bytes),
-             formatBytes(space.available));
+    const fs::space_info space = fs::space(folder, unknown);
+    return unknown || space.capacity == 0 ? std::numeric_limits<std::uint64_t>::max() : space.available;
+}
+
+void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::path& shownAs) {
+    if (const std::uint64_t free = freeSpace(folder); free < bytes) {
+        fail("{}: needs {}, and the disk has only {} free", shownAs.string(), formatBytes(bytes), formatBytes(free));
     }
 }
 

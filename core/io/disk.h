@@ -11,6 +11,9 @@ namespace ingot {
 [[nodiscard]] bool readAt(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out,
                           const fs::path& shownAs);
 void writeAt(const Descriptor& file, std::uint64_t offset, std::span<const std::byte> bytes, const fs::path& shownAs);
+
+/// As good as unlimited, where the file system does not say.
+std::uint64_t freeSpace(const fs::path& folder);
 void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::path& shownAs);
 
 struct Listing {

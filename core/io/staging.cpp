@@ -60,8 +60,10 @@ StagedFile::StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t siz
     if (!file_.isOpen()) {
         failSystem(shownAs_, "create it");
     }
-    // Only a hint, for speed: whatever makes it fail will fail a write too.
-    (void)::fallocate(file_.number(), 0, 0, static_cast<off_t>(size));
+    // Only a hint, for speed: whatever makes it fail will fail a write too. A guess must not fill the disk.
+    if (size < freeSpace(path) / 2) {
+        (void)::fallocate(file_.number(), 0, 0, static_cast<off_t>(size));
+    }
 }
 
 void StagedFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
@@ -75,8 +77,8 @@ void StagedFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
     }
 }
 
-void StagedFile::sync() const {
-    if (::fsync(file_.number()) != 0) {
+void StagedFile::finish(std::uint64_t size) const {
+    if (::ftruncate(file_.number(), static_cast<off_t>(size)) != 0 || ::fsync(file_.number()) != 0) {
         failSystem(shownAs_, "write it");
     }
 }

@@ -8,12 +8,12 @@ namespace ingot {
 /// A file that threads fill in any order.
 class StagedFile {
 public:
-    /// `shownAs` is its name in errors. A size of 0 leaves it to grow as it is written.
+    /// `shownAs` is its name in errors. Room is set aside for `size`, which may be a guess.
     StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t size);
 
     void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
-    /// Waits until it is on disk.
-    void sync() const;
+    /// Ends it at this size, and waits until it is on disk.
+    void finish(std::uint64_t size) const;
 
 private:
     fs::path shownAs_;

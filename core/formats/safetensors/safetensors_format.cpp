@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/safetensors_format.h"
 
+#include "core/archive/compression.h"
 #include "core/formats/safetensors/companions.h"
 #include "core/formats/safetensors/header.h"
 #include "core/formats/safetensors/layouts/layouts.h"
@@ -37,7 +38,7 @@ public:
         const fs::path& out = options.destination;
         std::error_code ignored;
         const bool namesFolder = !out.empty() && (!out.has_filename() || fs::is_directory(out, ignored));
-        output_.isFolder = lowerCase(out.extension().string()) != ".safetensors" &&
+        output_.isFolder = lowerCase(withoutCompression(out).extension().string()) != ".safetensors" &&
                            (checkpoint.isFolder || options.shardSize || namesFolder);
     }
 
