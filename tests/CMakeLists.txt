@@ -15,6 +15,10 @@ target_link_libraries(core-tests PRIVATE ingot-test-support GTest::gmock GTest::
 add_test(NAME core COMMAND core-tests --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(core PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
+add_library(ingot-faults MODULE faults/faults.cpp)
+set_target_properties(ingot-faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_subdirectory(fuzz)
 if(INGOT_GUI)
   add_subdirectory(ui)
 endif()

@@ -33,13 +33,25 @@ def sharded(tmp_path):
 
 
 def test_a_folder_in_gives_a_folder_out(ingot, sharded, tmp_path):
-    for name in ("pytorch_model.bin", "tf_model.h5", "onnx/model.onnx", ".git/HEAD", "2_Dense/pytorch_model.bin", "training_args.bin"):
+    for name in (
+        "pytorch_model.bin",
+        "tf_model.h5",
+        "onnx/model.onnx",
+        ".git/HEAD",
+        "2_Dense/pytorch_model.bin",
+        "training_args.bin",
+    ):
         (sharded / name).parent.mkdir(exist_ok=True)
         (sharded / name).write_text("x")
     out = tmp_path / "out"
     ingot.run("convert", sharded / INDEX, "--cast", "bf16", "-o", out)
     weights = {shard_name(1), shard_name(2), INDEX}
-    assert files_of(out).keys() == weights | {"config.json", "tokenizer.json", "2_Dense/pytorch_model.bin", "training_args.bin"}
+    assert files_of(out).keys() == weights | {
+        "config.json",
+        "tokenizer.json",
+        "2_Dense/pytorch_model.bin",
+        "training_args.bin",
+    }
     assert config_of(out) == {"model_type": "x", "torch_dtype": "bfloat16", "limit": [0, float("inf")]}
     assert json.loads((out / INDEX).read_text())["metadata"]["total_size"] == 104 * 2
     planned = ingot.json("convert", sharded, "--cast", "bf16", "--dry-run")
@@ -68,7 +80,14 @@ def test_the_source_is_never_replaced(ingot, sharded, tmp_path):
     before = files_of(sharded)
     (tmp_path / "link").symlink_to(sharded)
     (tmp_path / "link.safetensors").symlink_to(sharded / shard_name(1))
-    for out in (sharded, tmp_path, tmp_path / "link", sharded / shard_name(2), tmp_path / "link.safetensors", sharded / "x/.."):
+    for out in (
+        sharded,
+        tmp_path,
+        tmp_path / "link",
+        sharded / shard_name(2),
+        tmp_path / "link.safetensors",
+        sharded / "x/..",
+    ):
         assert "never replaced" in ingot.refusal("convert", sharded, "--cast", "f16", "-o", out, "--force")
     shard = sharded / shard_name(1)
     assert "never replaced" in ingot.refusal("convert", shard, "-o", sharded, "--force")
@@ -98,7 +117,11 @@ def test_an_absent_shard_is_named_with_its_tensors(ingot, sharded, tmp_path, con
 def test_a_clean_copy_mends_an_index(ingot, sharded, tmp_path):
     write(sharded / shard_name(2), {"c.weight": normal(8, 4), "a.weight": normal(8, 8) + 1, "extra": normal(1)})
     write_index(sharded, {"a.weight": shard_name(1), "b.weight": shard_name(2), "c.weight": shard_name(2)})
-    assert {row["tensor"] for row in ingot.json("check", sharded, status=1)["findings"]} == {"a.weight", "b.weight", "extra"}
+    assert {row["tensor"] for row in ingot.json("check", sharded, status=1)["findings"]} == {
+        "a.weight",
+        "b.weight",
+        "extra",
+    }
     ingot.run("convert", sharded, "-o", tmp_path / "out")
     ingot.run("check", tmp_path / "out")
     assert np.array_equal(read(tmp_path / "out" / shard_name(1))["a.weight"], normal(8, 8))
@@ -135,11 +158,17 @@ def test_a_cache_exports_real_files(ingot, sharded, tmp_path):
 def test_a_pipeline_has_components_and_variants(ingot, tmp_path):
     pipeline, out = tmp_path / "pipeline", tmp_path / "out"
     half = {"conv.weight": normal(4, 4, dtype=np.float16)}
-    write(pipeline / "unet/diffusion_pytorch_model.safetensors", {"conv.weight": normal(4, 4)}, {"format": "pt", "of": "unet"})
+    write(
+        pipeline / "unet/diffusion_pytorch_model.safetensors",
+        {"conv.weight": normal(4, 4)},
+        {"format": "pt", "of": "unet"},
+    )
     write(pipeline / "unet/diffusion_pytorch_model.fp16.safetensors", half)
     write(pipeline / "vae/diffusion_pytorch_model-00001-of-00001.fp16.safetensors", half)
     (pipeline / "vae/diffusion_pytorch_model.safetensors.fp16.index.json").write_text(
-        json.dumps({"metadata": {}, "weight_map": {"conv.weight": "diffusion_pytorch_model-00001-of-00001.fp16.safetensors"}})
+        json.dumps(
+            {"metadata": {}, "weight_map": {"conv.weight": "diffusion_pytorch_model-00001-of-00001.fp16.safetensors"}}
+        )
     )
     write_folder(pipeline / "text_encoder", {"conv.weight": normal(2)}, model_type="clip", dtype="float32")
     (pipeline / "safety_checker").mkdir()

@@ -1,5 +1,6 @@
 """Single files as people really have them."""
 
+import json
 import pickle
 import struct
 
@@ -44,7 +45,11 @@ def test_says_what_a_file_really_is(ingot, tmp_path, name, content, cause):
         ({"w": entry("F32", [4], 8, 24)}, bytes(8) + DATA, "gap of 8 bytes"),
         ({"w": W, "tied": W}, DATA, "overlaps"),
         (b'{"w":{"dtype":"F32","shape":[4],"data_offsets":[0,16]}}\0\0', DATA, "NUL"),
-        (b'{"w":{"dtype":"I32","shape":[4],"data_offsets":[0,16]},"w":{"dtype":"F32","shape":[4],"data_offsets":[0,16]}}', DATA, "duplicate"),
+        (
+            b'{"w":%s,"w":%s}' % (json.dumps(W | {"dtype": "I32"}).encode(), json.dumps(W).encode()),
+            DATA,
+            "duplicate",
+        ),
     ],
 )
 def test_a_clean_copy_repairs(ingot, tmp_path, header, data, cause):

@@ -1,4 +1,4 @@
-"""Other tools' layouts, against their own libraries where those run on a CPU, and else packed from their definitions."""
+"""Other tools' layouts, against their own libraries where those run on a CPU, or else packed by hand."""
 
 import bitsandbytes
 import ml_dtypes
