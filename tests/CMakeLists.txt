@@ -18,6 +18,9 @@ set_tests_properties(core PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 add_library(ingot-faults MODULE faults/faults.cpp)
 set_target_properties(ingot-faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
+add_executable(io-floor EXCLUDE_FROM_ALL bench/io_floor.cpp)
+target_link_libraries(io-floor PRIVATE Ingot::core)
+
 add_subdirectory(fuzz)
 if(INGOT_GUI)
   add_subdirectory(ui)

@@ -74,7 +74,9 @@ std::string textOf(const Json& json, const char* key) {
 
 std::int64_t integerOf(const Json& json, const char* key, std::int64_t fallback) {
     const Json& value = member(json, key);
-    return value.is_number_integer() ? value.get<std::int64_t>() : fallback;
+    const bool isWhole =
+        value.is_number() && std::abs(value.get<double>()) < 0x1p53 && value == value.get<std::int64_t>();
+    return isWhole ? value.get<std::int64_t>() : fallback;
 }
 
 } // namespace ingot::safetensors

@@ -15,7 +15,7 @@ std::string dumpJson(const Json& json, int indent = -1);
 const Json& member(const Json& json, const char* key);
 /// A string member, or else "".
 std::string textOf(const Json& json, const char* key);
-/// An integer member, or else `fallback`.
+/// A member that is a whole number, or else `fallback`.
 std::int64_t integerOf(const Json& json, const char* key, std::int64_t fallback = 0);
 
 } // namespace ingot::safetensors
