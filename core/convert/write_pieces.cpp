@@ -92,6 +92,7 @@ void writeBands(const Task& task, const StagedFile& file) {
     const Scratch<std::byte> buffer(starts.back());
     for (std::uint64_t band = task.offset; band < task.offset + task.size; ++band) {
         std::vector<std::span<std::byte>> shares;
+        shares.reserve(source.partCount());
         for (std::size_t part = 0; part < source.partCount(); ++part) {
             shares.push_back(
                 buffer.span().subspan(starts[part] + source.share(part, task.offset, band - task.offset).size,

@@ -35,7 +35,7 @@ std::atomic<int> liveSources = 0;
 
 class FileSource final : public ByteSource {
 public:
-    FileSource(const fs::path& path, Descriptor file, FileStamp stamp) : path_(path), stamp_(stamp) {
+    FileSource(fs::path path, Descriptor file, FileStamp stamp) : path_(std::move(path)), stamp_(stamp) {
         if (liveSources++ < mostHeldOpen) {
             held_ = std::move(file);
         }

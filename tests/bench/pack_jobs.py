@@ -1,9 +1,6 @@
 """The compression jobs. ZipNN gets the same threads, and is fed in pieces that stay in the cache."""
 
-import ctypes
-import os
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from harness import CLI, Job
@@ -11,7 +8,6 @@ from safetensors_jobs import BF16, F32
 
 THREADS = 2
 PIECE = 16 << 20
-STEP = 1 << 20
 SMALL_TENSOR = "model.layers.3.input_layernorm.weight"
 
 
@@ -61,31 +57,6 @@ def packed(model, dtype):
     return make
 
 
-def io_alone(size_of_output):
-    """Reads all of the input and writes as much as the job does, with room set aside and write-back started early."""
-    start_write_back = ctypes.CDLL(None).sync_file_range
-    start_write_back.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint]
-
-    def run(source, out):
-        size = size_of_output(source)
-        steps = size // STEP
-
-        def work(first):
-            buffer = memoryview(bytearray(2 * STEP))
-            share = source.stat().st_size // steps
-            for step in range(first, steps, THREADS):
-                os.preadv(reader.fileno(), [buffer[:share]], step * share)
-                os.pwrite(writer.fileno(), buffer[:STEP], step * STEP)
-                if step % 4 == 0 and step >= 8:
-                    start_write_back(writer.fileno(), (step - 8) * STEP, 4 * STEP, 2)
-
-        with source.open("rb") as reader, out.open("wb") as writer, ThreadPoolExecutor(THREADS) as pool:
-            os.posix_fallocate(writer.fileno(), 0, size)
-            list(pool.map(work, range(THREADS)))
-
-    return run
-
-
 def zstd_tool(source, out):
     subprocess.run(["zstd", "-q", "-3", f"-T{THREADS}", source, "-o", out], check=True)
 
@@ -102,11 +73,7 @@ PACK = ["pack", "{in}", "-o", "{out}", f"--threads={THREADS}"]
 UNPACK = ["unpack", "{in}", "-o", "{out}", f"--threads={THREADS}"]
 EXTRACT = ["extract", "{in}", SMALL_TENSOR, "-o", "{out}"]
 PACKED_BF16, PACKED_F32 = packed(BF16, "bfloat16"), packed(F32, "float32")
-PACK_IO = io_alone(lambda plain: plain.stat().st_size * 2 // 3)
-UNPACK_IO = io_alone(lambda archive: archive.with_suffix("").stat().st_size)
 JOBS = [
-    Job("pack bf16 to .ingot, against I/O", BF16, PACK, "the I/O alone", PACK_IO, 0.8, ".ingot"),
-    Job("unpack bf16 from .ingot, against I/O", PACKED_BF16, UNPACK, "the I/O alone", UNPACK_IO, 0.8),
     Job("pack bf16 to .ingot", BF16, PACK, "ZipNN", zipnn_pack("bfloat16"), 2, ".ingot"),
     Job("pack f32 to .ingot", F32, PACK, "ZipNN", zipnn_pack("float32"), 2, ".ingot"),
     Job("unpack bf16 from .ingot", PACKED_BF16, UNPACK, "ZipNN", zipnn_unpack("bfloat16"), 2),

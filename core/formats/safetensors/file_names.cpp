@@ -108,7 +108,7 @@ fs::path modelOf(const fs::path& path) {
     if (!name || name->isIndex || (name->shard == 0 && !name->isStandard())) {
         return path;
     }
-    const fs::path folder = folderOf(path);
+    fs::path folder = folderOf(path);
     const std::vector<WeightsFile> files = listWeights(folder);
     // Of a file's stored forms, the folder stands for the first.
     const auto form = std::ranges::find(files, withoutCompression(path.filename()), [](const WeightsFile& file) {

@@ -31,6 +31,14 @@ bool updateDType(Json& config, DType type) {
     return found;
 }
 
+void sortByUniqueName(std::vector<ShardIndex::Entry>& entries) {
+    std::ranges::sort(entries, {}, &ShardIndex::Entry::tensor);
+    if (const auto clash = std::ranges::adjacent_find(entries, {}, &ShardIndex::Entry::tensor);
+        clash != entries.end()) {
+        fail("two stored tensors would both be named {}", clash->tensor);
+    }
+}
+
 class ModelWriter {
 public:
     ModelWriter(const Checkpoint& checkpoint, const WriteOptions& options)
@@ -130,7 +138,7 @@ private:
         for (const auto& [key, value] : checkpoint_.metadata) {
             const std::string* asRead = findValue(model_->metadata, key);
             const std::string* own = asRead && *asRead == value ? nullptr : &value;
-            for (auto shard = component.shards.begin(); !own && shard != component.shards.end(); ++shard) {
+            for (auto shard = component.shards.begin(); own == nullptr && shard != component.shards.end(); ++shard) {
                 own = findValue(shard->second.second, key);
             }
             if (own) {
@@ -159,7 +167,7 @@ private:
 
     void addWeights(const Component& component, Export& part) {
         // transformers 4 refuses metadata that does not name a framework.
-        const bool isForLoader = output_.isFolder || (model_ && model_->metadata.empty());
+        const bool isForLoader = output_.isFolder || (model_ != nullptr && model_->metadata.empty());
         if (isForLoader && !part.metadata.empty() && !findValue(part.metadata, "format")) {
             setValue(part.metadata, "format", "pt");
         }
@@ -200,11 +208,7 @@ private:
                 output_.isFolder ? fs::path(component.prefix + index.shards[number]) : options_.destination.filename();
             output_.files.push_back({file, layOutFile(std::move(shards[number]), part.metadata)});
         }
-        std::ranges::sort(index.entries, {}, &ShardIndex::Entry::tensor);
-        if (const auto clash = std::ranges::adjacent_find(index.entries, {}, &ShardIndex::Entry::tensor);
-            clash != index.entries.end()) {
-            fail("two stored tensors would both be named {}", clash->tensor);
-        }
+        sortByUniqueName(index.entries);
         if (keepsNames || shards.size() > 1) {
             name.isIndex = true;
             output_.files.push_back({component.prefix + (keepsNames ? component.indexName : name.fileName()),
