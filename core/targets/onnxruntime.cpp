@@ -19,7 +19,6 @@ namespace {
 
 using Action = Decision::Action;
 
-/// Before it, Mul and Add did not broadcast by themselves; nor does onnxruntime run anything older.
 constexpr std::int64_t oldestOpset = 7;
 
 Candidate candidateOf(const Request& request, std::size_t index) {
@@ -81,8 +80,9 @@ public:
         const std::int64_t opset = contents_.graph.opset();
         const std::string path = request_.source.path.string();
         if (opset < oldestOpset && (converts_ || request_.computeInHalf)) {
-            fail("{}: is at opset {}, and onnxruntime runs nothing before {}; export it again at a later one", path,
-                 opset, oldestOpset);
+            fail("{}: is at opset {}, and conversions need {} or later, where operators broadcast by themselves; "
+                 "export it again at a later one",
+                 path, opset, oldestOpset);
         }
         if (const std::int64_t needed = opsetToCast(newest_); converts_ && needed > opset) {
             requireRewritable(contents_.graph);

@@ -101,7 +101,8 @@ Scope& Graph::addGraph(GraphProto& proto, std::string_view label, Scope* parent,
                                               .graph = &proto,
                                               .imports = parent ? parent->imports : model_.proto.mutable_opset_import(),
                                               .isTraining = isTraining});
-    scope.byName.reserve(static_cast<std::size_t>(proto.initializer_size() + proto.node_size()));
+    scope.byName.reserve(static_cast<std::size_t>(proto.initializer_size()) +
+                         static_cast<std::size_t>(proto.node_size()));
     for (TensorProto& initializer : *proto.mutable_initializer()) {
         define(scope, initializer.name()).initializer = &initializer;
     }

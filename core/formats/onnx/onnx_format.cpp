@@ -23,7 +23,7 @@ Skimmed skimFile(const InputFile& file) {
 }
 
 /// The model's file, after a data file if the source had one or the size needs one.
-std::vector<OutputFile> filesOf(Model model, const fs::path& destination, bool hadData) {
+std::vector<OutputFile> filesOf(const Model& model, const fs::path& destination, bool hadData) {
     const fs::path name = destination.filename();
     if (!hadData) {
         if (OutputFile whole{name, assemble(model)}; whole.size() <= protobufLimit) {
@@ -80,9 +80,9 @@ public:
         if (options.shardSize) {
             fail("an ONNX model has no shards; leave out the shard size");
         }
-        Model model = rewrite(checkpoint, options.computeInHalf);
+        const Model model = rewrite(checkpoint, options.computeInHalf);
         Output output{.notices = noticesOf(contents.model.proto, model.proto)};
-        output.files = filesOf(std::move(model), options.destination, checkpoint.files.size() > 1);
+        output.files = filesOf(model, options.destination, checkpoint.files.size() > 1);
         if (!options.destination.empty()) {
             output.superseded = supersededData(options.destination);
             std::erase_if(output.superseded, [&](const fs::path& stale) {

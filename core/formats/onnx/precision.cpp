@@ -28,7 +28,7 @@ bool suitsHalf(const Tensor& tensor) {
 /// The start of a variance or a norm, which overflows f16 from 256 on.
 bool squaresForSum(const Node& node) {
     const bool squares = node.op == "Pow" || (node.op == "Mul" && node.input(0) == node.input(1));
-    return squares && node.output(0) && std::ranges::any_of(node.output(0)->uses, [](const Use& use) {
+    return squares && node.output(0) != nullptr && std::ranges::any_of(node.output(0)->uses, [](const Use& use) {
                return use.node->op == "ReduceMean" || use.node->op == "ReduceSum";
            });
 }
@@ -79,13 +79,13 @@ private:
 
     [[nodiscard]] DType typeOf(const Value* value) const { return value ? types_[value->id] : DType::Unknown; }
     [[nodiscard]] bool isSingle(const Value* value) const { return typeOf(value) == DType::F32; }
-    [[nodiscard]] bool isWide(const Value* value) const { return value && wide_[value->id]; }
+    [[nodiscard]] bool isWide(const Value* value) const { return value != nullptr && wide_[value->id]; }
 
     /// Whether it computes in f32, with every type that a change would touch known.
     [[nodiscard]] bool computesInSingle(const Node& node) const {
         if (node.op == "Cast") {
-            return isSingle(node.output(0)) && node.input(0) && findAttribute(*node.proto, "to") &&
-                   !hasOpenAttribute(*node.proto);
+            return isSingle(node.output(0)) && node.input(0) != nullptr &&
+                   findAttribute(*node.proto, "to") != nullptr && !hasOpenAttribute(*node.proto);
         }
         const Operator& op = operatorOf(node);
         bool any = false;

@@ -39,7 +39,7 @@ std::vector<Change> findChanges(const Contents& contents, const Checkpoint& chec
 }
 
 bool becomes(const Change& change, std::string_view layout) {
-    return change.after && change.after->quantized && change.after->quantized->layout == layout;
+    return change.after != nullptr && change.after->quantized && change.after->quantized->layout == layout;
 }
 
 /// The first opset that has the types of the new tensors. The target picks no form that needs a later one.

@@ -49,7 +49,7 @@ private:
             mark(source->second, steered);
         }
         const Node* node = value.producer;
-        if (!node || followed_[node->id]) {
+        if (node == nullptr || followed_[node->id]) {
             return;
         }
         followed_[node->id] = true;

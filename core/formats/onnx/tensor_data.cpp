@@ -95,9 +95,9 @@ void readData(const Model& model, const TensorProto& proto, Tensor& tensor) {
 }
 
 template <typename Numbers>
-Tensor numbers(DType dtype, Shape shape, const Numbers& items) {
+Tensor numbers(DType dtype, const Shape& shape, const Numbers& items) {
     const std::span view(items.data(), static_cast<std::size_t>(items.size()));
-    return {.shape = std::move(shape), .dtype = dtype, .bytes = Bytes::copyOf(view)};
+    return {.shape = shape, .dtype = dtype, .bytes = Bytes::copyOf(view)};
 }
 
 /// Framed as in a tensor's own field, so that equal strings have equal bytes wherever they live.

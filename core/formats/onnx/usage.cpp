@@ -13,7 +13,8 @@ std::optional<std::int64_t> layerAxis(const Use& use, const Shape& shape) {
         return use.slot == 1 ? -1 : -2;
     }
     if (node.op == "Gemm" && use.slot < 2) {
-        return (use.slot == 1 ? attribute("transB") == 0 : attribute("transA") != 0) ? 1 : 0;
+        const bool isByColumn = use.slot == 1 ? attribute("transB") == 0 : attribute("transA") != 0;
+        return isByColumn ? 1 : 0;
     }
     if (node.op == "Conv" && use.slot == 1) {
         return 0;

@@ -46,7 +46,9 @@ public:
     }
 
 private:
-    [[nodiscard]] bool isSingle(const Value* value) const { return value && types_[value->id] == DType::F32; }
+    [[nodiscard]] bool isSingle(const Value* value) const {
+        return value != nullptr && types_[value->id] == DType::F32;
+    }
 
     /// Such a Cast has its result in f16 already: its input. This is how the stored casts fall away.
     [[nodiscard]] bool widensHalf(const Node& node) const {

@@ -36,6 +36,7 @@ void storeLinear(Model& model, Changes changes) {
         const Quantized& weight = *change.after->quantized;
         editor.remove(value);
         std::vector<std::string> parts;
+        parts.reserve(weight.parts.size());
         for (const Tensor& part : weight.parts) {
             parts.push_back(editor.addConstant(*value.scope, part));
         }
