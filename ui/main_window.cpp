@@ -113,8 +113,9 @@ void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan&
         const std::vector<fs::path> models = modelsAmong(paths);
         post([this, models, plan, title = titleFor(paths.front(), models.front()),
               catalog = makeLarge<Catalog>(openCheckpoint(models.front()))] {
-            // A dialog that is open belongs to the model that is open.
-            if (workspace_ && QApplication::activeModalWidget()) {
+            // A dialog or menu that is open belongs to the model that is open.
+            if (workspace_ && (QApplication::activeModalWidget() || QApplication::activePopupWidget())) {
+                workspace_->announce("The other model was not opened, since this one was in use");
                 return;
             }
             showWorkspace(catalog);

@@ -135,7 +135,7 @@ QWidget* ExportDialog::makeForm() {
     form->addRow(QString(), replace_);
     form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
     form->addRow(makeCaption("Co&mpression", compression_), row({compression_, Stretch{}}));
-    form->setRowVisible(2, document_.checkpoint().format == "safetensors");
+    form->setRowVisible(2, document_.checkpoint().format == "safetensors" && !document_.target().loadsOneFile());
     replace_->hide();
 
     connect(destination_, &QLineEdit::textChanged, this, [this] {

@@ -79,6 +79,7 @@ MetadataPage::MetadataPage(Document& document)
     tree_->setAccessibleName("Entries");
     tree_->setFrameShape(QFrame::NoFrame);
     tree_->setUniformRowHeights(true);
+    tree_->setAllColumnsShowFocus(true);
     tree_->setHeaderLabels({"Key", "Value", "Plan"});
     tree_->header()->setStretchLastSection(false);
     tree_->header()->setSectionResizeMode(1, QHeaderView::Stretch);
@@ -121,7 +122,7 @@ void MetadataPage::refresh() {
         rows.back()->setText(2, stateOf(entries_[i], i < original.size() ? &original[i].second : nullptr));
     }
     tree_->addTopLevelItems(rows);
-    tree_->setCurrentItem(tree_->topLevelItem(wasAt));
+    tree_->setCurrentItem(tree_->topLevelItem(std::max(0, wasAt)));
     followCurrent();
     if (entries_.empty()) {
         showNotice("This model has no metadata.", "Add an Entry…", [this] { edit(nullptr); });

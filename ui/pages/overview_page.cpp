@@ -38,6 +38,7 @@ OverviewPage::OverviewPage(Document& document)
     : document_(document), types_(new TypeChart("Data types")), findings_(new QListWidget), tabs_(new QTabWidget) {
     findings_->setAccessibleName("Findings");
     findings_->setFrameShape(QFrame::NoFrame);
+    findings_->setIconSize(QSize(1, 1) * (fontMetrics().height() + 2));
     findings_->setWordWrap(true);
     findings_->setResizeMode(QListView::Adjust);
     findings_->setVerticalScrollMode(QListView::ScrollPerPixel);

@@ -43,7 +43,12 @@ SchemesPage::SchemesPage(Document& document)
     plot_->setAxes({.format = [](double bits) { return fmt::format("{:g} bits", bits); }}, decibelAxis());
     setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {500, 500}));
     offerWayBack();
-    refreshOn({&Document::selectionChanged, &Document::planChanged});
+    refreshOn({&Document::selectionChanged});
+    connect(&document, &Document::planChanged, this, [this, &document] {
+        if (triedFor_ != &document.target()) {
+            invalidate();
+        }
+    });
     connect(&document, &Document::draftChanged, this, &SchemesPage::markDraft);
     connect(table_, &TableView::chosen, this, &SchemesPage::choose);
     connect(plot_, &XyChart::picked, this, &SchemesPage::choose);
@@ -51,6 +56,7 @@ SchemesPage::SchemesPage(Document& document)
 }
 
 void SchemesPage::refresh() {
+    triedFor_ = &document().target();
     showTrials({});
     plot_->setEmptyText({});
     setHeading(scopeName(),

@@ -19,6 +19,7 @@ private:
     void choose(std::size_t trial);
     void markDraft();
 
+    const Target* triedFor_ = nullptr;
     std::vector<Trial> trials_;
     XyChart* plot_;
     TableView* table_;

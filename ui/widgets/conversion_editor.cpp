@@ -78,6 +78,7 @@ ConversionEditor::ConversionEditor()
     list_->setItemDelegate(new DescribingDelegate(this));
     list_->view()->setMinimumWidth(fontMetrics().horizontalAdvance('0') * 72);
     setLayout(row({makeCaption("Convert &to", list_), list_, schemeOptions_, clamp_}));
+    setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
     setFocusProxy(list_);
 
     connect(list_, &QComboBox::activated, this, &ConversionEditor::choose);
