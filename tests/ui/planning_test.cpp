@@ -61,6 +61,16 @@ TEST_F(Planning, ConvertsEverythingButWhatWasKeptOrDropped) {
     EXPECT_THAT(document().forecast()->types, ElementsAre("f32", "f16", "dropped", "f16"));
 }
 
+TEST_F(Planning, GivesAFusedGroupTheSchemeChosenLastForAnyOfIt) {
+    trigger("Open the Sample");
+    apply("int4:g128");
+    select("layers.0.self_attn.q_proj");
+    choose("Convert to", "int8");
+    EXPECT_THAT(text("Detail"), HasSubstr("bf16 → int8 · also converts 2 tensors"));
+    click("Apply to selection");
+    EXPECT_EQ(std::ranges::count(document().forecast()->types, "int8"), 3);
+}
+
 TEST_F(Planning, ReordersEditsAndRemovesRules) {
     apply("f16");
     apply("bf16", "net.0.fc");

@@ -46,8 +46,7 @@ struct ExportDialog::Quote {
         const std::size_t converted = outcome.convertedCount();
         details += converted > 0 ? countOf(converted, "tensor") + " converted." : "No tensor is converted.";
         if (isPacked) {
-            notices.push_back(fmt::format("Runtimes cannot load it until it is unpacked. {}",
-                                          info(compressionOf(destination)).summary));
+            notices.emplace_back("Ingot opens it compressed; a runtime needs it unpacked first");
         }
         if (const std::string kept = summarizeReasons(outcome.decisions); converted > 0 && !kept.empty()) {
             notices.push_back("Kept from conversion: " + kept);

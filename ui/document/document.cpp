@@ -1,7 +1,6 @@
 #include "ui/document/document.h"
 
 #include "core/convert/selection.h"
-#include "core/targets/registry.h"
 #include "ui/document/text.h"
 
 #include <QTimer>
@@ -14,15 +13,6 @@ namespace {
 constexpr int scanDelayMs = 250; // Lets the first paint have the processors.
 constexpr int diskCheckMs = 1500;
 constexpr double unmeasured = std::numeric_limits<double>::quiet_NaN();
-
-/// A choice of runtime alone changes nothing.
-bool changesAnything(const Plan& plan) {
-    return plan != Plan{.target = plan.target};
-}
-
-void dropIdleCompute(Plan& plan) {
-    plan.computeInHalf = plan.computeInHalf && std::ranges::any_of(plan.rules, castsToHalf);
-}
 
 } // namespace
 
@@ -165,9 +155,7 @@ void Document::applyDraft(std::span<const std::size_t> tensors) {
 }
 
 const Target& Document::target() const {
-    // A recipe may name a runtime that this build lacks; planProblem() then says so.
-    const auto named = std::ranges::find(allTargets(), plan_.target, &Target::name);
-    return named != allTargets().end() ? **named : findTarget("", checkpoint().format);
+    return targetOf(plan_, checkpoint());
 }
 
 void Document::editPlan(const QString& description, const std::function<void(Plan&)>& edit) {
@@ -284,31 +272,6 @@ void Document::compareWith(const fs::path& path) {
     select({});
     Q_EMIT comparedPathChanged();
     reveal(PageId::Compare);
-}
-
-bool castsToHalf(const Rule& rule) {
-    return rule.cast == DType::F16;
-}
-
-Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors) {
-    rule.only = tensors.empty() ? std::vector<std::string>() : globsFor(checkpoint, tensors);
-    // A second conversion of the same tensors takes the place of the first, unless they are of different kinds:
-    // a cast of the floats leaves an earlier cast of the integers at work.
-    const auto castsIntegers = [](const Rule& cast) { return cast.cast && info(*cast.cast).isInteger(); };
-    std::erase_if(plan.rules, [&](const Rule& earlier) {
-        const bool keepsItsCast = earlier.cast && rule.scheme && !rule.cast;
-        return earlier.action == rule.action && earlier.only == rule.only && earlier.except == rule.except &&
-               castsIntegers(earlier) == castsIntegers(rule) && !keepsItsCast;
-    });
-    // The last rule wins, so those that a conversion must not undo move behind it: drops, and the keeps that were
-    // made as exceptions to a conversion of everything.
-    const auto yields = [&](const Rule& other) {
-        return other.action == Rule::Action::Convert || (other.action == Rule::Action::Keep && !rule.only.empty());
-    };
-    const bool converts = rule.action == Rule::Action::Convert;
-    plan.rules.insert(converts ? std::ranges::stable_partition(plan.rules, yields).begin() : plan.rules.end(), rule);
-    dropIdleCompute(plan);
-    return plan;
 }
 
 } // namespace ingot::ui

@@ -3,6 +3,7 @@
 #include "core/analysis/scan.h"
 #include "ui/document/catalog.h"
 #include "ui/document/forecast.h"
+#include "ui/document/plan_edits.h"
 #include "ui/document/task.h"
 
 #include <QUndoStack>
@@ -147,9 +148,5 @@ private:
     Task planTask_{this};
     Task diskTask_{this};
 };
-
-bool castsToHalf(const Rule& rule);
-/// The plan with a rule added for these tensors; none means all.
-Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors);
 
 } // namespace ingot::ui

@@ -1,0 +1,59 @@
+#include "ui/document/plan_edits.h"
+
+#include "core/convert/selection.h"
+#include "core/targets/registry.h"
+
+#include <algorithm>
+
+namespace ingot::ui {
+
+const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint) {
+    const auto named = std::ranges::find(allTargets(), plan.target, &Target::name);
+    return named != allTargets().end() ? **named : findTarget("", checkpoint.format);
+}
+
+bool changesAnything(const Plan& plan) {
+    return plan != Plan{.target = plan.target};
+}
+
+void dropIdleCompute(Plan& plan) {
+    plan.computeInHalf = plan.computeInHalf && std::ranges::any_of(plan.rules, castsToHalf);
+}
+
+bool castsToHalf(const Rule& rule) {
+    return rule.cast == DType::F16;
+}
+
+Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors) {
+    std::vector<std::size_t> members(tensors.begin(), tensors.end());
+    // Of two schemes in one fused group the runtime's rules may keep either, so a new one must name the whole group.
+    if (rule.scheme && !members.empty() &&
+        std::ranges::any_of(plan.rules, [](const Rule& earlier) { return earlier.scheme.has_value(); })) {
+        for (const std::vector<std::size_t>& group : targetOf(plan, checkpoint).fusedGroups(checkpoint)) {
+            if (std::ranges::any_of(group, [&](std::size_t i) { return std::ranges::binary_search(tensors, i); })) {
+                std::ranges::copy_if(group, std::back_inserter(members),
+                                     [&](std::size_t i) { return !std::ranges::binary_search(tensors, i); });
+            }
+        }
+    }
+    rule.only = members.empty() ? std::vector<std::string>() : globsFor(checkpoint, members);
+    // A second conversion of the same tensors takes the place of the first, unless they are of different kinds:
+    // a cast of the floats leaves an earlier cast of the integers at work.
+    const auto castsIntegers = [](const Rule& cast) { return cast.cast && info(*cast.cast).isInteger(); };
+    std::erase_if(plan.rules, [&](const Rule& earlier) {
+        const bool keepsItsCast = earlier.cast && rule.scheme && !rule.cast;
+        return earlier.action == rule.action && earlier.only == rule.only && earlier.except == rule.except &&
+               castsIntegers(earlier) == castsIntegers(rule) && !keepsItsCast;
+    });
+    // The last rule wins, so those that a conversion must not undo move behind it: drops, and the keeps that were
+    // made as exceptions to a conversion of everything.
+    const auto yields = [&](const Rule& other) {
+        return other.action == Rule::Action::Convert || (other.action == Rule::Action::Keep && !rule.only.empty());
+    };
+    const bool converts = rule.action == Rule::Action::Convert;
+    plan.rules.insert(converts ? std::ranges::stable_partition(plan.rules, yields).begin() : plan.rules.end(), rule);
+    dropIdleCompute(plan);
+    return plan;
+}
+
+} // namespace ingot::ui
