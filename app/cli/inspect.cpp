@@ -215,7 +215,7 @@ Status runCheck(const Arguments& arguments) {
 Status runExtract(const Arguments& arguments) {
     const CheckpointPtr checkpoint = openCheckpoint(arguments.path);
     const Tensor* found = checkpoint->find(arguments.other);
-    for (auto tensor = checkpoint->tensors.begin(); !found && tensor != checkpoint->tensors.end(); ++tensor) {
+    for (auto tensor = checkpoint->tensors.begin(); found == nullptr && tensor != checkpoint->tensors.end(); ++tensor) {
         const auto part = std::ranges::find(tensor->parts(), arguments.other, &Tensor::name);
         found = part == tensor->parts().end() ? nullptr : &*part;
     }

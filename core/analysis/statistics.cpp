@@ -168,7 +168,7 @@ public:
         const Summary& summary = result_.summary;
         const Window whole(keyOf(static_cast<T>(summary.min == 0 ? -0.0 : summary.min)),
                            keyOf(static_cast<T>(summary.max == 0 ? 0.0 : summary.max)));
-        const Tally counts = countKeys(1, [&](Key key, std::uint64_t* table) { whole.count(key, table); });
+        const Tally counts = countKeys(1, [&](Key key, std::span<std::uint64_t> table) { whole.count(key, table); });
         std::vector<Bucket> buckets;
         for (std::size_t slot = 0; slot < tallyKeys; ++slot) {
             if (counts[slot] != 0) {
@@ -185,9 +185,9 @@ public:
         }
         while (std::ranges::any_of(searches,
                                    [](const Search& search) { return search.window.low != search.window.high; })) {
-            const Tally finer = countKeys(searches.size(), [&](Key key, std::uint64_t* tables) {
+            const Tally finer = countKeys(searches.size(), [&](Key key, std::span<std::uint64_t> tables) {
                 for (std::size_t i = 0; isWanted[whole.slotOf(key) % tallyKeys] != 0 && i < searches.size(); ++i) {
-                    searches[i].window.count(key, tables + i * tallyKeys);
+                    searches[i].window.count(key, tables.subspan(i * tallyKeys));
                 }
             });
             for (std::size_t i = 0; i < searches.size(); ++i) {
@@ -215,7 +215,7 @@ private:
             : low(first), high(last), shift(std::max(0, static_cast<int>(std::bit_width(last - first)) - 16)) {}
 
         [[nodiscard]] Key slotOf(Key key) const { return (key - low) >> shift; }
-        void count(Key key, std::uint64_t* table) const {
+        void count(Key key, std::span<std::uint64_t> table) const {
             if (key - low <= high - low) {
                 ++table[slotOf(key)];
             }
@@ -250,7 +250,7 @@ private:
         return tallyInParallel(tiling_.size(), tables, [&](std::size_t tile, Tally& tally) {
             const Scratch<T> values(tiling_[tile].count());
             readValues(tensor_, tiling_.width(), tiling_[tile], values.span());
-            std::uint64_t* table = tally.data();
+            const std::span table(tally);
             for (const T value : values.span()) {
                 count(keyOf(value), table);
             }

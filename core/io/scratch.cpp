@@ -1,5 +1,7 @@
 #include "core/io/scratch.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <new>
@@ -25,6 +27,11 @@ struct Pool {
 };
 
 thread_local Pool pool;
+
+/// By default the allocator gives a band's vectors back to the system after each band, and faulting them in again
+/// takes longer than the arithmetic.
+[[maybe_unused]] const bool keepsFreedMemory =
+    ::mallopt(M_TRIM_THRESHOLD, 16 << 20) != 0 && ::mallopt(M_MMAP_THRESHOLD, 4 << 20) != 0;
 
 } // namespace
 

@@ -29,7 +29,7 @@ int main(int argc, char** argv) try {
             out.write(offset, buffer.span().first(std::min(buffer.size(), size - offset)));
         }
     });
-    out.sync();
+    out.finish(size);
 } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);
     return 2;

@@ -77,6 +77,8 @@ def test_force_leaves_nothing_stale_and_deletes_nothing_else(ingot, sharded, tmp
 
 
 def test_the_source_is_never_replaced(ingot, sharded, tmp_path):
+    (sharded / "1_Pooling").mkdir()
+    (sharded / "1_Pooling/config.json").write_text("{}")
     before = files_of(sharded)
     (tmp_path / "link").symlink_to(sharded)
     (tmp_path / "link.safetensors").symlink_to(sharded / shard_name(1))
@@ -87,6 +89,7 @@ def test_the_source_is_never_replaced(ingot, sharded, tmp_path):
         sharded / shard_name(2),
         tmp_path / "link.safetensors",
         sharded / "x/..",
+        sharded / "1_Pooling",
     ):
         assert "never replaced" in ingot.refusal("convert", sharded, "--cast", "f16", "-o", out, "--force")
     shard = sharded / shard_name(1)

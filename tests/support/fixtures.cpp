@@ -58,7 +58,9 @@ std::vector<float> randomValues(std::size_t count, unsigned seed, float deviatio
 }
 
 Tensor makeTensor(std::string name, Shape shape, const std::vector<float>& values, DType dtype) {
-    Tensor tensor = castTensor(rawTensor(std::move(name), std::move(shape), DType::F32, values), dtype);
+    Tensor tensor = castTensor(rawTensor("", {values.size()}, DType::F32, values), dtype);
+    tensor.name = std::move(name);
+    tensor.shape = std::move(shape);
     tensor.bytes = Bytes::fromString(tensor.bytes.toString());
     return tensor;
 }

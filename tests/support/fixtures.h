@@ -31,8 +31,8 @@ Tensor makeTensor(std::string name, Shape shape, const std::vector<float>& value
 Tensor randomTensor(std::string name, Shape shape, DType dtype = DType::F32, unsigned seed = 1);
 /// A tensor in memory with exactly these bytes.
 template <typename T>
-Tensor rawTensor(std::string name, Shape shape, DType dtype, const std::vector<T>& items) {
-    return {.name = std::move(name), .shape = std::move(shape), .dtype = dtype, .bytes = Bytes::copyOf<T>(items)};
+Tensor rawTensor(const std::string& name, const Shape& shape, DType dtype, const std::vector<T>& items) {
+    return {.name = name, .shape = shape, .dtype = dtype, .bytes = Bytes::copyOf<T>(items)};
 }
 
 std::vector<float> valuesOf(const Tensor& tensor);

@@ -71,6 +71,13 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
             accountedFor.insert(component.prefix + shard.first);
         }
     }
+    // An earlier export inside the source may be replaced, but not a folder that is part of the model.
+    std::error_code ignored;
+    if (!destination.empty() && fs::is_directory(destination, ignored) && !fs::is_empty(destination, ignored) &&
+        isWithin(fs::canonical(destination), fs::canonical(checkpoint.path)) &&
+        listWeights(destination / model.components.front().prefix).empty()) {
+        fail("{}: is part of the source, and is never replaced; choose another name", destination.string());
+    }
     const Listing listing = listFolder(checkpoint.path, destination);
     std::vector<std::string_view> copies;
     std::vector<std::string_view> unreadable;

@@ -13,7 +13,8 @@ namespace {
 
 using test::forEveryTarget;
 
-constexpr std::array narrowTypes{DType::F16, DType::BF16, DType::F8E4M3FN, DType::F8E4M3FNUZ, DType::F8E5M2, DType::F8E5M2FNUZ};
+constexpr std::array narrowTypes{DType::F16,        DType::BF16,   DType::F8E4M3FN,
+                                 DType::F8E4M3FNUZ, DType::F8E5M2, DType::F8E5M2FNUZ};
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 std::vector<std::byte> everyPattern(DType type) {
@@ -36,12 +37,14 @@ double expectedCast(double value, const DTypeInfo& type, bool clamp) {
     const auto highest = static_cast<double>(type.highest());
     double rounded = value;
     if (std::isfinite(value) && value != 0) {
-        const double unit = std::max(type.leastPositive(), std::ldexp(1.0, std::ilogb(value) - type.layout.mantissaBits));
+        const double unit =
+            std::max(type.leastPositive(), std::ldexp(1.0, std::ilogb(value) - type.layout.mantissaBits));
         rounded = std::nearbyint(value / unit) * unit;
     }
     if (std::abs(rounded) > highest) {
-        const bool saturates = clamp && !(std::isinf(value) && type.bits >= 16);
-        return saturates ? std::copysign(highest, value) : std::copysign(type.hasInfinity() ? infinity : std::nan(""), value);
+        const bool saturates = clamp && (!std::isinf(value) || type.bits < 16);
+        return saturates ? std::copysign(highest, value)
+                         : std::copysign(type.hasInfinity() ? infinity : std::nan(""), value);
     }
     return rounded == 0 && type.layout.specials == Specials::NegativeZeroNan ? 0.0 : rounded;
 }
@@ -54,11 +57,14 @@ std::vector<T> boundaries(DType type) {
     points.insert(points.begin(), -last);
     points.push_back(last);
     using Limits = std::numeric_limits<T>;
-    std::vector<T> values{T{-0.0}, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(), Limits::signaling_NaN(), Limits::max(), Limits::denorm_min()};
+    std::vector<T> values{
+        T{-0.0},       Limits::infinity(),  -Limits::infinity(), Limits::quiet_NaN(), Limits::signaling_NaN(),
+        Limits::max(), Limits::denorm_min()};
     for (std::size_t i = 1; i < points.size(); ++i) {
         for (const double point : {points[i - 1], (points[i - 1] + points[i]) / 2}) {
             const auto near = static_cast<T>(std::clamp<double>(point, Limits::lowest(), Limits::max()));
-            values.insert(values.end(), {near, std::nextafter(near, Limits::max()), std::nextafter(near, Limits::lowest())});
+            values.insert(values.end(),
+                          {near, std::nextafter(near, Limits::max()), std::nextafter(near, Limits::lowest())});
         }
     }
     return values;
@@ -77,7 +83,8 @@ void expectRoundsLikeTheDefinition(const std::vector<T>& values, DType type, boo
     for (std::size_t i = 0; i < values.size(); ++i) {
         std::uint32_t bits = 0;
         std::memcpy(&bits, &first[i * size], size);
-        ASSERT_TRUE(same(valueOfBits(type, bits), expectedCast(values[i], info(type), clamp))) << nameOf(type) << " of " << values[i] << " gave " << bits;
+        ASSERT_TRUE(same(valueOfBits(type, bits), expectedCast(values[i], info(type), clamp)))
+            << nameOf(type) << " of " << values[i] << " gave " << bits;
     }
 }
 
@@ -134,7 +141,8 @@ TEST(Narrow, KeepsANanWhoseSetBitsAreDropped) {
     const std::array bits{0x3E89CCD5U, 0x3F808000U, 0x3F818000U, 0x7F800001U, 0xFFFFFFFFU};
     forEveryTarget([&] {
         std::array<std::uint16_t, 5> out{};
-        kernels::narrow(std::bit_cast<std::array<float, 5>>(bits), DType::BF16, reinterpret_cast<std::byte*>(out.data()), false);
+        kernels::narrow(std::bit_cast<std::array<float, 5>>(bits), DType::BF16,
+                        reinterpret_cast<std::byte*>(out.data()), false);
         EXPECT_EQ(out, (std::array<std::uint16_t, 5>{0x3E8A, 0x3F80, 0x3F82, 0x7FC0, 0xFFC0}));
     });
 }

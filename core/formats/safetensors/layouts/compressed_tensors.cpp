@@ -154,9 +154,16 @@ Tensor readAs(Layer& layer, const Json& group) {
                          .declaration = dumpJson(declaration)});
 }
 
-bool namesLayer(const Json& group, const std::string& layer) {
-    const Json& targets = member(group, "targets");
-    return std::find(targets.begin(), targets.end(), layer) != targets.end();
+/// The group that has the layer's name among its targets, if any has.
+const Json* groupNaming(const Json& groups, const std::string& layer) {
+    for (const Json& group : groups) {
+        for (const Json& target : member(group, "targets")) {
+            if (target.is_string() && target.get_ref<const std::string&>() == layer) {
+                return &group;
+            }
+        }
+    }
+    return nullptr;
 }
 
 } // namespace
@@ -226,9 +233,7 @@ std::optional<Tensor> readCompressedTensors(Layer& layer) {
         fail("its weights are stored rotated");
     }
     const Json& groups = member(layer.context.config, "config_groups");
-    const auto named =
-        std::find_if(groups.begin(), groups.end(), [&](const Json& group) { return namesLayer(group, layer.name()); });
-    if (named != groups.end()) {
+    if (const Json* named = groupNaming(groups, layer.name())) {
         return readAs(layer, *named);
     }
     std::string cause = "its config has no groups";

@@ -62,7 +62,7 @@ std::optional<Tensor> readScaledFp8(Layer& layer) {
 
 /// The dense tensor is the transpose of each expert's stored matrix.
 std::optional<Tensor> readGptOss(Layer& layer) {
-    if (!layer.find("scales") || !layer.name().ends_with("_proj")) {
+    if (layer.find("scales") == nullptr || !layer.name().ends_with("_proj")) {
         return std::nullopt;
     }
     const Tensor& codes = layer.take("blocks", DType::U8, 4);
