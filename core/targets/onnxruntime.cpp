@@ -178,8 +178,10 @@ public:
                   std::span<Tensor> tensors) const override {
         for (std::size_t index = 0; index < decisions.size(); ++index) {
             if (decisions[index].action == Action::Quantize) {
-                tensors[index] =
-                    candidateOf(request, index).quantized(quantizeOptions(decisions[index], gauges[index]));
+                QuantizeOptions options = quantizeOptions(decisions[index], gauges[index]);
+                // With signed scales in both, the search gave worse outputs on most of the models measured.
+                options.fit = decisions[index].fit.value_or(Fit::MinMax);
+                tensors[index] = candidateOf(request, index).quantized(options);
             }
         }
     }
