@@ -117,9 +117,6 @@ Converter::Converter(CheckpointPtr source) : source_(std::move(source)), extents
 Outcome Converter::resolve(const Plan& plan) const {
     const Checkpoint& source = *source_;
     const Target& target = findTarget(plan.target, source.format);
-    if (target.format() != source.format) {
-        fail("{} loads {} files, and {} is {}", target.name(), target.format(), source.path.string(), source.format);
-    }
     if (plan.computeInHalf &&
         (source.format != "onnx" || std::ranges::count(plan.rules, DType::F16, &Rule::cast) == 0)) {
         fail("computing in f16 needs an ONNX model and a cast to f16");

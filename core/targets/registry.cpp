@@ -19,8 +19,11 @@ std::span<const Target* const> allTargets() {
 const Target& findTarget(std::string_view name, std::string_view format) {
     std::vector<std::string_view> names;
     for (const Target* target : allTargets()) {
-        if (name.empty() ? target->format() == format : target->name() == name) {
+        if (target->format() == format && (name.empty() || target->name() == name)) {
             return *target;
+        }
+        if (target->name() == name) {
+            fail("{} loads {} files, and this model is {}", name, target->format(), format);
         }
         names.push_back(target->name());
     }

@@ -9,6 +9,7 @@
 #include "core/targets/linear_layers.h"
 
 #include <map>
+#include <numeric>
 
 namespace ingot {
 namespace {
@@ -136,7 +137,10 @@ private:
 
     static std::string whyShapeUnfit(const Shape& shape, const Scheme& scheme) {
         if (scheme.granularity == Granularity::Group && shape[1] % scheme.size != 0) {
-            return fmt::format("its {} columns do not divide into groups of {}", shape[1], scheme.size);
+            const std::uint64_t fitting = std::gcd(shape[1], scheme.size);
+            const bool hasChoice = fitting >= 32 && !scheme.family->options.empty();
+            return fmt::format("its {} columns do not divide into groups of {}{}", shape[1], scheme.size,
+                               hasChoice ? fmt::format("; g{} would fit", fitting) : "");
         }
         // Loaders infer the block size from the shapes.
         if (scheme.granularity == Granularity::Block &&

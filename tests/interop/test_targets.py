@@ -5,9 +5,11 @@ import subprocess
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from conftest import CLI
 from handmade import config_of, normal, read, write, write_folder
+from onnx_support import build
 
 
 def test_each_kept_tensor_has_its_reason(ingot, tmp_path):
@@ -80,3 +82,10 @@ def test_output_does_not_depend_on_the_threads(tmp_path, scheme):
         subprocess.run(command, check=True, capture_output=True)
         outputs.add(out.read_bytes())
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("flags", [["--quantize", "int8"], ["--budget", "1MB"], []])
+def test_a_runtime_of_another_format_is_refused(ingot, tmp_path, flags):
+    onnx.save(build("(float[1,16] x) => (float[1,16] y) { y = MatMul(x, w) }", w=normal(16, 16)), tmp_path / "m.onnx")
+    flags = [*flags, "--for", "transformers", "-o", tmp_path / "out.safetensors"]
+    assert "loads safetensors" in ingot.refusal("convert", tmp_path / "m.onnx", *flags)
