@@ -50,7 +50,7 @@ QWidget* Driver::search(const QString& name, const QMetaObject& type) const {
     for (QWidget* widget : (modal ? modal : &window)->findChildren<QWidget*>()) {
         const auto* button = qobject_cast<QAbstractButton*>(widget);
         const bool isNamed = widget->accessibleName() == name || widget->objectName() == name ||
-                             (button && plain(button->text()) == name);
+                             (button != nullptr && plain(button->text()) == name);
         if (isNamed && widget->isVisible() && type.cast(widget)) {
             return widget;
         }
@@ -100,7 +100,7 @@ void Driver::trigger(const QString& menuItem) const {
     QList<QAction*> actions = window.findChildren<QAction*>();
     std::ranges::sort(actions, {}, [](const QAction* action) { return action->text().size(); });
     for (QAction* action : actions) {
-        if (plain(action->text()).startsWith(menuItem) && action->isEnabled() && !action->menu()) {
+        if (plain(action->text()).startsWith(menuItem) && action->isEnabled() && action->menu() == nullptr) {
             action->trigger();
             settle();
             return;

@@ -143,7 +143,7 @@ TEST_F(Window, FitsASmallScreenAndNamesItsControls) {
         EXPECT_EQ(window.size(), QSize(1280, 720)) << page;
         for (const QWidget* widget : window.findChildren<QWidget*>()) {
             const bool takesFocus =
-                widget->isVisible() && (widget->focusPolicy() & Qt::TabFocus) != 0 && !widget->focusProxy();
+                widget->isVisible() && (widget->focusPolicy() & Qt::TabFocus) != 0 && widget->focusProxy() == nullptr;
             EXPECT_TRUE(!takesFocus || !widget->accessibleName().isEmpty() ||
                         !widget->property("text").toString().isEmpty())
                 << page << ": " << widget->metaObject()->className();
