@@ -12,7 +12,7 @@ _ingot_cli() {
         if ((COMP_CWORD == 1)); then
             choices=$("$1" --help | awk '/^  [a-z]+ / { print $1 }')
         elif [[ $word == -* ]]; then
-            choices="--threads $("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^  -' | cut -c1-30 | grep -oE -- '--[a-z-]+')"
+            choices="--threads $("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oP '^  (-.,)?\K--[a-z-]+')"
         fi
         ;;
     esac
