@@ -8,6 +8,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include <array>
 #include <bit>
 
 namespace ingot::archive {
@@ -56,6 +57,22 @@ std::size_t compress(ZSTD_CCtx* compressor, std::span<const std::byte> in, std::
     return checked(ZSTD_compress2(compressor, out.data(), out.size(), in.data(), in.size()));
 }
 
+/// Whether a sample of the bytes is so evenly spread that Huffman coding would gain nothing, as in a plane of
+/// mantissas. zstd would count every byte to find that out.
+bool looksRandom(std::span<const std::byte> bytes) {
+    constexpr std::size_t samples = 4096;
+    if (bytes.size() < samples * 4) {
+        return false;
+    }
+    std::array<std::size_t, 256> counts{};
+    std::size_t equalPairs = 0;
+    for (std::size_t i = 0; i < samples; ++i) {
+        equalPairs += counts[static_cast<std::size_t>(bytes[i * bytes.size() / samples])]++;
+    }
+    constexpr std::size_t byChance = samples * (samples - 1) / 2 / counts.size();
+    return equalPairs < byChance + byChance / 10;
+}
+
 /// Takes any number of zstd frames, end to end.
 bool decompress(std::span<const std::byte> in, std::span<std::byte> out) {
     thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
@@ -84,7 +101,10 @@ std::size_t encodeFrame(Compression compression, DType dtype, std::span<const st
     std::size_t size = 1;
     const std::size_t count = content.size() / planes.width;
     for (std::size_t plane = 0; plane < planes.width; ++plane) {
-        size += compress(compressor, content.subspan(plane * count, count), out.subspan(size));
+        const std::span<const std::byte> bytes = content.subspan(plane * count, count);
+        checked(ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode,
+                                       looksRandom(bytes) ? ZSTD_ps_disable : ZSTD_ps_enable));
+        size += compress(compressor, bytes, out.subspan(size));
     }
     return size;
 }
