@@ -35,9 +35,11 @@ TEST(Statistics, QuantilesAreExactForEveryWidthAndSize) {
 
             const Statistics found = describe(tensor);
             for (std::size_t i = 0; i < quantileLevels.size(); ++i) {
-                EXPECT_EQ(found.quantiles[i], sorted[static_cast<std::size_t>(quantileLevels[i] * static_cast<double>(count - 4))]);
+                EXPECT_EQ(found.quantiles[i],
+                          sorted[static_cast<std::size_t>(quantileLevels[i] * static_cast<double>(count - 4))]);
             }
-            EXPECT_EQ(std::tuple(found.summary.nan, found.summary.inf, found.summary.min), std::tuple(1, 2, sorted.front()));
+            EXPECT_EQ(std::tuple(found.summary.nan, found.summary.inf, found.summary.min),
+                      std::tuple(1, 2, sorted.front()));
             EXPECT_EQ(found.summary.zeros, std::ranges::count(sorted, 0.0F));
             EXPECT_NEAR(found.summary.std, summarize(tensor).std, 1e-9);
             EXPECT_NEAR(total(found.distribution), static_cast<double>(count - 3), 1e-6);
@@ -72,12 +74,17 @@ TEST(Compare, TellsApartWhatHasNoError) {
     const Tensor nan = makeTensor("w", {2}, {NAN, infinity});
     EXPECT_TRUE(compare(nan, nan).identical());
     EXPECT_EQ(compare(nan, makeTensor("w", {2}, {1, -infinity})).mismatched, 2);
-    const auto large = [](std::int64_t last) { return rawTensor<std::int64_t>("w", {1}, DType::I64, {(std::int64_t{1} << 60) + last}); };
+    const auto large = [](std::int64_t last) {
+        return rawTensor<std::int64_t>("w", {1}, DType::I64, {(std::int64_t{1} << 60) + last});
+    };
     EXPECT_FALSE(compare(large(0), large(1)).identical());
 }
 
 TEST(Job, StopsWorkAndPassesOnErrors) {
-    EXPECT_THROW(parallelFor(100, [](std::size_t i) { parallelFor(3, [=](std::size_t) { i == 57 ? fail("broken") : void(); }); }), Error);
+    EXPECT_THROW(
+        parallelFor(100,
+                    [](std::size_t i) { parallelFor(3, [=](std::size_t) { i == 57 ? fail("broken") : void(); }); }),
+        Error);
     Job job;
     const Job::Scope scope(job);
     const Tensor tensor = randomTensor("w", {1000});

@@ -35,7 +35,8 @@ protected:
 TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
     for (const Target* target : allTargets()) {
         for (const Scheme& scheme : target->format() == source->format ? target->schemes() : std::vector<Scheme>()) {
-            const Plan plan{.rules = {{.only = {"model.layers.[04].*"}, .scheme = scheme}}, .target = std::string(target->name())};
+            const Plan plan{.rules = {{.only = {"model.layers.[04].*"}, .scheme = scheme}},
+                            .target = std::string(target->name())};
             const Outcome previewed = converter.settle(plan);
             const fs::path out = dir / "out.safetensors";
             EXPECT_EQ(exportCheckpoint(converter, plan, out, true).modelSize, previewed.layOut(out).modelSize());
@@ -45,17 +46,19 @@ TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
             ASSERT_EQ(written->tensors.size(), source->tensors.size());
             for (const Tensor& tensor : previewed.result->tensors) {
                 ASSERT_EQ(written->find(tensor.name)->typeLabel(), tensor.typeLabel());
-                ASSERT_TRUE(compare(tensor, *written->find(tensor.name)).identical()) << scheme.name() << " " << tensor.name;
+                ASSERT_TRUE(compare(tensor, *written->find(tensor.name)).identical())
+                    << scheme.name() << " " << tensor.name;
             }
         }
     }
 }
 
 TEST_F(Sample, LetsTheLastRuleWinAndKeepsAnEarlierCast) {
-    const Outcome outcome = converter.resolve({.rules = {{.cast = DType::F16},
-                                                         {.scheme = Scheme::parse("int8")},
-                                                         {.action = Rule::Action::Keep, .only = {"*.o_proj.*"}},
-                                                         {.action = Rule::Action::Drop, .only = {"model.norm.weight"}}}});
+    const Outcome outcome =
+        converter.resolve({.rules = {{.cast = DType::F16},
+                                     {.scheme = Scheme::parse("int8")},
+                                     {.action = Rule::Action::Keep, .only = {"*.o_proj.*"}},
+                                     {.action = Rule::Action::Drop, .only = {"model.norm.weight"}}}});
     EXPECT_EQ(outcome.after[indexOf("model.layers.0.mlp.up_proj.weight")]->typeLabel(), "int8");
     EXPECT_EQ(outcome.after[indexOf("model.embed_tokens.weight")]->typeLabel(), "f16");
     EXPECT_EQ(outcome.after[indexOf("model.layers.0.self_attn.o_proj.weight")]->typeLabel(), "bf16");
@@ -100,7 +103,8 @@ TEST_F(Sample, FitsEveryBudgetClosely) {
 }
 
 TEST_F(Sample, TriesSchemesSideBySide) {
-    const std::vector<Trial> trials = trySchemes(converter, {}, std::array{indexOf("model.layers.0.mlp.up_proj.weight")});
+    const std::vector<Trial> trials =
+        trySchemes(converter, {}, std::array{indexOf("model.layers.0.mlp.up_proj.weight")});
     EXPECT_EQ(trials.front().rule.effect(), "f16");
     EXPECT_EQ(trials.back().rule.effect(), "int4:g128");
     EXPECT_NEAR(trials.back().bitsPerWeight, 4.125, 0.001);
@@ -114,7 +118,12 @@ TEST_F(Sample, LeavesNothingBehindWhenCancelled) {
     EXPECT_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
 }
 
-const Plan fullPlan{.rules = {{.only = {"*.mlp.*"}, .except = {"*.0.*"}, .cast = DType::BF16, .scheme = Scheme::parse("int4:g32:asym"), .fit = Fit::Search, .clamp = true},
+const Plan fullPlan{.rules = {{.only = {"*.mlp.*"},
+                               .except = {"*.0.*"},
+                               .cast = DType::BF16,
+                               .scheme = Scheme::parse("int4:g32:asym"),
+                               .fit = Fit::Search,
+                               .clamp = true},
                               {.action = Rule::Action::Drop, .only = {"it's"}}},
                     .target = "transformers",
                     .renames = {{"model.", ""}},
@@ -130,14 +139,17 @@ TEST(Recipe, RefusesWhatItWouldMisread) {
     EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 2})"); }), HasSubstr("newer"));
     EXPECT_THAT(errorOf([] { fromRecipe(R"({"model_type": "llama"})"); }), HasSubstr("not a recipe"));
     EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 1, "rules": [{"onyl": []}]})"); }), HasSubstr("onyl"));
-    EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 1, "rules": [{"only": "a"}]})"); }), HasSubstr("wrong kind"));
+    EXPECT_THAT(errorOf([] { fromRecipe(R"({"ingot_recipe": 1, "rules": [{"only": "a"}]})"); }),
+                HasSubstr("wrong kind"));
 }
 
 TEST(Recipe, BecomesAQuotedCommand) {
-    EXPECT_EQ(toCommand(fullPlan, "my model", "-out"),
-              R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
-              R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
-    EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"), testing::EndsWith("| ingot-cli convert a -o b --recipe /dev/stdin"));
+    EXPECT_EQ(
+        toCommand(fullPlan, "my model", "-out"),
+        R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
+        R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
+    EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"),
+                testing::EndsWith("| ingot-cli convert a -o b --recipe /dev/stdin"));
 }
 
 } // namespace

@@ -29,16 +29,26 @@ std::string bytesOf(const Tensor& tensor) {
 }
 
 /// The least SQNR that each scheme must reach on normal values.
-const std::vector<std::pair<std::string, double>> errorBudgets{
-    {"int8", 42},     {"int8:g32", 45}, {"int8:asym", 43},     {"fp8", 31}, {"fp8:tensor", 31}, {"fp8:block128", 31},
-    {"int4", 18.7},   {"int4:g32", 20.4}, {"int4:g32:asym", 21.5}, {"int4:channel", 17.5}, {"nvfp4", 20}, {"mxfp4", 18.5}};
+const std::vector<std::pair<std::string, double>> errorBudgets{{"int8", 42},
+                                                               {"int8:g32", 45},
+                                                               {"int8:asym", 43},
+                                                               {"fp8", 31},
+                                                               {"fp8:tensor", 31},
+                                                               {"fp8:block128", 31},
+                                                               {"int4", 18.7},
+                                                               {"int4:g32", 20.4},
+                                                               {"int4:g32:asym", 21.5},
+                                                               {"int4:channel", 17.5},
+                                                               {"nvfp4", 20},
+                                                               {"mxfp4", 18.5}};
 
 TEST(Scheme, ReadsBackItsOwnName) {
     for (const auto& [spelling, budget] : errorBudgets) {
         EXPECT_EQ(Scheme::parse(Scheme::parse(spelling).name()), Scheme::parse(spelling));
     }
     EXPECT_EQ(Scheme::parse("INT4:asym").name(), "int4:g128:asym");
-    for (const char* bad : {"", "int3", "int4:g0", "int4:g12", "int4:", "fp8:asym", "fp8:g32", "nvfp4:g32", "int4:tensor"}) {
+    for (const char* bad :
+         {"", "int3", "int4:g0", "int4:g12", "int4:", "fp8:asym", "fp8:g32", "nvfp4:g32", "int4:tensor"}) {
         EXPECT_THROW(Scheme::parse(bad), Error) << bad;
     }
 }
@@ -57,7 +67,8 @@ TEST(Quantize, GivesTheSameBytesOnEveryTarget) {
     for (const auto& entry : errorBudgets) {
         for (const Fit fit : {Fit::MinMax, Fit::Search}) {
             const std::string expected = bytesOf(quantized(source, entry.first, fit));
-            forEveryTarget([&] { EXPECT_TRUE(bytesOf(quantized(source, entry.first, fit)) == expected) << entry.first; });
+            forEveryTarget(
+                [&] { EXPECT_TRUE(bytesOf(quantized(source, entry.first, fit)) == expected) << entry.first; });
         }
     }
 }
@@ -86,7 +97,8 @@ TEST(Quantize, DoesNotClipWhenScalesAreSubnormal) {
 
 /// Quantizes along any axis of any shape, and checks each value against its own block's extreme.
 RC_GTEST_PROP(Quantize, KeepsEveryValueWithinHalfAStep, ()) {
-    const auto shape = *rc::gen::container<Shape>(*rc::gen::inRange<std::size_t>(1, 4), rc::gen::inRange<std::uint64_t>(1, 40));
+    const auto shape =
+        *rc::gen::container<Shape>(*rc::gen::inRange<std::size_t>(1, 4), rc::gen::inRange<std::uint64_t>(1, 40));
     const auto axis = *rc::gen::inRange<std::size_t>(0, shape.size());
     const auto block = *rc::gen::element<std::uint64_t>(0, 8, 16);
     const bool isNarrow = *rc::gen::arbitrary<bool>();
@@ -119,9 +131,14 @@ RC_GTEST_PROP(Decode, ReadsAnyRectangleAsTheWholeDoes, ()) {
     const auto cols = *rc::gen::inRange<std::uint64_t>(1, 50);
     const bool transposed = *rc::gen::arbitrary<bool>();
     const Tensor source = randomTensor("w", {rows, cols});
-    const Encoding layout{.rows = transposed ? cols : rows, .cols = transposed ? rows : cols, .blockCols = 8, .transposed = transposed,
-                          .codes = {.dtype = DType::U4, .bias = -8}, .zeros = Grid{.dtype = DType::U4, .packing = Packing::DownWords, .bias = -8}};
-    const Tensor tensor = withQuantized(source, DType::I4, {.encoding = quantize(source, layout, {.scheme = Scheme::parse("int4:g8:asym")})});
+    const Encoding layout{.rows = transposed ? cols : rows,
+                          .cols = transposed ? rows : cols,
+                          .blockCols = 8,
+                          .transposed = transposed,
+                          .codes = {.dtype = DType::U4, .bias = -8},
+                          .zeros = Grid{.dtype = DType::U4, .packing = Packing::DownWords, .bias = -8}};
+    const Tensor tensor = withQuantized(
+        source, DType::I4, {.encoding = quantize(source, layout, {.scheme = Scheme::parse("int4:g8:asym")})});
     RC_ASSERT(compare(source, tensor).sqnrDb() > 15);
 
     Rect rect{*rc::gen::inRange<std::uint64_t>(0, rows), *rc::gen::inRange<std::uint64_t>(0, cols)};

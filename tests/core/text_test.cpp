@@ -28,7 +28,8 @@ TEST(Text, ReadsSizes) {
 }
 
 TEST(Text, OrdersNumbersByValue) {
-    const std::vector<std::string> ordered{"a", "a.02.b", "a.2.b", "a.2.c", "a.10", "a.10.b", "a.100000000000000000000", "a.b"};
+    const std::vector<std::string> ordered{
+        "a", "a.02.b", "a.2.b", "a.2.c", "a.10", "a.10.b", "a.100000000000000000000", "a.b"};
     for (std::size_t i = 0; i < ordered.size(); ++i) {
         for (std::size_t j = 0; j < ordered.size(); ++j) {
             EXPECT_EQ(naturalLess(ordered[i], ordered[j]), i < j) << ordered[i] << " " << ordered[j];

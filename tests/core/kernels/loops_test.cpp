@@ -27,7 +27,8 @@ TEST(Shuffle, UnpacksEveryWidth) {
             std::vector<std::byte> elements(301);
             kernels::unpack(static_cast<int>(bits), packed.data(), elements);
             for (std::size_t bit = 0; bit < elements.size() * bits; ++bit) {
-                ASSERT_EQ(elements[bit / bits] >> (bit % bits) & std::byte{1}, packed[bit / 8] >> (bit % 8) & std::byte{1});
+                ASSERT_EQ(elements[bit / bits] >> (bit % bits) & std::byte{1},
+                          packed[bit / 8] >> (bit % 8) & std::byte{1});
             }
         }
         std::vector<std::byte> nibbles(400);
@@ -63,7 +64,8 @@ TEST(Groups, QuantizeAndDequantizeByTheFormula) {
             std::vector<float> decoded = codes;
             kernels::dequantize(decoded, groups);
             for (std::size_t i = 0; i < values.size(); ++i) {
-                ASSERT_EQ(codes[i], std::clamp(std::nearbyint(values[i] / scales[i / size]) + zeros[i / size], -8.0F, 7.0F));
+                ASSERT_EQ(codes[i],
+                          std::clamp(std::nearbyint(values[i] / scales[i / size]) + zeros[i / size], -8.0F, 7.0F));
                 ASSERT_EQ(decoded[i], (codes[i] - zeros[i / size]) * scales[i / size]);
             }
         }
