@@ -43,8 +43,12 @@ std::string_view layerOf(std::string_view name) {
     return name.substr(0, nested == std::string_view::npos ? name.rfind('.') + 1 : nested + 1);
 }
 
+/// Whether it could be a quantized weight's codes, rather than a table of positions or a mask.
 bool isCodes(const Tensor& tensor) {
-    return !tensor.quantized && (info(tensor.dtype).isInteger() || info(tensor.dtype).isQuantized()) &&
+    const DTypeInfo& type = info(tensor.dtype);
+    const bool isLookup = tensor.name.ends_with("_ids") || tensor.name.ends_with("index") ||
+                          tensor.name.ends_with("mask") || tensor.name.ends_with("bias");
+    return !tensor.quantized && !isLookup && (type.isQuantized() || (type.isInteger() && type.bits <= 32)) &&
            tensor.shape.size() > 1;
 }
 
@@ -58,7 +62,10 @@ bool isPartName(std::string_view leaf) {
 
 /// Whether it marks one if its layer also has codes.
 bool isScaleName(std::string_view leaf) {
-    return leaf.find("scale") != std::string_view::npos || leaf.ends_with("zero_point") || leaf == "zeros";
+    const bool isLearned =
+        leaf.starts_with("logit_scale") || leaf.starts_with("layer_scale") || leaf.ends_with("scale_shift_table");
+    return (!isLearned && leaf.find("scale") != std::string_view::npos) || leaf.ends_with("zero_point") ||
+           leaf == "zeros";
 }
 
 /// Scales of activations and of the attention cache, which belong to no weight.
@@ -146,7 +153,7 @@ void pinLeftovers(std::vector<Tensor>& tensors, Causes causes, bool isDeclared, 
         const std::string_view leaf = leafOf(tensor.name);
         const bool besideCodes = withCodes.contains(layerOf(tensor.name));
         const bool isPart = isPartName(leaf) || (besideCodes && isScaleName(leaf) && !isLoneScaleName(leaf));
-        if (!tensor.quantized && (isPart || (isDeclared && isCodes(tensor) && !leaf.ends_with("_ids")))) {
+        if (!tensor.quantized && (isPart || (isDeclared && isCodes(tensor) && info(tensor.dtype).isInteger()))) {
             causes.try_emplace(std::string(layerOf(tensor.name)), "Ingot does not know its layout");
         }
     }
