@@ -171,8 +171,9 @@ void raiseOpset(Model& model, std::int64_t version) {
     const std::int64_t from = standardOpset(model.proto);
     if (version > from) {
         restateNodes(model, from, version);
-        raiseIrVersion(model, irVersionFor(version));
     }
+    // A model may have the opset for a type without the IR version for it.
+    raiseIrVersion(model, irVersionFor(version));
     setStandardOpset(*model.proto.mutable_opset_import(), std::max(from, version));
     for (FunctionProto& function : *model.proto.mutable_functions()) {
         setStandardOpset(*function.mutable_opset_import(), std::max(from, version));
