@@ -45,7 +45,10 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
     Plan plan = arguments.recipe ? loadRecipe(*arguments.recipe) : Plan();
     const Rule rule = ruleOf(arguments);
     if (!arguments.budget && (rule.cast || rule.scheme)) {
-        plan.rules.push_back(rule);
+        // As beside --quantize, a cast is for what a recipe's schemes leave over.
+        const bool isForLeftovers =
+            !rule.scheme && std::ranges::any_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); });
+        plan.rules.insert(isForLeftovers ? plan.rules.begin() : plan.rules.end(), rule);
     } else if (!arguments.budget && !rule.only.empty()) {
         fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
              "--drop");

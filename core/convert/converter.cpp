@@ -33,9 +33,14 @@ void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
     for (Tensor& tensor : result.tensors) {
         const auto rename = std::ranges::find_if(
             renames, [&](const Rename& candidate) { return tensor.name.starts_with(candidate.from); });
-        if (rename != renames.end()) {
-            renamePrefix(tensor, rename->from, rename->to);
+        if (rename == renames.end()) {
+            continue;
         }
+        // A layout knows its parts by how their names end.
+        if (tensor.quantized && rename->from.size() > tensor.name.rfind('.') + 1) {
+            fail("{} is quantized, so the last part of its name cannot change", tensor.name);
+        }
+        renamePrefix(tensor, rename->from, rename->to);
     }
     if (const NameIndex names(result.tensors); !names.hidden().empty()) {
         fail("the new names clash: two tensors would both be named {}", result.tensors[names.hidden().front()].name);
@@ -71,6 +76,7 @@ std::size_t Outcome::convertedCount() const {
 }
 
 void Outcome::requireExportable() const {
+    const Target& target = findTarget(plan.target, source->format);
     for (const Finding& finding : source->findings) {
         if (finding.blocksExport) {
             fail("{} cannot be exported: {}", source->path.string(), finding.message);
@@ -81,12 +87,17 @@ void Outcome::requireExportable() const {
             fail("{}: {} cannot be exported: {}. Get the file again, or drop the tensor", source->path.string(),
                  tensor.name, tensor.remarks().damage);
         }
+        if (!plan.target.empty() && tensor.quantized && !target.loads(*tensor.quantized)) {
+            fail("{}: {} is stored for {}, which {} does not load; quantize or cast it too", source->path.string(),
+                 tensor.name, tensor.quantized->layout, target.name());
+        }
     }
     const bool asksToQuantize = std::ranges::any_of(
         plan.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert && rule.scheme; });
     if (asksToQuantize && std::ranges::count(decisions, Action::Quantize, &Decision::action) == 0) {
-        fail("{}: nothing can be quantized for {}. Kept: {}", source->path.string(),
-             findTarget(plan.target, source->format).name(), summarizeReasons(decisions));
+        const std::string reasons = summarizeReasons(decisions);
+        fail("{}: nothing can be quantized for {}. {}", source->path.string(), target.name(),
+             reasons.empty() ? "No tensor is left to the rule that quantizes" : "Kept: " + reasons);
     }
 }
 

@@ -49,6 +49,9 @@ public:
     [[nodiscard]] std::string_view title() const override { return "ComfyUI"; }
     [[nodiscard]] std::string_view format() const override { return "safetensors"; }
     [[nodiscard]] std::vector<Scheme> schemes() const override { return {scaledFp8()}; }
+    [[nodiscard]] bool loads(const Quantized& weight) const override {
+        return weight.layout.starts_with(safetensors::comfyUiLayout);
+    }
     [[nodiscard]] bool loadsOneFile() const override { return true; }
 
     void review(const Request& request, std::span<Decision> decisions) const override {

@@ -45,6 +45,8 @@ public:
 
     /// Those worth weighing against each other for a size.
     [[nodiscard]] virtual std::vector<Scheme> budgetSchemes() const { return schemes(); }
+    /// Whether the runtime can load a weight that is quantized already.
+    [[nodiscard]] virtual bool loads(const Quantized& /*weight*/) const { return true; }
     /// Whether the runtime takes a single file, even of a model that came as a folder.
     [[nodiscard]] virtual bool loadsOneFile() const { return false; }
 

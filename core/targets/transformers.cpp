@@ -1,6 +1,7 @@
 #include "core/targets/transformers.h"
 
 #include "core/formats/safetensors/json.h"
+#include "core/formats/safetensors/layouts/comfyui.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/formats/safetensors/model.h"
 #include "core/io/error.h"
@@ -185,6 +186,34 @@ void reconcile(const Checkpoint& source, const Judge& judge, const Bond& bond, s
     }
 }
 
+bool isDequantized(const Tensor& tensor, const Decision& decision) {
+    return tensor.quantized != nullptr && decision.action == Action::Cast;
+}
+
+/// The same for the way back: every quantized member becomes plain, or none does if one is kept.
+void dequantizeTogether(const Checkpoint& source, const Bond& bond, std::span<Decision> decisions) {
+    const auto stays = [&](std::size_t i) {
+        return source.tensors[i].quantized != nullptr && decisions[i].action == Action::Copy;
+    };
+    const auto leader = std::ranges::find_if(
+        bond.members, [&](std::size_t i) { return isDequantized(source.tensors[i], decisions[i]); });
+    if (leader == bond.members.end()) {
+        return;
+    }
+    const Decision lead = decisions[*leader];
+    const auto blocker =
+        std::ranges::find_if(bond.members, [&](std::size_t i) { return stays(i) && !decisions[i].kept.empty(); });
+    for (const std::size_t i : bond.members) {
+        if (blocker != bond.members.end() && isDequantized(source.tensors[i], decisions[i])) {
+            decisions[i].keep(fmt::format("{} is kept, and {}", source.tensors[*blocker].name, bond.why));
+        } else if (blocker == bond.members.end() && stays(i)) {
+            decisions[i] = lead;
+            decisions[i].note =
+                fmt::format("converted together with {}, since {}", source.tensors[*leader].name, bond.why);
+        }
+    }
+}
+
 class TransformersTarget final : public Target {
 public:
     [[nodiscard]] std::string_view name() const override { return "transformers"; }
@@ -201,11 +230,18 @@ public:
         return parseSchemes({"int8", "int4:g32:asym", "int4:g64:asym", "int4:g128:asym", "int4:g128"});
     }
 
+    [[nodiscard]] bool loads(const Quantized& weight) const override {
+        return !weight.layout.starts_with(safetensors::comfyUiLayout);
+    }
+
     void review(const Request& request, std::span<Decision> decisions) const override {
-        if (std::ranges::count(decisions, Action::Quantize, &Decision::action) == 0) {
+        const Checkpoint& source = request.source;
+        const auto changesQuantization = [&](const Tensor& tensor) {
+            return decisions[tensor.id].action == Action::Quantize || isDequantized(tensor, decisions[tensor.id]);
+        };
+        if (std::ranges::none_of(source.tensors, changesQuantization)) {
             return;
         }
-        const Checkpoint& source = request.source;
         const Judge judge(source);
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             if (decisions[i].action != Action::Quantize) {
@@ -217,6 +253,7 @@ public:
         }
         for (const Bond& bond : judge.bonds()) {
             reconcile(source, judge, bond, decisions);
+            dequantizeTogether(source, bond, decisions);
         }
         linear::settleQuantizedInput(source, decisions, safetensors::compressedTensorsLayout);
     }

@@ -203,3 +203,10 @@ def test_more_shards_than_open_files(ingot, tmp_path):
         check=True,
     )
     ingot.run("diff", source, tmp_path / "merged.safetensors")
+
+
+def test_a_model_over_an_earlier_pipeline_is_the_one_that_opens(ingot, sharded, tmp_path):
+    write(tmp_path / "out/unet/diffusion_pytorch_model.safetensors", {"old": normal(1)})
+    (tmp_path / "out/model_index.json").write_text("{}")
+    ingot.run("convert", sharded, "-o", tmp_path / "out", "--force")
+    ingot.run("diff", sharded, tmp_path / "out")

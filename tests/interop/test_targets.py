@@ -89,3 +89,51 @@ def test_a_runtime_of_another_format_is_refused(ingot, tmp_path, flags):
     onnx.save(build("(float[1,16] x) => (float[1,16] y) { y = MatMul(x, w) }", w=normal(16, 16)), tmp_path / "m.onnx")
     flags = [*flags, "--for", "transformers", "-o", tmp_path / "out.safetensors"]
     assert "loads safetensors" in ingot.refusal("convert", tmp_path / "m.onnx", *flags)
+
+
+@pytest.fixture
+def attention(ingot, tmp_path):
+    tensors = {f"model.0.{name}_proj.weight": normal(8, 128) for name in "qkvo"} | {"lm_head.weight": normal(8, 128)}
+    ingot.run("convert", write_folder(tmp_path / "plain", tensors), "--quantize", "int4", "-o", tmp_path / "int4")
+    return tmp_path / "int4"
+
+
+@pytest.mark.parametrize(("flag", "plain"), [("--only", "qkv"), ("--keep", "o")])
+def test_a_fused_group_is_dequantized_together(ingot, attention, flag, plain):
+    rows = ingot.tensors("convert", attention, "--cast", "f32", flag, "*q_proj*", "--dry-run")
+    assert "".join(name for name in "qkvo" if rows[f"model.0.{name}_proj.weight"]["to"] == "f32") == plain
+
+
+def test_what_a_runtime_could_not_load_is_refused(ingot, attention, tmp_path):
+    out = tmp_path / "out.safetensors"
+    assert "does not load" in ingot.refusal("convert", attention, "--for", "comfyui", "-o", out)
+    assert "cannot change" in ingot.refusal("convert", attention, "--rename", "model.0.o_proj.weight=x", "-o", out)
+    ingot.run("convert", attention, "--for", "comfyui", "--quantize", "fp8", "-o", out)
+
+
+def test_a_cast_beside_a_recipe_is_for_what_is_left(ingot, attention, tmp_path):
+    (tmp_path / "plan.json").write_text('{"ingot_recipe": 1, "rules": [{"quantize": "int8"}]}')
+    rows = ingot.tensors("convert", attention, "--recipe", tmp_path / "plan.json", "--cast", "f16", "--dry-run")
+    assert {row["to"] for row in rows.values()} == {"int8", "f16"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--cast", "fp8"], ["--quantize", "int8", "--cast", "fp8"]])
+def test_learned_scales_and_index_tables_are_not_taken_for_quantization(ingot, tmp_path, flags):
+    tensors = {
+        "0.attn.logit_scale": normal(3, 1, 1),
+        "0.attn.relative_position_index": np.arange(16).reshape(4, 4),
+        "0.attn.relative_position_bias_table": normal(4, 4),
+        "0.attn.qkv.weight": normal(8, 8),
+        "0.scale_shift_table": normal(2, 8),
+        "lm_head.weight": normal(8, 4),
+    }
+    ingot.run("convert", write(tmp_path / "in.safetensors", tensors), *flags, "-o", tmp_path / "out.safetensors")
+    assert ingot.json("check", tmp_path / "out.safetensors")["findings"] == []
+    ingot.run("convert", tmp_path / "out.safetensors", "--cast", "f16", "--dry-run")
+
+
+def test_onnx_gets_the_ir_version_that_fp8_needs(ingot, tmp_path):
+    model = build("(float[1,64] x) => (float[1,64] y) { y = MatMul(x, w) }", opset=21, ir_version=8, w=normal(64, 64))
+    onnx.save(model, tmp_path / "m.onnx")
+    ingot.run("convert", tmp_path / "m.onnx", "--quantize", "fp8", "-o", tmp_path / "out.onnx")
+    assert onnx.load(tmp_path / "out.onnx").ir_version >= 9

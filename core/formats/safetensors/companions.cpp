@@ -114,6 +114,10 @@ void supersedeStale(const Component& component, const fs::path& destination, Out
             output.superseded.push_back(component.prefix / file.path.filename());
         }
     }
+    if (component.prefix.empty()) {
+        // It would make loaders take the folder for an earlier pipeline.
+        output.superseded.emplace_back("model_index.json");
+    }
     for (const std::string_view name : quantizationConfigs) {
         output.superseded.push_back(fs::path(component.prefix) / name);
     }
