@@ -40,6 +40,15 @@ std::string fusionKey(const Tensor& tensor) {
 struct Bond {
     std::string_view why;
     std::vector<std::size_t> members;
+
+    void holdBack(Decision& decision, const Tensor& blocker) const {
+        decision.keep(fmt::format("{} is kept, and {}", blocker.name, why));
+    }
+
+    void bringAlong(Decision& decision, const Decision& lead, const Tensor& leader) const {
+        decision = lead;
+        decision.note = fmt::format("converted together with {}, since {}", leader.name, why);
+    }
 };
 
 /// Judges which of a model's matrices transformers will load as quantized Linear layers.
@@ -177,11 +186,10 @@ void reconcile(const Checkpoint& source, const Judge& judge, const Bond& bond, s
     for (const std::size_t i : bond.members) {
         Decision& decision = decisions[i];
         if (blocker != bond.members.end() && decision.action == Action::Quantize) {
-            decision.keep(fmt::format("{} is kept, and {}", source.tensors[*blocker].name, bond.why));
+            bond.holdBack(decision, source.tensors[*blocker]);
         } else if (blocker == bond.members.end() && decision.action != Action::Drop &&
                    (decision.action != Action::Quantize || decision.scheme != lead.scheme)) {
-            decision = lead;
-            decision.note = fmt::format("converted together with {}, since {}", source.tensors[leader].name, bond.why);
+            bond.bringAlong(decision, lead, source.tensors[leader]);
         }
     }
 }
@@ -205,11 +213,9 @@ void dequantizeTogether(const Checkpoint& source, const Bond& bond, std::span<De
         std::ranges::find_if(bond.members, [&](std::size_t i) { return stays(i) && !decisions[i].kept.empty(); });
     for (const std::size_t i : bond.members) {
         if (blocker != bond.members.end() && isDequantized(source.tensors[i], decisions[i])) {
-            decisions[i].keep(fmt::format("{} is kept, and {}", source.tensors[*blocker].name, bond.why));
+            bond.holdBack(decisions[i], source.tensors[*blocker]);
         } else if (blocker == bond.members.end() && stays(i)) {
-            decisions[i] = lead;
-            decisions[i].note =
-                fmt::format("converted together with {}, since {}", source.tensors[*leader].name, bond.why);
+            bond.bringAlong(decisions[i], lead, source.tensors[*leader]);
         }
     }
 }
