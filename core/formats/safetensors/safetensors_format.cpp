@@ -39,6 +39,17 @@ void sortByUniqueName(std::vector<ShardIndex::Entry>& entries) {
     }
 }
 
+/// By the file that each tensor came from.
+std::map<std::uint32_t, Shard> splitAsRead(const Export& part) {
+    std::map<std::uint32_t, Shard> shards;
+    for (const Tensor& tensor : part.tensors) {
+        for (const Tensor& stored : tensor.parts()) {
+            shards[tensor.file].push_back(&stored);
+        }
+    }
+    return shards;
+}
+
 class ModelWriter {
 public:
     ModelWriter(const Checkpoint& checkpoint, const WriteOptions& options)
@@ -171,17 +182,11 @@ private:
         if (isForLoader && !part.metadata.empty() && !findValue(part.metadata, "format")) {
             setValue(part.metadata, "format", "pt");
         }
-        std::map<std::uint32_t, Shard> asRead;
-        for (const Tensor& tensor : part.tensors) {
-            for (const Tensor& stored : tensor.parts()) {
-                asRead[tensor.file].push_back(&stored);
-            }
-        }
         ShardIndex index{.metadata = component.indexMetadata};
         std::vector<Shard> shards;
         const bool keepsShards = output_.isFolder && !options_.shardSize && !component.indexName.empty();
         if (keepsShards) {
-            for (auto& [file, shard] : asRead) {
+            for (auto& [file, shard] : splitAsRead(part)) {
                 shards.push_back(std::move(shard));
                 index.shards.push_back(component.shards.at(file).first);
             }
