@@ -5,6 +5,7 @@
 #include "core/formats/onnx/wire.h"
 #include "core/model/values.h"
 #include "tests/core/onnx/sketch.h"
+#include "tests/support/every_target.h"
 
 #include <random>
 
@@ -165,7 +166,7 @@ TEST_F(OnnxReading, ExternalDataThatCannotBeHadIsNeverRead) {
 TEST(Varints, AnyRangeDecodesToTheLowBytes) {
     std::mt19937_64 random(1);
     for (const std::size_t width : {1U, 2U, 4U, 8U}) {
-        constexpr std::size_t count = 5000;
+        constexpr std::size_t count = 50000;
         std::string varints;
         std::string expected;
         for (std::size_t index = 0; index < count; ++index) {
@@ -174,14 +175,21 @@ TEST(Varints, AnyRangeDecodesToTheLowBytes) {
             expected.append(reinterpret_cast<const char*>(&value), width);
         }
         const Bytes decoded = decodeVarints(Bytes::fromString(varints), count, width, "w");
-        EXPECT_EQ(decoded.toString(), expected);
+        test::forEveryTarget([&] { EXPECT_EQ(decoded.toString(), expected); });
         for (int trial = 0; trial < 500; ++trial) {
             const std::size_t offset = random() % expected.size();
             const std::string part = expected.substr(offset, random() % 700);
             ASSERT_EQ(decoded.slice(offset, part.size()).toString(), part);
         }
         EXPECT_THAT([&] { return decodeVarints(Bytes::fromString(varints), count - 1, width, "w").toString(); },
-                    failsWith("w: its data holds 5000 numbers"));
+                    failsWith("w: its data holds 50000 numbers"));
+    }
+}
+
+TEST(Varints, ARunMayEndAnywhereInABlock) {
+    for (std::size_t count = 2040; count < 2056; ++count) {
+        const std::string ones(count - 1, '\1');
+        EXPECT_EQ(decodeVarints(Bytes::fromString(ones + "\x82\1"), count, 1, "w").toString(), ones + "\x82");
     }
 }
 
