@@ -126,6 +126,19 @@ def test_an_export_converts_again(ingot, convert, tmp_path, name, first):
         assert_agrees(out, tmp_path / "again.onnx", feeds_for(model), least_db)
 
 
+@pytest.mark.parametrize("scheme", ["int8", "int8:asym"])
+@pytest.mark.parametrize(("opset", "outputs"), [(9, 33), (9, 200), (17, 200)])
+def test_half_compute_leaves_a_kept_quantized_weight_whole(ingot, convert, tmp_path, opset, outputs, scheme):
+    text = "(float[3, 70] x) => (float[3, 8] y) { a = MatMul(x, w)  y = MatMul(a, v) }"
+    model = build(text, opset, w=normal(70, outputs), v=normal(outputs, 8))
+    _, quantized = convert(model, "--quantize", scheme)
+    out = tmp_path / "half.onnx"
+    ingot.run("convert", quantized, "-o", out, "--cast", "f16", "--compute", "--keep", "w")
+    assert {name: tensor["dtype"] for name, tensor in ingot.tensors("info", out).items()} == {"w": "i8", "v": "f16"}
+    np.testing.assert_array_equal(ingot.values(out, "w"), ingot.values(quantized, "w"))
+    assert_agrees(quantized, out, feeds_for(model), CONVERSIONS[scheme][1])
+
+
 def test_both_branches_run_at_a_quarter_of_the_size(convert):
     source, out = convert(MODELS["branches"], "--quantize", "int8")
     assert out.stat().st_size < 0.29 * source.stat().st_size

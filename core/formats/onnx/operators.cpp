@@ -2,6 +2,8 @@
 
 #include "core/io/text.h"
 
+#include <unordered_map>
+
 namespace ingot::onnx {
 namespace {
 

@@ -38,6 +38,10 @@ struct Operator {
     [[nodiscard]] bool computesWith(std::size_t slot) const {
         return input(slot) == Shared || input(slot) == SharedSteering || input(slot) == Following;
     }
+    /// Whether an input's values go into the result, rather than pick from it or shape it.
+    [[nodiscard]] bool takesValuesOf(std::size_t slot) const {
+        return computesWith(slot) || input(slot) == AnyPrecision;
+    }
 };
 
 /// Of an operator that is not in the table, nothing is known and nothing is changed.

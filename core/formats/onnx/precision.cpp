@@ -1,6 +1,7 @@
 #include "core/formats/onnx/precision.h"
 
 #include "core/formats/onnx/operators.h"
+#include "core/formats/onnx/quantized_weights.h"
 #include "core/formats/onnx/steering.h"
 #include "core/formats/onnx/tensor_data.h"
 #include "core/model/values.h"
@@ -36,8 +37,12 @@ bool squaresForSum(const Node& node) {
 class RangeFlow {
 public:
     RangeFlow(const Graph& graph, std::span<const DType> types, Weights weights)
-        : graph_(graph), types_(types), steered_(findSteering(graph)), wide_(graph.values().size()) {
+        : graph_(graph), types_(types), steered_(findSteering(graph)), wide_(graph.values().size()),
+          decodes_(graph.nodes().size()) {
         for (const Value& value : graph.values()) {
+            if (const auto weight = findQuantizedWeight(graph, value)) {
+                markDecoding(weight->value);
+            }
             if (const auto tensor = isSingle(&value) ? graph.tensorOf(&value) : std::nullopt) {
                 wide_[value.id] =
                     (tensor->count() < smallTensor || weights == Weights::AlreadyCast) && !suitsHalf(*tensor);
@@ -51,7 +56,7 @@ public:
         std::vector<bool> half(graph_.nodes().size());
         for (int round = 0; round < rounds; ++round) {
             for (const Node& node : graph_.nodes()) {
-                half[node.id] = goesHalf(node);
+                half[node.id] = !decodes_[node.id] && goesHalf(node);
                 for (const Crossing& crossing : crossingsOf(node)) {
                     wide_[crossing.to->id] = isWide(crossing.to) || isWide(crossing.from);
                 }
@@ -61,6 +66,14 @@ public:
     }
 
 private:
+    /// The nodes that decode a quantized weight stay as they are, or it would no longer be known for one.
+    void markDecoding(const Value* value) {
+        if (value && value->producer && !value->isStored()) {
+            decodes_[value->producer->id] = true;
+            std::ranges::for_each(value->producer->inputs, [this](const Value* input) { markDecoding(input); });
+        }
+    }
+
     bool goesHalf(const Node& node) {
         const bool starts = startsWide(node);
         const bool reads = readsWide(node);
@@ -116,7 +129,7 @@ private:
     [[nodiscard]] bool readsWide(const Node& node) const {
         const Operator& op = operatorOf(node);
         for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-            if ((op.computesWith(slot) || op.input(slot) == Operator::AnyPrecision) && isWide(node.inputs[slot])) {
+            if (op.takesValuesOf(slot) && isWide(node.inputs[slot])) {
                 return true;
             }
         }
@@ -142,6 +155,7 @@ private:
     std::span<const DType> types_;
     std::vector<const Node*> steered_;
     std::vector<bool> wide_;
+    std::vector<bool> decodes_;
 };
 
 } // namespace

@@ -52,6 +52,10 @@ struct NBitsForm {
     [[nodiscard]] Shape zeroShape() const;
 };
 
+inline constexpr std::string_view matMulNBitsOp = "com.microsoft.MatMulNBits";
+/// Its inputs are the activations, the codes, the scales, the zero points, the block of each column, and then this.
+inline constexpr std::size_t matMulNBitsBias = 5;
+
 /// The doc string of MatMulNBits codes whose weight was [outputs, inputs], so that it is listed as it was.
 inline constexpr std::string_view outputsFirstMark = "The weight of a Gemm with transB = 1.";
 

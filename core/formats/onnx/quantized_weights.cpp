@@ -4,7 +4,6 @@
 #include "core/io/error.h"
 
 #include <bit>
-#include <numeric>
 
 namespace ingot::onnx {
 namespace {
@@ -250,8 +249,7 @@ bool isQuantizedOperator(const Node& node) {
 const Node* quantizedOperatorBehind(const Use& use) {
     const Node& node = *use.node;
     if (isQuantizedOperator(node)) {
-        constexpr std::size_t biasSlot = 5;
-        return node.op == matMulNBitsOp && use.slot == biasSlot ? nullptr : &node;
+        return node.op == matMulNBitsOp && use.slot == matMulNBitsBias ? nullptr : &node;
     }
     const Node* next = nullptr;
     if (node.op == "Mul" && use.slot < 2 && node.input(1 - use.slot)) {
@@ -267,7 +265,7 @@ const Node* quantizedOperatorBehind(const Use& use) {
 } // namespace
 
 std::optional<QuantizedWeight> findQuantizedWeight(const Graph& graph, const Value& codes) {
-    if (codes.uses.empty()) {
+    if (!codes.isStored() || codes.uses.empty()) {
         return std::nullopt;
     }
     try {

@@ -4,8 +4,6 @@
 
 namespace ingot::onnx {
 
-inline constexpr std::string_view matMulNBitsOp = "com.microsoft.MatMulNBits";
-
 /// Stored tensors that together are one weight.
 struct QuantizedWeight {
     Tensor tensor;

@@ -2,6 +2,8 @@
 
 #include "core/formats/onnx/operators.h"
 
+#include <unordered_map>
+
 namespace ingot::onnx {
 namespace {
 
@@ -58,8 +60,7 @@ private:
             return;
         }
         for (std::size_t slot = 0; slot < node->inputs.size(); ++slot) {
-            mark(op.computesWith(slot) || op.input(slot) == Operator::AnyPrecision ? node->inputs[slot] : nullptr,
-                 steered);
+            mark(op.takesValuesOf(slot) ? node->inputs[slot] : nullptr, steered);
         }
     }
 

@@ -57,7 +57,6 @@ private:
     }
 
     void convertOutputs(const Node& node) {
-
         if (node.op == "Cast") {
             setAttribute(*node.proto, "to", onnxIdOf(DType::F16));
         }

@@ -6,12 +6,10 @@
 namespace ingot::onnx {
 namespace {
 
-constexpr std::size_t biasSlot = 5;
-
 void restoreProduct(Editor& editor, const Node& node, const Quantized& weight) {
     NodeProto& proto = *node.proto;
-    const std::string bias = node.input(biasSlot) ? node.input(biasSlot)->name : "";
-    for (std::size_t slot = 2; slot < biasSlot; ++slot) {
+    const std::string bias = node.input(matMulNBitsBias) ? node.input(matMulNBitsBias)->name : "";
+    for (std::size_t slot = 2; slot < matMulNBitsBias; ++slot) {
         editor.release(node.input(slot));
     }
     proto.mutable_input()->DeleteSubrange(2, proto.input_size() - 2);
