@@ -1,9 +1,9 @@
 #include "core/formats/onnx/wire.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <onnx_schema.pb.h>
 
 #include <array>
-#include <bit>
 
 namespace ingot::onnx {
 namespace {
@@ -43,29 +43,50 @@ constexpr auto nestings = std::to_array<Nesting>({
 
 } // namespace
 
+inline std::string_view WireReader::window(std::uint64_t offset) {
+    if (offset - windowBegin_ >= window_.size()) {
+        moveWindow(offset);
+    }
+    return std::string_view(window_).substr(offset - windowBegin_);
+}
+
+void WireReader::moveWindow(std::uint64_t offset) {
+    windowBegin_ = offset;
+    window_.resize(std::min(windowSize, bytes_.size() - std::min(offset, bytes_.size())));
+    bytes_.read(std::min(offset, bytes_.size()), std::as_writable_bytes(std::span(window_)));
+}
+
+inline bool WireReader::takeVarint(std::uint64_t& offset, std::uint64_t& value) {
+    value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        const std::string_view rest = window(offset++);
+        const std::uint64_t byte = rest.empty() ? 0 : static_cast<std::uint8_t>(rest.front());
+        value |= (byte & 0x7F) << shift;
+        if (byte < 0x80) {
+            return true;
+        }
+    }
+    return false;
+}
+
 std::optional<Field> WireReader::fieldAt(std::uint64_t offset) {
-    Field field{.begin = offset};
-    const std::uint64_t tag = takeVarint(offset).value_or(0);
-    if (tag < 8 || tag > largestTag) {
+    const std::uint64_t begin = offset;
+    std::uint64_t tag = 0;
+    if (!takeVarint(offset, tag) || tag < 8 || tag > largestTag) {
         return std::nullopt;
     }
-    field.number = static_cast<int>(tag >> 3);
-    field.type = static_cast<WireType>(tag & 7);
-    field.content = offset;
-    if (field.type == WireType::Fixed32 || field.type == WireType::Fixed64) {
-        field.end = offset + (field.type == WireType::Fixed32 ? 4 : 8);
-        return field;
+    const auto number = static_cast<int>(tag >> 3);
+    const auto type = static_cast<WireType>(tag & 7);
+    const std::uint64_t afterTag = offset;
+    std::uint64_t value = 0;
+    if (type == WireType::Fixed32 || type == WireType::Fixed64) {
+        return Field{number, type, begin, offset, offset + (type == WireType::Fixed32 ? 4 : 8)};
     }
-    const std::optional<std::uint64_t> number = takeVarint(offset);
-    if (number && field.type == WireType::Varint) {
-        field.varint = *number;
-        field.end = offset;
-        return field;
+    if (type == WireType::Varint && takeVarint(offset, value)) {
+        return Field{number, type, begin, afterTag, offset, value};
     }
-    if (number && field.type == WireType::Sized && *number <= largestLength) {
-        field.content = offset;
-        field.end = offset + *number;
-        return field;
+    if (type == WireType::Sized && takeVarint(offset, value) && value <= largestLength) {
+        return Field{number, type, begin, offset, offset + value};
     }
     return std::nullopt;
 }
@@ -79,37 +100,12 @@ void WireReader::copy(std::uint64_t begin, std::uint64_t end, std::string& out) 
     }
 }
 
-std::optional<std::uint64_t> WireReader::takeVarint(std::uint64_t& offset) {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        const std::string_view rest = window(offset++);
-        const std::uint64_t byte = rest.empty() ? 0 : static_cast<std::uint8_t>(rest.front());
-        value |= (byte & 0x7F) << shift;
-        if (byte < 0x80) {
-            return value;
-        }
-    }
-    return std::nullopt;
-}
-
-std::string_view WireReader::window(std::uint64_t offset) {
-    if (offset < windowBegin_ || offset - windowBegin_ >= window_.size()) {
-        if (offset >= bytes_.size()) {
-            return {};
-        }
-        windowBegin_ = offset;
-        window_.resize(std::min(windowSize, bytes_.size() - offset));
-        bytes_.read(offset, std::as_writable_bytes(std::span(window_)));
-    }
-    return std::string_view(window_).substr(offset - windowBegin_);
-}
-
 std::uint64_t tagOf(int number, WireType type) {
     return static_cast<std::uint64_t>(number) << 3 | static_cast<std::uint64_t>(type);
 }
 
 std::size_t varintSize(std::uint64_t value) {
-    return divideUp(std::bit_width(value | 1), 7);
+    return google::protobuf::io::CodedOutputStream::VarintSize64(value);
 }
 
 void appendVarint(std::string& out, std::uint64_t value) {
@@ -117,6 +113,11 @@ void appendVarint(std::string& out, std::uint64_t value) {
         out += static_cast<char>(value | 0x80);
     }
     out += static_cast<char>(value);
+}
+
+void appendFrame(std::string& out, int number, std::uint64_t size) {
+    appendVarint(out, tagOf(number, WireType::Sized));
+    appendVarint(out, size);
 }
 
 std::optional<Message> childOf(Message parent, const Field& field) {

@@ -29,9 +29,11 @@ public:
     void copy(std::uint64_t begin, std::uint64_t end, std::string& out);
 
 private:
-    std::optional<std::uint64_t> takeVarint(std::uint64_t& offset);
+    /// False if it is longer than any varint.
+    bool takeVarint(std::uint64_t& offset, std::uint64_t& value);
     /// The bytes at hand from `offset` on: at least one, unless it is past the end.
     std::string_view window(std::uint64_t offset);
+    void moveWindow(std::uint64_t offset);
 
     Bytes bytes_;
     std::string window_;
@@ -41,6 +43,8 @@ private:
 std::uint64_t tagOf(int number, WireType type);
 std::size_t varintSize(std::uint64_t value);
 void appendVarint(std::string& out, std::uint64_t value);
+/// The tag and the length that go before the content of a Sized field.
+void appendFrame(std::string& out, int number, std::uint64_t size);
 
 /// The messages on the way from a model to its tensors.
 enum class Message : std::uint8_t { Model, Training, Function, Graph, Node, Attribute, Sparse, Tensor };

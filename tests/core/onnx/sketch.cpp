@@ -151,8 +151,7 @@ Tensor quantizedIn(const Sketch& sketch, const std::string& name, std::string_vi
 
 std::string sizedField(int number, const std::string& content) {
     std::string field;
-    appendVarint(field, tagOf(number, WireType::Sized));
-    appendVarint(field, content.size());
+    appendFrame(field, number, content.size());
     return field + content;
 }
 
