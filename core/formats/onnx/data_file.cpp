@@ -100,23 +100,31 @@ std::string freeDataName(const fs::path& destination) {
 std::vector<fs::path> supersededData(const fs::path& destination) {
     const fs::path folder = destination.parent_path() / ".";
     const fs::path plain = withoutCompression(destination);
-    std::set<fs::path> stale = dataReadBy(folder / destination.filename());
-    // The old model may be anyone's, and name any file.
-    std::erase_if(stale, [&](const fs::path& name) {
-        return !name.string().starts_with(plain.stem().string()) || isModel(name);
-    });
     std::error_code ignored;
+    std::vector<fs::path> others;
+    std::set<fs::path> namesakes; // The old model may be anyone's, and name any file: only these may be its own.
+    for (const fs::directory_entry& sibling : fs::directory_iterator(folder, ignored)) {
+        const fs::path name = sibling.path().filename();
+        if (isModel(name) && name != destination.filename()) {
+            others.push_back(sibling.path());
+        } else if (name != destination.filename() && name.string().starts_with(plain.stem().string())) {
+            namesakes.insert(name);
+        }
+    }
+    std::set<fs::path> stale;
+    if (!namesakes.empty()) {
+        std::ranges::set_intersection(namesakes, dataReadBy(folder / destination.filename()),
+                                      std::inserter(stale, stale.end()));
+    }
     for (int generation = 0; generation < generations; ++generation) {
         const fs::path name = withCompression(dataName(plain, generation), compressionOf(destination));
         if (fs::is_regular_file(folder / name, ignored)) {
             stale.insert(name);
         }
     }
-    for (const fs::directory_entry& sibling : fs::directory_iterator(folder, ignored)) {
-        if (!stale.empty() && sibling.path().filename() != destination.filename() && isModel(sibling.path())) {
-            for (const fs::path& name : dataReadBy(sibling.path())) {
-                stale.erase(name);
-            }
+    for (auto other = others.begin(); other != others.end() && !stale.empty(); ++other) {
+        for (const fs::path& name : dataReadBy(*other)) {
+            stale.erase(name);
         }
     }
     return {stale.begin(), stale.end()};
