@@ -4,6 +4,9 @@
 #include "core/formats/onnx/sparse.h"
 #include "core/formats/onnx/tensor_data.h"
 #include "core/io/error.h"
+#include "core/model/name_index.h"
+
+#include <unordered_map>
 
 namespace ingot::onnx {
 namespace {
@@ -60,7 +63,7 @@ public:
 private:
     void findQuantizedWeights() {
         for (const Value& value : graph_.values()) {
-            if (auto weight = value.isStored() ? findQuantizedWeight(graph_, value) : std::nullopt) {
+            if (auto weight = findQuantizedWeight(graph_, value)) {
                 for (const Use& use : weight->partUses) {
                     ++partUses_[use.node->input(use.slot)->id];
                 }
@@ -148,6 +151,9 @@ private:
 
     /// Branches and functions may reuse a name. The first keeps it, and the others become "name#2" and so on.
     void makeNamesUnique() {
+        if (NameIndex(contents_.tensors).hidden().empty()) {
+            return;
+        }
         std::unordered_map<std::string, std::size_t> lastNumber(contents_.tensors.size());
         std::vector<Tensor*> repeats;
         for (Tensor& tensor : contents_.tensors) {

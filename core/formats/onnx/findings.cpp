@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 namespace ingot::onnx {
 namespace {
 

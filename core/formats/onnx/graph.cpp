@@ -1,11 +1,15 @@
 #include "core/formats/onnx/graph.h"
 
+#include "core/formats/onnx/constant.h"
 #include "core/formats/onnx/sparse.h"
 #include "core/formats/onnx/tensor_data.h"
+#include "core/io/error.h"
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <map>
+#include <utility>
 
 namespace ingot::onnx {
 namespace {
@@ -49,10 +53,18 @@ Repeated<NodeProto>& Scope::nodes() const {
     return graph ? *graph->mutable_node() : *function->mutable_node();
 }
 
+Value*& Scope::slotOf(std::string_view name) const {
+    for (std::size_t hash = std::hash<std::string_view>()(name);; ++hash) {
+        if (Value*& slot = byName[hash & (byName.size() - 1)]; !slot || slot->name == name) {
+            return slot;
+        }
+    }
+}
+
 Value* Scope::find(std::string_view name) const {
     for (const Scope* scope = this; scope && !name.empty(); scope = scope->parent) {
-        if (const auto found = scope->byName.find(name); found != scope->byName.end()) {
-            return found->second;
+        if (Value* value = scope->slotOf(name)) {
+            return value;
         }
     }
     return nullptr;
@@ -72,10 +84,21 @@ Graph::Graph(Model& model) : model_(model), opset_(standardOpset(model.proto)) {
     for (FunctionProto& function : *model.proto.mutable_functions()) {
         functions[{function.domain(), function.name(), function.overload()}] = &addFunction(function);
     }
+    if (functions.empty()) {
+        return;
+    }
     for (Node& node : nodes_) {
         const auto called = functions.find({node.proto->domain(), node.proto->op_type(), node.proto->overload()});
         node.callee = called == functions.end() ? nullptr : called->second;
     }
+}
+
+const Value& Graph::at(const Place& place) const {
+    const Value* value = scopes_.at(place.scope).slotOf(place.name);
+    if (!value) {
+        fail("the graph has no value named {}", place.name);
+    }
+    return *value;
 }
 
 std::optional<Tensor> Graph::tensorOf(const Value* value) const {
@@ -94,15 +117,24 @@ std::optional<Tensor> Graph::tensorOf(const Value* value) const {
     return tensor;
 }
 
+Scope& Graph::addScope(Scope scope, int names) {
+    auto count = static_cast<std::size_t>(names);
+    for (const NodeProto& node : scope.nodes()) {
+        count += static_cast<std::size_t>(node.output_size());
+    }
+    scope.id = scopes_.size();
+    scope.values.reserve(count);
+    scope.byName = makeSlots(std::bit_ceil(2 * count));
+    return scopes_.emplace_back(std::move(scope));
+}
+
 Scope& Graph::addGraph(GraphProto& proto, std::string_view label, Scope* parent, bool isTraining) {
-    Scope& scope = scopes_.emplace_back(Scope{.id = scopes_.size(),
-                                              .label = shortened(label),
-                                              .parent = parent,
-                                              .graph = &proto,
-                                              .imports = parent ? parent->imports : model_.proto.mutable_opset_import(),
-                                              .isTraining = isTraining});
-    scope.byName.reserve(static_cast<std::size_t>(proto.initializer_size()) +
-                         static_cast<std::size_t>(proto.node_size()));
+    Scope& scope = addScope({.label = shortened(label),
+                             .parent = parent,
+                             .graph = &proto,
+                             .imports = parent ? parent->imports : model_.proto.mutable_opset_import(),
+                             .isTraining = isTraining},
+                            proto.initializer_size() + proto.sparse_initializer_size() + proto.input_size());
     for (TensorProto& initializer : *proto.mutable_initializer()) {
         define(scope, initializer.name()).initializer = &initializer;
     }
@@ -110,8 +142,8 @@ Scope& Graph::addGraph(GraphProto& proto, std::string_view label, Scope* parent,
         define(scope, sparse.values().name()).sparse = &sparse;
     }
     for (const ValueInfoProto& input : proto.input()) {
-        const auto stored = scope.byName.find(input.name());
-        scope.inputs.push_back(stored != scope.byName.end() ? stored->second : &define(scope, input.name()));
+        Value* stored = scope.slotOf(input.name());
+        scope.inputs.push_back(stored ? stored : &define(scope, input.name()));
         scope.inputs.back()->isInput = true;
     }
     addNodes(scope);
@@ -125,10 +157,9 @@ Scope& Graph::addGraph(GraphProto& proto, std::string_view label, Scope* parent,
 }
 
 Scope& Graph::addFunction(FunctionProto& proto) {
-    Scope& scope = scopes_.emplace_back(Scope{.id = scopes_.size(),
-                                              .label = shortened("function " + proto.name()),
-                                              .function = &proto,
-                                              .imports = proto.mutable_opset_import()});
+    Scope& scope = addScope(
+        {.label = shortened("function " + proto.name()), .function = &proto, .imports = proto.mutable_opset_import()},
+        proto.input_size());
     for (const std::string& input : proto.input()) {
         scope.inputs.push_back(&define(scope, input));
         scope.inputs.back()->isInput = true;
@@ -143,29 +174,33 @@ Scope& Graph::addFunction(FunctionProto& proto) {
 
 void Graph::addNodes(Scope& scope) {
     // Every name is defined before any is looked up, since runtimes take nodes in any order.
-    std::vector<Node> pending;
-    pending.reserve(static_cast<std::size_t>(scope.nodes().size()));
-    for (NodeProto& proto : scope.nodes()) {
-        Node& node = pending.emplace_back(Node{.proto = &proto, .scope = &scope});
-        node.op = isStandardDomain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type();
+    std::size_t nextOutput = scope.values.size();
+    for (const NodeProto& proto : scope.nodes()) {
         for (const std::string& name : proto.output()) {
-            node.outputs.push_back(name.empty() ? nullptr : &define(scope, name));
+            if (!name.empty()) {
+                define(scope, name);
+            }
         }
     }
-    for (Node& draft : pending) {
+    for (NodeProto& proto : scope.nodes()) {
+        Node draft{.proto = &proto,
+                   .scope = &scope,
+                   .op = isStandardDomain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+                   .inputs = makeSlots(static_cast<std::size_t>(proto.input_size())),
+                   .outputs = makeSlots(static_cast<std::size_t>(proto.output_size()))};
         addBodies(draft);
         draft.id = nodes_.size();
         Node& node = nodes_.emplace_back(std::move(draft));
-        for (const std::string& name : node.proto->input()) {
-            Value* value = scope.find(name);
-            if (value) {
-                value->uses.push_back({&node, node.inputs.size()});
+        for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+            if (Value* value = scope.find(proto.input(static_cast<int>(slot)))) {
+                node.inputs[slot] = value;
+                value->uses.push_back({&node, slot});
             }
-            node.inputs.push_back(value);
         }
-        for (Value* value : node.outputs) {
-            if (value) {
-                value->producer = &node;
+        for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
+            if (!proto.output(static_cast<int>(slot)).empty()) {
+                node.outputs[slot] = scope.values[nextOutput++];
+                node.outputs[slot]->producer = &node;
             }
         }
     }
@@ -186,12 +221,18 @@ void Graph::addBodies(Node& node) {
     }
 }
 
+std::span<Value*> Graph::makeSlots(std::size_t count) {
+    const std::span slots(std::pmr::polymorphic_allocator<Value*>(&memory_).allocate(count), count);
+    std::ranges::fill(slots, nullptr);
+    return slots;
+}
+
 Value& Graph::define(Scope& scope, const std::string& name) {
-    Value& value = values_.emplace_back(Value{.id = values_.size(), .name = name, .scope = &scope});
+    Value& value = values_.emplace_back(
+        Value{.id = values_.size(), .name = name, .scope = &scope, .uses = std::pmr::vector<Use>(&memory_)});
     scope.values.push_back(&value);
-    if (const auto [entry, isNew] = scope.byName.try_emplace(value.name, &value); !isNew) {
-        entry->second->isRedefined = value.isRedefined = true;
-        entry->second = &value;
+    if (Value* earlier = std::exchange(scope.slotOf(name), &value)) {
+        earlier->isRedefined = value.isRedefined = true;
     }
     return value;
 }

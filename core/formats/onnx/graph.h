@@ -3,7 +3,7 @@
 #include "core/formats/onnx/model.h"
 
 #include <deque>
-#include <unordered_map>
+#include <memory_resource>
 
 namespace ingot::onnx {
 
@@ -26,7 +26,7 @@ struct Value {
     bool isInput = false;
     bool isOutput = false;
     bool isRedefined = false; ///< Its scope defines the name twice, which is invalid.
-    std::vector<Use> uses;
+    std::pmr::vector<Use> uses;
     std::vector<ValueInfoProto*> declarations; ///< As an input, as an output and in value_info.
 
     /// Whether it is an initializer or the output of a Constant node.
@@ -37,9 +37,9 @@ struct Node {
     std::size_t id = 0; ///< Its index in Graph::nodes().
     NodeProto* proto = nullptr;
     Scope* scope = nullptr;
-    std::string op;             ///< "MatMul", or outside the standard domain "com.microsoft.MatMulNBits".
-    std::vector<Value*> inputs; ///< Null for one that is skipped or not defined.
-    std::vector<Value*> outputs;
+    std::string op;           ///< "MatMul", or outside the standard domain "com.microsoft.MatMulNBits".
+    std::span<Value*> inputs; ///< Null for one that is skipped or not defined.
+    std::span<Value*> outputs;
     std::vector<Scope*> bodies;
     Scope* callee = nullptr; ///< The function that it calls.
 
@@ -62,10 +62,12 @@ struct Scope {
     std::vector<Value*> inputs;
     std::vector<Value*> outputs;
     std::vector<Value*> values; ///< All that it defines, in order.
-    std::unordered_map<std::string_view, Value*> byName;
+    std::span<Value*> byName;   ///< A hash table, with room for twice the names that it defines.
 
     [[nodiscard]] Repeated<NodeProto>& nodes() const;
 
+    /// Where the table has the last value of this name, or would put it.
+    [[nodiscard]] Value*& slotOf(std::string_view name) const;
     /// Here or in a scope around it; null if nowhere.
     [[nodiscard]] Value* find(std::string_view name) const;
 };
@@ -91,7 +93,7 @@ public:
     /// In the order that they run: the nodes of a body come before the node that owns it.
     [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
     [[nodiscard]] const std::deque<Value>& values() const { return values_; }
-    [[nodiscard]] const Value& at(const Place& place) const { return *scopes_.at(place.scope).byName.at(place.name); }
+    [[nodiscard]] const Value& at(const Place& place) const;
 
     /// The tensor that a value holds, under its name; nothing if the model computes it.
     [[nodiscard]] std::optional<Tensor> tensorOf(const Value* value) const;
@@ -99,12 +101,16 @@ public:
 private:
     Scope& addGraph(GraphProto& proto, std::string_view label, Scope* parent, bool isTraining);
     Scope& addFunction(FunctionProto& proto);
+    /// `names` is how many it may define besides the outputs of its nodes.
+    Scope& addScope(Scope scope, int names);
     void addNodes(Scope& scope);
     void addBodies(Node& node);
+    std::span<Value*> makeSlots(std::size_t count);
     Value& define(Scope& scope, const std::string& name);
 
     Model& model_;
     std::int64_t opset_;
+    std::pmr::monotonic_buffer_resource memory_; ///< For the short lists of every node and value.
     std::deque<Scope> scopes_;
     std::deque<Node> nodes_;
     std::deque<Value> values_;

@@ -55,7 +55,26 @@ struct TensorWalk {
     }
 };
 
+google::protobuf::ArenaOptions arenaOptions() {
+    google::protobuf::ArenaOptions options;
+    options.max_block_size = 1 << 20;
+    return options;
+}
+
 } // namespace
+
+Model::Model()
+    : arena_(std::make_unique<google::protobuf::Arena>(arenaOptions())),
+      proto(*google::protobuf::Arena::CreateMessage<ModelProto>(arena_.get())) {}
+
+Model::Model(const Model& other) : Model() {
+    proto = other.proto;
+    payloads = other.payloads;
+}
+
+NodeProto& Model::makeNode() {
+    return *google::protobuf::Arena::CreateMessage<NodeProto>(arena_.get());
+}
 
 void Model::setData(TensorProto& target, Payload payload) {
     target.clear_float_data();

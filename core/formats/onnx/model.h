@@ -24,9 +24,20 @@ struct Payload {
 };
 
 /// An ONNX model without its weights in memory: the skeleton, and where the data of its tensors lies.
-struct Model {
-    ModelProto proto;
+class Model {
+    /// A graph is hundreds of thousands of small objects, which would take longer to free than to parse.
+    std::unique_ptr<google::protobuf::Arena> arena_;
+
+public:
+    Model();
+    Model(const Model& other);
+    Model(Model&&) = default;
+
+    ModelProto& proto;
     std::vector<Payload> payloads;
+
+    /// An empty node that lives as long as the model.
+    NodeProto& makeNode();
 
     /// Makes a payload the raw data of a tensor, in place of any data that it had.
     void setData(TensorProto& target, Payload payload);

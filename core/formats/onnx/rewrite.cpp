@@ -53,17 +53,13 @@ std::int64_t opsetFor(Changes changes) {
     return opset;
 }
 
-void applyChanges(Model& model, const Contents& contents, Changes changes) {
+void applyChanges(Model& model, Changes changes) {
     const auto run = [&](void (*pass)(Model&, Changes), const auto& concerns) {
         std::vector<Change> own;
         std::ranges::copy_if(changes, std::back_inserter(own), concerns);
         if (!own.empty()) {
             pass(model, own);
         }
-    };
-    const auto isReadThroughCast = [&](const Change& change) {
-        return change.after && info(change.before->valueType()).isFloat() &&
-               commonCast(contents.graph.at(change.place));
     };
     const auto needsCast = [](const Change& change) {
         return change.after && (!change.after->quantized || change.after->valueType() != change.usage.readType);
@@ -73,7 +69,7 @@ void applyChanges(Model& model, const Contents& contents, Changes changes) {
     };
 
     run(unpackWeights, [](const Change& change) { return change.before->quantized != nullptr; });
-    run(absorbCasts, isReadThroughCast);
+    run(absorbCasts, [](const Change& change) { return change.after && change.usage.isCast; });
     run(dropTensors, [](const Change& change) { return !change.after; });
 
     run(storeCasts, needsCast);
@@ -107,7 +103,7 @@ Model rewrite(const Checkpoint& checkpoint, bool inHalf) {
         // The passes add initializers, which before IR 4 would all have to be inputs too.
         raiseIrVersion(model, 4);
         raiseOpset(model, opsetFor(changes));
-        applyChanges(model, contents, changes);
+        applyChanges(model, changes);
     }
     if (inHalf) {
         computeInHalf(model);

@@ -10,7 +10,4 @@ Shape shapeOf(const google::protobuf::RepeatedField<std::int64_t>& dimensions);
 /// A tensor with packed bytes, whichever field holds its data. A fault becomes its damage.
 Tensor readTensor(const Model& model, const TensorProto& proto);
 
-/// The tensor that an attribute of a Constant node stands for; nothing if it has no value of its own.
-std::optional<Tensor> readConstant(const Model& model, const AttributeProto& attribute);
-
 } // namespace ingot::onnx

@@ -99,10 +99,12 @@ bool onlyProducts(const Value& value, const Shape& shape, std::size_t axis) {
 
 Usage usageOf(const Value& value, const Tensor& tensor) {
     if (tensor.quantized && tensor.quantized->layout == layouts::matMulNBits) {
-        return {tensor.valueType(), tensor.quantized->encoding.transposed ? 1 : 0, true};
+        return {.readType = tensor.valueType(),
+                .channelAxis = tensor.quantized->encoding.transposed ? 1 : 0,
+                .onlyProducts = true};
     }
     const std::optional<DType> cast = info(tensor.valueType()).isFloat() ? commonCast(value) : std::nullopt;
-    Usage usage{.readType = cast.value_or(tensor.valueType()), .isOutput = value.isOutput};
+    Usage usage{.readType = cast.value_or(tensor.valueType()), .isCast = cast.has_value(), .isOutput = value.isOutput};
     if (tensor.shape.size() >= 2) {
         AxisSearch search(tensor.shape);
         usage.channelAxis = search.from(&value);
@@ -120,7 +122,7 @@ Usage usageOf(const Value& value, const Tensor& tensor) {
 }
 
 std::optional<DType> commonCast(const Value& value) {
-    if (value.uses.empty() || value.isOutput) {
+    if (value.uses.empty() || value.uses.front().node->op != "Cast" || value.isOutput) {
         return std::nullopt;
     }
     const auto targetOf = [](const Use& use) { return dtypeOf(intAttribute(*use.node->proto, "to", 0)); };

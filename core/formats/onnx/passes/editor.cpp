@@ -4,29 +4,31 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
 #include <utility>
 
 namespace ingot::onnx {
 
-Editor::Editor(Model& model) : model_(model), graph_(model) {}
-
-std::string Editor::freshName(const std::string& wanted) {
-    if (names_.empty()) {
-        names_.reserve(2 * graph_.values().size());
-        for (const Value& value : graph_.values()) {
-            names_.try_emplace(value.name, 1);
+Editor::Editor(Model& model)
+    : model_(model), graph_(model), atStart_(graph_.scopes().size()), before_(graph_.nodes().size()),
+      after_(graph_.nodes().size()) {
+    for (const Scope& scope : graph_.scopes() | std::views::drop(1)) {
+        for (const Value* value : scope.values) {
+            names_.insert(value->name);
         }
     }
+}
+
+std::string Editor::freshName(const std::string& wanted) {
     std::string name = wanted;
-    while (!names_.try_emplace(name, 1).second) {
-        name = fmt::format("{}_{}", wanted, ++names_[wanted]);
+    while (graph_.scopes().front().slotOf(name) != nullptr || !names_.insert(name).second) {
+        name = fmt::format("{}_{}", wanted, ++clashes_[wanted] + 1);
     }
     return name;
 }
 
-NodeProto& Editor::add(Additions& additions, const void* spot, std::string_view op, Names inputs,
-                       const std::string& output) {
-    NodeProto& node = additions[spot].emplace_back();
+NodeProto& Editor::add(Additions& spot, std::string_view op, Names inputs, const std::string& output) {
+    NodeProto& node = *spot.emplace_back(&model_.makeNode());
     node.mutable_input()->Add(inputs.begin(), inputs.end());
     node.add_output(output);
     node.set_op_type(std::string(op));
@@ -34,16 +36,15 @@ NodeProto& Editor::add(Additions& additions, const void* spot, std::string_view 
 }
 
 NodeProto& Editor::addBefore(const Node& node, std::string_view op, Names inputs, const std::string& output) {
-    return add(before_, node.proto, op, inputs, output);
+    return add(before_[node.id], op, inputs, output);
 }
 
 NodeProto& Editor::addAfter(const Node& node, std::string_view op, Names inputs, const std::string& output) {
-    return add(after_, node.proto, op, inputs, output);
+    return add(after_[node.id], op, inputs, output);
 }
 
 NodeProto& Editor::addAfter(const Value& value, std::string_view op, Names inputs, const std::string& output) {
-    return value.producer ? addAfter(*value.producer, op, inputs, output)
-                          : add(before_, value.scope, op, inputs, output);
+    return add(value.producer ? after_[value.producer->id] : atStart_[value.scope->id], op, inputs, output);
 }
 
 void Editor::addCast(const Value& after, const std::string& input, DType to, const std::string& output) {
@@ -52,9 +53,9 @@ void Editor::addCast(const Value& after, const std::string& input, DType to, con
 
 TensorProto& Editor::define(const Scope& scope, const std::string& name, const Tensor& tensor) {
     TensorProto& proto =
-        scope.graph
-            ? *scope.graph->add_initializer()
-            : *resetAttribute(add(before_, &scope, "Constant", {}, name), "value", AttributeProto::TENSOR).mutable_t();
+        scope.graph ? *scope.graph->add_initializer()
+                    : *resetAttribute(add(atStart_[scope.id], "Constant", {}, name), "value", AttributeProto::TENSOR)
+                           .mutable_t();
     proto.set_name(name);
     model_.store(proto, tensor);
     return proto;
@@ -125,8 +126,8 @@ void Editor::release(const Value* value) {
 
 void Editor::commit() {
     const auto isRemoved = [&](const auto& item) { return removed_.contains(&item); };
+    commitNodes();
     for (const Scope& scope : graph_.scopes()) {
-        commitNodes(scope);
         if (scope.graph) {
             eraseIf(*scope.graph->mutable_initializer(), isRemoved);
             eraseIf(*scope.graph->mutable_sparse_initializer(), isRemoved);
@@ -136,25 +137,24 @@ void Editor::commit() {
     }
 }
 
-void Editor::commitNodes(const Scope& scope) {
-    // Moving a node leaves its bodies where they are, so the scopes still to come stay valid.
-    Repeated<NodeProto> nodes;
-    const auto append = [&](Additions& additions, const void* spot) {
-        if (const auto found = additions.find(spot); found != additions.end()) {
-            for (NodeProto& node : found->second) {
-                nodes.Add(std::move(node));
-            }
+void Editor::commitNodes() {
+    // The model's arena owns every node, so only the lists of them change.
+    const auto append = [](const Scope& scope, std::span<NodeProto* const> nodes) {
+        for (NodeProto* node : nodes) {
+            scope.nodes().UnsafeArenaAddAllocated(node);
         }
     };
-    append(before_, &scope);
-    for (NodeProto& node : scope.nodes()) {
-        append(before_, &node);
-        if (!removed_.contains(&node)) {
-            nodes.Add()->Swap(&node);
-        }
-        append(after_, &node);
+    for (const Scope& scope : graph_.scopes()) {
+        scope.nodes().UnsafeArenaExtractSubrange(0, scope.nodes().size(), nullptr);
+        append(scope, atStart_[scope.id]);
     }
-    scope.nodes().Swap(&nodes);
+    for (const Node& node : graph_.nodes()) {
+        append(*node.scope, before_[node.id]);
+        if (!removed_.contains(node.proto)) {
+            append(*node.scope, {&node.proto, 1});
+        }
+        append(*node.scope, after_[node.id]);
+    }
 }
 
 } // namespace ingot::onnx

@@ -2,6 +2,7 @@
 
 #include "core/formats/onnx/graph.h"
 
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ingot::onnx {
@@ -19,7 +20,7 @@ public:
     /// `wanted`, or that with a number: a name that no scope has.
     std::string freshName(const std::string& wanted);
 
-    /// Nodes that are added at one spot run in the order of their adding. A result is valid until the next is added.
+    /// Nodes that are added at one spot run in the order of their adding.
     NodeProto& addBefore(const Node& node, std::string_view op, Names inputs, const std::string& output);
     NodeProto& addAfter(const Node& node, std::string_view op, Names inputs, const std::string& output);
     /// As soon as `value` is there.
@@ -50,18 +51,20 @@ public:
     void commit();
 
 private:
-    using Additions = std::unordered_map<const void*, std::vector<NodeProto>>;
+    using Additions = std::vector<NodeProto*>;
 
-    static NodeProto& add(Additions& additions, const void* spot, std::string_view op, Names inputs,
-                          const std::string& output);
-    void commitNodes(const Scope& scope);
+    NodeProto& add(Additions& spot, std::string_view op, Names inputs, const std::string& output);
+    void commitNodes();
 
     Model& model_;
     Graph graph_;
-    std::unordered_map<std::string, std::size_t> names_; ///< Each that is taken, with the last number put after it.
-    Additions before_;                                   ///< By NodeProto, or for a scope's start by Scope.
-    Additions after_;
-    std::unordered_set<const void*> removed_;
+    std::pmr::monotonic_buffer_resource memory_;
+    std::pmr::unordered_set<std::string> names_{&memory_}; ///< Those that are taken, besides the main graph's own.
+    std::unordered_map<std::string, std::size_t> clashes_; ///< How often each name was wanted in vain.
+    std::vector<Additions> atStart_;                       ///< For each scope.
+    std::vector<Additions> before_;                        ///< For each node.
+    std::vector<Additions> after_;
+    std::pmr::unordered_set<const void*> removed_{&memory_};
     std::unordered_map<const Value*, std::size_t> released_;
 };
 

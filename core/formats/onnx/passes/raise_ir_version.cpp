@@ -9,7 +9,7 @@ void raiseIrVersion(Model& model, std::int64_t version) {
         for (const Scope& scope : graph.scopes()) {
             if (scope.graph) {
                 eraseIf(*scope.graph->mutable_input(),
-                        [&](const ValueInfoProto& input) { return scope.byName.at(input.name())->isStored(); });
+                        [&](const ValueInfoProto& input) { return scope.slotOf(input.name())->isStored(); });
             }
         }
     }

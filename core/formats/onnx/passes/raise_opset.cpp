@@ -4,6 +4,8 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 
+#include <unordered_map>
+
 namespace ingot::onnx {
 namespace {
 
