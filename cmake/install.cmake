@@ -34,7 +34,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
 set_target_properties(ingot-core PROPERTIES EXPORT_NAME core)
 install(TARGETS ingot-core EXPORT IngotTargets COMPONENT Development INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot)
 install(DIRECTORY core DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT Development
-        FILES_MATCHING PATTERN *.h PATTERN onnx EXCLUDE PATTERN safetensors EXCLUDE PATTERN kernels EXCLUDE)
+        FILES_MATCHING PATTERN *.h PATTERN onnx EXCLUDE PATTERN safetensors EXCLUDE PATTERN *-inl.h EXCLUDE)
 install(EXPORT IngotTargets NAMESPACE Ingot:: DESTINATION ${package_dir} COMPONENT Development)
 write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake

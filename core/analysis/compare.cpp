@@ -3,6 +3,7 @@
 #include "core/analysis/tally.h"
 #include "core/io/scratch.h"
 #include "core/kernels/reduce.h"
+#include "core/model/tiling.h"
 #include "core/model/values.h"
 
 #include <bit>
@@ -57,24 +58,21 @@ bool sameBytes(const Bytes& a, const Bytes& b) {
 
 /// One tile of a pair, decoded.
 struct TilePair {
-    TilePair(const TensorPair& pair, const Tiling& tiling, std::size_t tile)
-        : before(tiling[tile].count()), after(before.size()) {
-        const Rect rect = tiling[tile];
-        readValues(*pair.before, tiling.width(), rect, before.span());
-        readValues(*pair.after, tiling.width(), rect, after.span());
+    TilePair(const TensorPair& pair, std::uint64_t first, std::size_t count) : before(count), after(count) {
+        readValues(*pair.before, first, before.span());
+        readValues(*pair.after, first, after.span());
         if (fitsFloat(pair.before->valueType()) && fitsFloat(pair.after->valueType())) {
             difference = differenceOf(before.span(), after.span());
         } else {
-            const Scratch<double> exactBefore(rect.count());
-            const Scratch<double> exactAfter(rect.count());
-            readValues(*pair.before, tiling.width(), rect, exactBefore.span());
-            readValues(*pair.after, tiling.width(), rect, exactAfter.span());
+            const Scratch<double> exactBefore(count);
+            const Scratch<double> exactAfter(count);
+            readValues(*pair.before, first, exactBefore.span());
+            readValues(*pair.after, first, exactAfter.span());
             difference = differenceOfEach<double>(exactBefore.span(), exactAfter.span());
         }
-        difference.count = rect.count();
-        difference.clipped =
-            difference.identical() ? 0 : countClipped(*pair.after, tiling.width(), rect, before.span());
-        Job::current().advance(rect.count());
+        difference.count = count;
+        difference.clipped = difference.identical() ? 0 : countClipped(*pair.after, first, before.span());
+        Job::current().advance(count);
     }
 
     Scratch<float> before;
@@ -151,10 +149,13 @@ Difference compare(const Tensor& before, const Tensor& after) {
         return {.count = before.count(), .mismatched = isDamaged || differsInBytes() ? 1U : 0U};
     }
     const Tiling tiling(before, after);
-    std::vector<Difference> tiles(tiling.size());
-    parallelFor(tiles.size(),
-                [&](std::size_t tile) { tiles[tile] = TilePair({&before, &after}, tiling, tile).difference; });
-    Difference total = sumOf(tiles);
+    std::vector<Difference> runs(tiling.runCount());
+    parallelFor(runs.size(), [&](std::size_t run) {
+        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
+            runs[run].merge(TilePair({&before, &after}, first, count).difference);
+        });
+    });
+    Difference total = sumOf(runs);
     // Two large 64-bit integers may be one double.
     if (total.identical() && before.dtype == after.dtype && info(before.dtype).isInteger() &&
         info(before.dtype).bits == 64 && differsInBytes()) {
@@ -165,23 +166,25 @@ Difference compare(const Tensor& before, const Tensor& after) {
 
 Preview preview(std::span<const TensorPair> pairs) {
     std::vector<Tiling> tilings;
-    std::vector<std::size_t> firstTiles{0};
+    std::vector<std::size_t> firstRuns{0};
     std::uint64_t elements = 0;
     for (const TensorPair& pair : pairs) {
-        firstTiles.push_back(firstTiles.back() + tilings.emplace_back(*pair.before, *pair.after).size());
+        firstRuns.push_back(firstRuns.back() + tilings.emplace_back(*pair.before, *pair.after).runCount());
         elements += pair.before->count();
     }
     Job::current().begin(elements);
 
-    std::vector<Difference> tiles(firstTiles.back());
-    const Tally counts = tallyInParallel(tiles.size(), 3, [&](std::size_t item, Tally& tally) {
-        const auto pair = static_cast<std::size_t>(std::ranges::upper_bound(firstTiles, item) - firstTiles.begin()) - 1;
-        const TilePair tile(pairs[pair], tilings[pair], item - firstTiles[pair]);
-        tiles[item] = tile.difference;
-        countTopBits(tile.before.span(), tally.data());
-        countTopBits(tile.after.span(), &tally[tallyKeys]);
-        std::ranges::transform(tile.after.span(), tile.before.span(), tile.after.data(), std::minus());
-        countTopBits(tile.after.span(), &tally[2 * tallyKeys]);
+    std::vector<Difference> runs(firstRuns.back());
+    const Tally counts = tallyInParallel(runs.size(), 3, [&](std::size_t item, Tally& tally) {
+        const auto pair = static_cast<std::size_t>(std::ranges::upper_bound(firstRuns, item) - firstRuns.begin()) - 1;
+        tilings[pair].forEachTile(item - firstRuns[pair], [&](std::uint64_t first, std::size_t count) {
+            const TilePair tile(pairs[pair], first, count);
+            runs[item].merge(tile.difference);
+            countTopBits(tile.before.span(), tally.data());
+            countTopBits(tile.after.span(), &tally[tallyKeys]);
+            std::ranges::transform(tile.after.span(), tile.before.span(), tile.after.data(), std::minus());
+            countTopBits(tile.after.span(), &tally[2 * tallyKeys]);
+        });
     });
 
     const auto table = [&](std::size_t index) {
@@ -189,7 +192,7 @@ Preview preview(std::span<const TensorPair> pairs) {
     };
     Preview result{.before = table(0), .after = table(1), .error = table(2)};
     for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
-        result.each.push_back(sumOf(std::span(tiles).subspan(firstTiles[pair], tilings[pair].size())));
+        result.each.push_back(sumOf(std::span(runs).subspan(firstRuns[pair], tilings[pair].runCount())));
     }
     result.total = sumOf(result.each);
     return result;

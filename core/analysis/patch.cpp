@@ -2,12 +2,14 @@
 
 #include "core/io/job.h"
 #include "core/io/scratch.h"
+#include "core/model/tiling.h"
 #include "core/model/values.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <mutex>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -41,32 +43,30 @@ Rect inTensor(const Slice& slice, Rect area) {
     return area;
 }
 
-/// Cuts an area of the tensor along its own tiles, which are the cheapest to decode, where those have its width.
-std::vector<Rect> piecesOf(const Slice& slice, const Rect& area) {
-    std::vector<Rect> pieces;
-    const auto add = [&](const Rect& tile) {
-        if (const Rect piece = overlap(tile, area); piece.count() > 0) {
-            pieces.push_back(piece);
-        }
-    };
-    const Tiling tiling = slice.after ? Tiling(*slice.tensor, *slice.after) : Tiling(*slice.tensor);
-    if (tiling.width() == slice.cols) {
-        for (std::size_t i = 0; i < tiling.size(); ++i) {
-            add(tiling[i]);
-        }
-        return pieces;
-    }
+/// Cuts an area of the tensor into pieces, and deals those out in runs, each for one thread.
+std::vector<std::vector<Rect>> runsOf(const Slice& slice, const Rect& area) {
+    const Tiling tiling(*slice.tensor, slice.after ? *slice.after : *slice.tensor);
     const std::uint64_t rows = std::max<std::uint64_t>(1, pieceElements / slice.cols);
-    for (auto row = area.row; row < area.row + area.rows; row += rows) {
+    std::vector<std::vector<Rect>> runs;
+    std::optional<std::uint64_t> lastRun;
+    for (auto row = area.row / rows * rows; row < area.row + area.rows; row += rows) {
         for (auto col = area.col; col < area.col + area.cols; col += pieceElements) {
-            add({row, col, rows, pieceElements});
+            const Rect piece = overlap({row, col, rows, pieceElements}, area);
+            if (const auto run = (piece.row * slice.cols + col) / tiling.runSize();
+                std::exchange(lastRun, run) != run) {
+                runs.emplace_back();
+            }
+            runs.back().push_back(piece);
         }
     }
-    return pieces;
+    return runs;
 }
 
+/// Pieces may share cells. Threads are mostly in different rows, so each takes only one of many locks.
+using RowLocks = std::array<std::mutex, 64>;
+
 /// Merges the values of `piece`, which is placed from the corner of the sampled area, into their cells.
-void fold(const Sampling& sampling, const Rect& piece, std::span<const float> values, Patch& patch, std::mutex& mutex) {
+void fold(const Sampling& sampling, const Rect& piece, std::span<const float> values, Patch& patch, RowLocks& locks) {
     const Scratch<std::uint32_t> ranks(piece.cols);
     for (std::uint64_t row = 0; row < piece.rows;) {
         const auto cellRow = (piece.row + row) / sampling.stepRows;
@@ -75,7 +75,7 @@ void fold(const Sampling& sampling, const Rect& piece, std::span<const float> va
             std::ranges::transform(ranks.span(), values.subspan(row * piece.cols, piece.cols), ranks.data(),
                                    [](std::uint32_t rank, float value) { return std::max(rank, rankOf(value)); });
         }
-        const std::scoped_lock lock(mutex);
+        const std::scoped_lock lock(locks[cellRow % locks.size()]);
         auto cellCol = piece.col / sampling.stepCols;
         float* cells = &patch.cells[cellRow * sampling.cols()];
         for (std::uint64_t col = 0; col < piece.cols; ++cellCol) {
@@ -124,24 +124,25 @@ std::vector<Patch> samplePatches(const Slice& slice, const Sampling& sampling) {
                                                      .rowPeaks = std::vector<float>(sampling.rows()),
                                                      .colPeaks = std::vector<float>(sampling.cols())});
     const Rect area = inTensor(slice, sampling.area);
-    const std::vector<Rect> pieces = piecesOf(slice, area);
-    std::mutex mutex;
+    const std::vector<std::vector<Rect>> runs = runsOf(slice, area);
+    RowLocks locks;
     Job::current().begin(area.count());
-    parallelFor(pieces.size(), [&](std::size_t index) {
-        const Rect& piece = pieces[index];
+    const auto foldPiece = [&](const Rect& piece) {
+        Job::current().throwIfCancelled();
         const Rect placed{piece.row - area.row, piece.col - area.col, piece.rows, piece.cols};
         const Scratch<float> before(piece.count());
         readValues(*slice.tensor, slice.cols, piece, before.span());
-        fold(sampling, placed, before.span(), patches[0], mutex);
+        fold(sampling, placed, before.span(), patches[0], locks);
         if (slice.after) {
             const Scratch<float> after(piece.count());
             readValues(*slice.after, slice.cols, piece, after.span());
-            fold(sampling, placed, after.span(), patches[1], mutex);
+            fold(sampling, placed, after.span(), patches[1], locks);
             std::ranges::transform(before.span(), after.span(), after.data(), errorOf<float>);
-            fold(sampling, placed, after.span(), patches[2], mutex);
+            fold(sampling, placed, after.span(), patches[2], locks);
         }
         Job::current().advance(piece.count());
-    });
+    };
+    parallelFor(runs.size(), [&](std::size_t run) { std::ranges::for_each(runs[run], foldPiece); });
     std::ranges::for_each(patches, findPeaks);
     return patches;
 }
@@ -180,8 +181,7 @@ std::vector<double> levelsAt(const Tensor& tensor, std::uint64_t index) {
     const Encoding& encoding = tensor.quantized->encoding;
     const auto batch = index / (encoding.rows * encoding.cols);
     const auto at = index % (encoding.rows * encoding.cols);
-    return encoding.transposed ? encoding.levels(batch, at % encoding.rows, at / encoding.rows)
-                               : encoding.levels(batch, at / encoding.cols, at % encoding.cols);
+    return encoding.levels(batch, at / encoding.cols, at % encoding.cols);
 }
 
 std::optional<Rect> scaleBlock(const Tensor& tensor, std::uint64_t cols) {
@@ -190,11 +190,10 @@ std::optional<Rect> scaleBlock(const Tensor& tensor, std::uint64_t cols) {
     }
     const Encoding& encoding = tensor.quantized->encoding;
     const bool regular = encoding.blockOfRow.empty() && encoding.blockOfCol.empty();
-    if (!regular || cols != (encoding.transposed ? encoding.rows : encoding.cols)) {
+    if (!regular || cols != encoding.cols) {
         return std::nullopt;
     }
-    const Rect block{0, 0, encoding.blockRows, encoding.blockCols};
-    return encoding.transposed ? block.transposed() : block;
+    return Rect{0, 0, encoding.blockRows, encoding.blockCols};
 }
 
 } // namespace ingot

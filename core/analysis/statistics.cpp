@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/reduce.h"
+#include "core/model/tiling.h"
 #include "core/model/values.h"
 
 #include <bit>
@@ -78,12 +79,14 @@ struct Partial {
 template <typename T>
 Summary summarizeAs(const Tensor& tensor) {
     const Tiling tiling(tensor);
-    std::vector<Partial> partials(tiling.size());
-    parallelFor(tiling.size(), [&](std::size_t tile) {
-        const Scratch<T> values(tiling[tile].count());
-        readValues(tensor, tiling.width(), tiling[tile], values.span());
-        partials[tile].add(values.span());
-        Job::current().advance(values.size());
+    std::vector<Partial> partials(tiling.runCount());
+    parallelFor(partials.size(), [&](std::size_t run) {
+        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
+            const Scratch<T> values(count);
+            readValues(tensor, first, values.span());
+            partials[run].add(values.span());
+            Job::current().advance(count);
+        });
     });
     Partial whole;
     for (const Partial& partial : partials) {
@@ -92,6 +95,14 @@ Summary summarizeAs(const Tensor& tensor) {
         whole.inf += partial.inf;
     }
     return whole.summary();
+}
+
+/// Calls count(first, size, tally) for every tile.
+template <typename Count>
+Tally tallyTiles(const Tiling& tiling, std::size_t tables, const Count& count) {
+    return tallyInParallel(tiling.runCount(), tables, [&](std::size_t run, Tally& tally) {
+        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t size) { count(first, size, tally); });
+    });
 }
 
 std::uint64_t rankOf(double level, std::uint64_t count) {
@@ -137,10 +148,9 @@ Statistics describeSmall(const Tensor& tensor) {
 /// Counting bit patterns gives everything in one pass, with no arithmetic on the values.
 template <typename Pattern>
 Statistics describeByPatterns(const Tensor& tensor) {
-    const Tiling tiling(tensor);
-    const Tally counts = tallyInParallel(tiling.size(), 1, [&](std::size_t tile, Tally& tally) {
-        const Scratch<Pattern> patterns(tiling[tile].cols);
-        tensor.bytes.read(tiling[tile].col * sizeof(Pattern), patterns.bytes());
+    const Tally counts = tallyTiles(Tiling(tensor), 1, [&](std::uint64_t first, std::size_t count, Tally& tally) {
+        const Scratch<Pattern> patterns(count);
+        tensor.bytes.read(first * sizeof(Pattern), patterns.bytes());
         std::uint64_t* table = tally.data();
 #pragma GCC unroll 8
         for (const Pattern pattern : patterns.span()) {
@@ -247,9 +257,9 @@ private:
 
     template <typename Count>
     [[nodiscard]] Tally countKeys(std::size_t tables, const Count& count) const {
-        return tallyInParallel(tiling_.size(), tables, [&](std::size_t tile, Tally& tally) {
-            const Scratch<T> values(tiling_[tile].count());
-            readValues(tensor_, tiling_.width(), tiling_[tile], values.span());
+        return tallyTiles(tiling_, tables, [&](std::uint64_t first, std::size_t size, Tally& tally) {
+            const Scratch<T> values(size);
+            readValues(tensor_, first, values.span());
             const std::span table(tally);
             for (const T value : values.span()) {
                 count(keyOf(value), table);

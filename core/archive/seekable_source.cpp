@@ -9,24 +9,10 @@
 #include <cstring>
 
 namespace ingot::archive {
-namespace {
-
-std::atomic<std::uint64_t> nextSerial = 1;
-
-struct CachedFrame {
-    std::uint64_t serial = 0;
-    std::size_t frame = 0;
-    std::vector<std::byte> content;
-};
-
-/// Latest first. There are enough for a comparison of two weights, each with its codes, scales and zero points.
-thread_local std::array<CachedFrame, 6> recentFrames;
-
-} // namespace
 
 SeekableSource::SeekableSource(InputFile file, Compression compression, std::uint64_t start,
                                std::span<const SeekEntry> entries)
-    : file_(std::move(file)), compression_(compression), serial_(nextSerial++) {
+    : file_(std::move(file)), compression_(compression) {
     frames_.reserve(entries.size() + 1);
     Frame next{.packedStart = start};
     for (const SeekEntry& entry : entries) {
@@ -45,7 +31,8 @@ void SeekableSource::read(std::uint64_t offset, std::span<std::byte> out) const 
         if (count == end - begin) {
             decode(frame, out.first(count));
         } else {
-            std::memcpy(out.data(), &cached(frame)[offset - begin], count);
+            const auto whole = cache_.get(frame, end - begin, [this, frame](auto content) { decode(frame, content); });
+            std::memcpy(out.data(), &whole[offset - begin], count);
         }
         out = out.subspan(count);
         offset += count;
@@ -81,21 +68,6 @@ void SeekableSource::decode(std::size_t frame, std::span<std::byte> content) con
     if (!tryDecode(frame, content)) {
         failDamaged(std::array{rangeOf(frame)});
     }
-}
-
-std::span<const std::byte> SeekableSource::cached(std::size_t frame) const {
-    const auto isWanted = [&](const CachedFrame& entry) { return entry.serial == serial_ && entry.frame == frame; };
-    auto* const wantedOrOldest = std::find_if(recentFrames.begin(), recentFrames.end() - 1, isWanted);
-    std::rotate(recentFrames.begin(), wantedOrOldest, wantedOrOldest + 1);
-    CachedFrame& entry = recentFrames.front();
-    if (!isWanted(entry)) {
-        entry.serial = 0; // In case the frame is damaged.
-        entry.content.resize(rangeOf(frame).end - rangeOf(frame).begin);
-        decode(frame, entry.content);
-        entry.serial = serial_;
-        entry.frame = frame;
-    }
-    return entry.content;
 }
 
 void SeekableSource::failDamaged(std::span<const Range> ranges) const {

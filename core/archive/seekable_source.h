@@ -2,6 +2,7 @@
 
 #include "core/archive/compression.h"
 #include "core/archive/seek_table.h"
+#include "core/io/block_cache.h"
 #include "core/io/error.h"
 
 #include <functional>
@@ -48,14 +49,12 @@ private:
     [[nodiscard]] Range rangeOf(std::size_t frame) const;
     [[nodiscard]] bool tryDecode(std::size_t frame, std::span<std::byte> content) const;
     void decode(std::size_t frame, std::span<std::byte> content) const;
-    /// Valid until this thread's next read.
-    [[nodiscard]] std::span<const std::byte> cached(std::size_t frame) const;
     [[noreturn]] void failDamaged(std::span<const Range> ranges) const;
 
     InputFile file_;
     Compression compression_;
     std::vector<Frame> frames_; ///< And one more, where the last ends.
-    std::uint64_t serial_;      ///< Unlike an address, never reused.
+    BlockCache cache_{6};       ///< Enough for two weights, each with its codes, scales and zero points.
     mutable Namer namer_;
 };
 

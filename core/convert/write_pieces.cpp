@@ -5,7 +5,10 @@
 #include "core/io/scratch.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 #include <unordered_map>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -13,14 +16,17 @@ namespace {
 /// A quantized weight whose parts go to several places in the file.
 struct Banded {
     const BandedSource* source;
-    std::vector<std::optional<std::uint64_t>> places; ///< For each part.
+    std::array<std::optional<std::uint64_t>, BandedSource::mostParts> places;
 };
 
-/// Neighbouring pieces that are read and written together, or part of a long one; or else some bands.
-struct Task {
-    std::uint64_t offset = 0; ///< In the file; or the first band.
-    std::uint64_t size = 0;   ///< In bytes; or in bands.
+/// Some of a piece's bytes, or some bands. Steps that follow one another are written together.
+struct Step {
+    const Bytes* piece = nullptr;
     const Banded* banded = nullptr;
+    std::uint64_t place = 0; ///< Of the piece, in the file.
+    std::uint64_t first = 0; ///< In bytes or in bands, as is the count.
+    std::uint64_t count = 0;
+    std::uint64_t size = 0;
 };
 
 /// Which part of a banded source the piece is, if it is the whole of one.
@@ -33,78 +39,138 @@ std::optional<std::size_t> partOf(const Bytes& piece, const BandedSource& source
     return std::nullopt;
 }
 
+/// Cuts the work into steps of at most about `stepSize` bytes, and deals those out in tasks, each for one thread.
 class Schedule {
 public:
-    explicit Schedule(std::span<const Bytes> pieces) {
-        std::uint64_t offset = 0;
+    Schedule(std::span<const Bytes> pieces, std::uint64_t stepSize) : stepSize_(stepSize) {
+        // Bands come first: what they work out on the way, such as a tensor's one scale, is then at hand for the rest.
+        std::vector<std::pair<const Bytes*, std::uint64_t>> plain;
+        std::uint64_t place = 0;
         for (const Bytes& piece : pieces) {
-            if (piece.size() > 0 && !addBanded(piece, offset)) {
-                addRange(piece, offset);
+            if (piece.size() > 0 && !addBanded(piece, place)) {
+                plain.emplace_back(&piece, place);
             }
-            offset += piece.size();
+            place += piece.size();
         }
+        for (const auto& [piece, start] : plain) {
+            addSteps({.piece = piece, .place = start}, piece->size(), 1, piece->source()->grain());
+        }
+        starts_.push_back(steps_.size());
     }
 
-    std::vector<Task> tasks;
+    [[nodiscard]] std::size_t taskCount() const { return starts_.size() - 1; }
+    [[nodiscard]] std::span<const Step> task(std::size_t index) const {
+        return std::span(steps_).subspan(starts_[index], starts_[index + 1] - starts_[index]);
+    }
 
 private:
-    bool addBanded(const Bytes& piece, std::uint64_t offset) {
+    bool addBanded(const Bytes& piece, std::uint64_t place) {
         const auto* source = dynamic_cast<const BandedSource*>(piece.source());
         const std::optional<std::size_t> part = source ? partOf(piece, *source) : std::nullopt;
         if (!part) {
             return false;
         }
-        const auto [entry, isNew] =
-            banded_.try_emplace(source, source, std::vector<std::optional<std::uint64_t>>(source->partCount()));
+        const auto [entry, isNew] = banded_.try_emplace(source, Banded{source});
         if (entry->second.places[*part]) {
             return false;
         }
-        entry->second.places[*part] = offset;
-        const std::uint64_t bands = divideUp(ByteSource::defaultGrain, source->grain());
-        for (std::uint64_t first = 0; isNew && first < source->bandCount(); first += bands) {
-            tasks.push_back({first, std::min(bands, source->bandCount() - first), &entry->second});
+        entry->second.places[*part] = place;
+        if (isNew) {
+            addSteps({.banded = &entry->second}, source->bandCount(), divideUp(source->size(), source->bandCount()),
+                     source->bandsInARow());
         }
         return true;
     }
 
-    void addRange(const Bytes& piece, std::uint64_t offset) {
-        const std::uint64_t grain = piece.source()->grain();
-        if (!tasks.empty() && !tasks.back().banded && tasks.back().offset + tasks.back().size == offset &&
-            tasks.back().size + piece.size() <= ByteSource::defaultGrain) {
-            tasks.back().size += piece.size();
-            return;
-        }
-        for (std::uint64_t done = 0; done < piece.size(); done += grain) {
-            tasks.push_back({offset + done, std::min(grain, piece.size() - done)});
+    /// A task may start only at a multiple of `grain` units.
+    void addSteps(Step step, std::uint64_t units, std::uint64_t unitSize, std::uint64_t grain) {
+        const std::uint64_t stepUnits = std::max<std::uint64_t>(stepSize_ / unitSize, 1);
+        const std::uint64_t taskUnits = std::max(stepUnits / grain, 1UL) * grain;
+        for (; step.first < units; step.first += step.count) {
+            step.count = std::min({stepUnits, units - step.first, taskUnits - step.first % taskUnits});
+            step.size = step.count * unitSize;
+            if (starts_.empty() || (step.first % taskUnits == 0 && taskSize_ + step.size > stepSize_)) {
+                starts_.push_back(steps_.size());
+                taskSize_ = 0;
+            }
+            taskSize_ += step.size;
+            steps_.push_back(step);
         }
     }
 
+    std::uint64_t stepSize_;
     std::unordered_map<const BandedSource*, Banded> banded_;
+    std::vector<Step> steps_;
+    std::vector<std::size_t> starts_;
+    std::uint64_t taskSize_ = 0;
 };
 
-/// Gathers each part's share of the bands, since a few large writes cost far less than many small ones.
-void writeBands(const Task& task, const StagedFile& file) {
-    const BandedSource& source = *task.banded->source;
-    std::vector<std::uint64_t> starts{0};
-    for (std::size_t part = 0; part < source.partCount(); ++part) {
-        starts.push_back(starts.back() + source.share(part, task.offset, task.size).size);
+/// Where some bytes go in the file, and where they wait until then.
+struct Stretch {
+    std::optional<std::uint64_t> place;
+    std::uint64_t size = 0;
+    std::byte* room = nullptr;
+};
+
+/// One for a piece's step; for bands, one for each part.
+std::vector<Stretch> stretchesOf(std::span<const Step> steps) {
+    std::vector<Stretch> stretches;
+    for (const Step& step : steps) {
+        if (step.piece) {
+            stretches.push_back({step.place + step.first, step.count});
+        }
+        for (std::size_t part = 0; step.banded && part < step.banded->source->partCount(); ++part) {
+            const auto first = step.banded->source->share(part, step.first);
+            const auto last = step.banded->source->share(part, step.first + step.count - 1);
+            const auto& place = step.banded->places[part];
+            stretches.push_back(
+                {place ? std::optional(*place + first.offset) : std::nullopt, last.offset + last.size - first.offset});
+        }
     }
-    const Scratch<std::byte> buffer(starts.back());
-    for (std::uint64_t band = task.offset; band < task.offset + task.size; ++band) {
-        std::vector<std::span<std::byte>> shares;
-        shares.reserve(source.partCount());
+    return stretches;
+}
+
+/// Fills the step's stretches, and returns the next step's.
+const Stretch* make(const Step& step, const Stretch* stretches) {
+    if (step.piece) {
+        step.piece->read(step.first, {stretches->room, stretches->size});
+        return stretches + 1;
+    }
+    const BandedSource& source = *step.banded->source;
+    for (std::uint64_t band = step.first; band < step.first + step.count; ++band) {
+        Job::current().throwIfCancelled();
+        BandedSource::Shares shares;
         for (std::size_t part = 0; part < source.partCount(); ++part) {
-            shares.push_back(
-                buffer.span().subspan(starts[part] + source.share(part, task.offset, band - task.offset).size,
-                                      source.share(part, band).size));
+            const auto [offset, size] = source.share(part, band);
+            shares[part] = {stretches[part].room + (offset - source.share(part, step.first).offset), size};
         }
         source.makeBand(band, shares);
     }
-    for (std::size_t part = 0; part < source.partCount(); ++part) {
-        if (const auto place = task.banded->places[part]) {
-            const auto [offset, size] = source.share(part, task.offset, task.size);
-            file.write(*place + offset, buffer.span().subspan(starts[part], size));
-            Job::current().advance(size);
+    return stretches + source.partCount();
+}
+
+/// Makes the steps in one buffer, in the file's order, since a few large writes cost far less than many small ones.
+void write(std::span<const Step> steps, const StagedFile& file) {
+    std::vector<Stretch> stretches = stretchesOf(steps);
+    std::vector<Stretch*> ordered(stretches.size());
+    std::iota(ordered.begin(), ordered.end(), stretches.data());
+    std::ranges::sort(ordered, {}, &Stretch::place);
+    const Scratch<std::byte> buffer(
+        std::transform_reduce(ordered.begin(), ordered.end(), 0UL, std::plus(), std::mem_fn(&Stretch::size)));
+    for (std::byte* room = buffer.data(); Stretch * stretch : ordered) {
+        stretch->room = std::exchange(room, room + stretch->size);
+    }
+    for (const Stretch* next = stretches.data(); const Step& step : steps) {
+        next = make(step, next);
+    }
+    for (auto next = ordered.begin(); next != ordered.end();) {
+        Stretch joined = **next;
+        for (++next; joined.place && next != ordered.end() && (*next)->place == *joined.place + joined.size; ++next) {
+            joined.size += (*next)->size;
+        }
+        if (joined.place) {
+            file.write(*joined.place, {joined.room, joined.size});
+            Job::current().advance(joined.size);
         }
     }
 }
@@ -112,18 +178,23 @@ void writeBands(const Task& task, const StagedFile& file) {
 } // namespace
 
 void writePieces(std::span<const Bytes> pieces, const StagedFile& file) {
-    const Schedule schedule(pieces);
-    const Bytes whole = Bytes::join({pieces.begin(), pieces.end()});
-    parallelFor(schedule.tasks.size(), [&](std::size_t index) {
-        const Task& task = schedule.tasks[index];
-        if (task.banded) {
-            writeBands(task, file);
-            return;
+    // Large writes cost least, but every thread must get several.
+    constexpr std::uint64_t stepsForAThread = 8;
+    const std::uint64_t total =
+        std::transform_reduce(pieces.begin(), pieces.end(), 0UL, std::plus(), std::mem_fn(&Bytes::size));
+    const std::uint64_t stepSize = std::clamp(std::bit_floor(total / threadCount() / stepsForAThread),
+                                              StagedFile::bestWrite / 16, StagedFile::bestWrite);
+
+    const Schedule schedule(pieces, stepSize);
+    parallelFor(schedule.taskCount(), [&](std::size_t task) {
+        for (std::span<const Step> steps = schedule.task(task); !steps.empty();) {
+            std::uint64_t size = steps.front().size;
+            const auto end = std::find_if(steps.begin() + 1, steps.end(),
+                                          [&](const Step& step) { return (size += step.size) > stepSize; });
+            Job::current().throwIfCancelled();
+            write({steps.begin(), end}, file);
+            steps = {end, steps.end()};
         }
-        const Scratch<std::byte> buffer(task.size);
-        whole.read(task.offset, buffer.span());
-        file.write(task.offset, buffer.span());
-        Job::current().advance(task.size);
     });
 }
 

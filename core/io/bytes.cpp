@@ -85,7 +85,7 @@ void Bytes::readStrided(std::uint64_t offset, std::uint64_t pitch, std::size_t w
         return;
     }
     // Reading through a gap this small costs less than another system call.
-    constexpr std::uint64_t smallGap = 4096;
+    constexpr std::uint64_t smallGap = 2048;
     const std::size_t runs = out.size() / width;
     if (pitch - width > smallGap) {
         for (std::size_t run = 0; run < runs; ++run) {

@@ -30,7 +30,7 @@ public:
     [[nodiscard]] virtual std::uint64_t size() const = 0;
     /// Fills `out` from a range within size(), or throws Error.
     virtual void read(std::uint64_t offset, std::span<std::byte> out) const = 0;
-    /// The size of read that this source serves best.
+    /// One thread should read this many bytes in a row, since they share work.
     [[nodiscard]] virtual std::uint64_t grain() const { return defaultGrain; }
 };
 

@@ -18,7 +18,7 @@ void release(std::span<std::byte> block) {
 
 /// Idle blocks, smallest first.
 struct Pool {
-    std::array<std::span<std::byte>, 8> blocks;
+    std::array<std::span<std::byte>, 12> blocks;
 
     Pool() = default;
     Pool(const Pool&) = delete;

@@ -68,12 +68,10 @@ StagedFile::StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t siz
 
 void StagedFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
     writeAt(file_, offset, bytes, shownAs_);
-    // Whoever finishes a stretch starts the write-back of the one before, so the disk works while we do.
-    constexpr std::uint64_t stretch = std::uint64_t{4} << 20;
-    if (const std::uint64_t end = (offset + bytes.size()) / stretch; end > offset / stretch && end > 1) {
-        const std::uint64_t first = std::max<std::uint64_t>(offset / stretch, 1) - 1;
-        ::sync_file_range(file_.number(), static_cast<off_t>(first * stretch),
-                          static_cast<off_t>((end - 1 - first) * stretch), SYNC_FILE_RANGE_WRITE);
+    // Starts the write-back, so that the disk works while we do. A small write's neighbours are likely still to come.
+    if (bytes.size() >= bestWrite / 8) {
+        ::sync_file_range(file_.number(), static_cast<off_t>(offset), static_cast<off_t>(bytes.size()),
+                          SYNC_FILE_RANGE_WRITE);
     }
 }
 

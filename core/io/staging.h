@@ -8,6 +8,9 @@ namespace ingot {
 /// A file that threads fill in any order.
 class StagedFile {
 public:
+    /// Smaller writes cost more for each byte, and larger ones no less.
+    static constexpr std::uint64_t bestWrite = std::uint64_t{2} << 20;
+
     /// `shownAs` is its name in errors. Room is set aside for `size`, which may be a guess.
     StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t size);
 

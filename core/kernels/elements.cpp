@@ -11,133 +11,101 @@
 #define HWY_TARGET_INCLUDE "core/kernels/elements.cpp"
 #include <hwy/foreach_target.h>
 
-#include "core/kernels/vectors-inl.h"
+#include "core/kernels/floats-inl.h"
 
-// Highway's own conversions are not used: they truncate to bf16, and are wrong for f16 on some targets.
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int floatInfinity = 0x7F800000;
-constexpr int floatNan = 0x7FC00000;
-constexpr int floatMagnitude = 0x7FFFFFFF;
-
-/// A small float type, as the integers that move it to and from a float.
-struct Minifloat {
-    explicit Minifloat(const DTypeInfo& type)
-        : signShift(type.bits - 1), mantissaShift(23 - type.layout.mantissaBits),
-          rebias((127 - type.layout.bias) << 23), firstNormal(1 << type.layout.mantissaBits),
-          allOnes((1 << signShift) - 1), largest(allOnes), nan(allOnes),
-          least(static_cast<float>(type.leastPositive())), hasInfinity(type.hasInfinity()),
-          nanIsNegativeZero(type.layout.specials == Specials::NegativeZeroNan) {
-        if (hasInfinity) {
-            largest = allOnes - firstNormal;
-            nan = largest + 1 + firstNormal / 2;
-        } else if (type.layout.specials == Specials::AllOnesNan) {
-            largest = allOnes - 1;
-        } else if (nanIsNegativeZero) {
-            nan = allOnes + 1;
-        }
-    }
-
-    int signShift;
-    int mantissaShift;
-    int rebias;
-    int firstNormal;
-    int allOnes;
-    int largest; ///< The code after it is what an overflow gives: Inf or NaN.
-    int nan;
-    float least;
-    bool hasInfinity;
-    bool nanIsNegativeZero;
-};
-
-template <typename Code, typename D>
-HWY_INLINE auto loadCodes(D /*floats*/, const std::byte* in, std::size_t i) {
-    return hn::PromoteTo(hn::RebindToSigned<D>(),
-                         hn::LoadU(hn::Rebind<Code, D>(), reinterpret_cast<const Code*>(in) + i));
-}
-
-template <typename Code, typename D, typename V>
-HWY_INLINE void storeCodes(D /*floats*/, V codes, std::byte* out, std::size_t i) {
-    const hn::Rebind<Code, D> dc;
-    hn::StoreU(hn::TruncateTo(dc, hn::BitCast(hn::RebindToUnsigned<D>(), codes)), dc, reinterpret_cast<Code*>(out) + i);
-}
-
-/// Drops `shift` bits, to nearest even. Unsigned, since a NaN may carry into the top bit.
-template <typename DI, typename V>
-HWY_INLINE V roundOff(DI di, V value, int shift) {
-    const hn::RebindToUnsigned<DI> du;
-    const auto bits = hn::BitCast(du, value);
-    const auto odd = hn::And(hn::ShiftRightSame(bits, shift), hn::Set(du, 1));
-    return hn::BitCast(di,
-                       hn::ShiftRightSame(hn::Add(hn::Add(bits, odd), hn::Set(du, (1U << (shift - 1)) - 1)), shift));
-}
-
-template <typename Code>
-void widenMinifloat(const Minifloat type, const std::byte* in, float* out, std::size_t count) {
-    const int firstSpecial = type.hasInfinity ? floatInfinity : floatNan;
+void widenEightBitFloats(const Minifloat type, const std::byte* in, float* out, std::size_t count) {
     forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
-        const hn::RebindToSigned<decltype(d)> di;
-        const auto code = loadCodes<Code>(d, in, i);
-        const auto magnitude = hn::And(code, hn::Set(di, type.allOnes));
-        const auto shifted = hn::ShiftLeftSame(magnitude, type.mantissaShift);
-        const auto subnormal = hn::BitCast(di, hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, type.least)));
-        auto bits = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, type.firstNormal)), subnormal,
-                                   hn::Add(shifted, hn::Set(di, type.rebias)));
-        bits = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, type.largest)), hn::Or(shifted, hn::Set(di, firstSpecial)),
-                              bits);
-        if (type.nanIsNegativeZero) {
-            bits = hn::IfThenElse(hn::Eq(code, hn::Set(di, type.nan)), hn::Set(di, floatNan), bits);
-        }
-        const auto sign = hn::ShiftLeftSame(hn::Xor(code, magnitude), 31 - type.signShift);
-        hn::StoreU(hn::BitCast(d, hn::Or(bits, sign)), d, out + i);
+        hn::StoreU(type.decode(d, loadCodes<std::uint8_t>(d, in, i)), d, out + i);
     });
 }
 
-template <typename Code>
-void narrowMinifloat(const Minifloat type, const float* in, std::byte* out, std::size_t count, bool clamp) {
+/// A vector holds all of a short table, or a few do.
+void lookUpCodes(std::span<const float> table, const std::byte* in, float* out, std::size_t count) {
+    constexpr std::size_t shortTable = 16;
+    constexpr std::size_t lanes = hn::MaxLanes(Floats());
+    const Floats d;
+    const hn::RebindToSigned<Floats> di;
+    std::array<float, shortTable> padded{};
+    std::copy_n(table.begin(), std::min(table.size(), shortTable), padded.begin());
+    std::size_t i = 0;
+    for (; lanes > 1 && table.size() <= shortTable && i + lanes <= count; i += lanes) {
+        const auto codes = loadCodes<std::uint8_t>(d, in, i);
+        const auto places = hn::IndicesFromVec(d, hn::And(codes, hn::Set(di, lanes - 1)));
+        auto values = hn::TableLookupLanes(hn::LoadU(d, padded.data()), places);
+        for (std::size_t first = lanes; first < shortTable; first += lanes) {
+            values = hn::IfThenElse(hn::RebindMask(d, hn::Lt(codes, hn::Set(di, static_cast<int>(first)))), values,
+                                    hn::TableLookupLanes(hn::LoadU(d, &padded[first]), places));
+        }
+        hn::StoreU(values, d, out + i);
+    }
+    for (; i < count; ++i) {
+        out[i] = table[static_cast<std::size_t>(in[i])];
+    }
+}
+
+template <typename Code, typename Load>
+void narrowMinifloat(const Minifloat type, const Load load, std::byte* out, std::size_t count, bool clamp) {
     const int overflow = clamp ? type.largest : std::min(type.largest + 1, type.nan);
-    const bool keepInfinity = clamp && sizeof(Code) > 1;
-    // Adding this leaves a float whose last bit is the type's least value, so the FPU rounds subnormals for us.
-    const float magic = type.least * 0x1p23F;
     forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
         const hn::RebindToSigned<decltype(d)> di;
-        const auto bits = hn::BitCast(di, hn::LoadU(d, in + i));
+        const auto bits = hn::BitCast(di, load(d, i));
         const auto magnitude = hn::And(bits, hn::Set(di, floatMagnitude));
-        const auto normal = roundOff(di, hn::Sub(magnitude, hn::Set(di, type.rebias)), type.mantissaShift);
-        const auto subnormal = hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, magnitude), hn::Set(d, magic))),
-                                       hn::BitCast(di, hn::Set(d, magic)));
-        auto code = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, type.rebias + (1 << 23))), subnormal, normal);
-        code = hn::Min(code, hn::Set(di, overflow));
-        if (keepInfinity) {
+        auto code = type.encodeMagnitude(d, magnitude, overflow);
+        if constexpr (sizeof(Code) > 1) {
             code = hn::IfThenElse(hn::Eq(magnitude, hn::Set(di, floatInfinity)), hn::Set(di, type.largest + 1), code);
         }
         code = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, floatInfinity)), hn::Set(di, type.nan), code);
-        auto sign = hn::And(hn::BroadcastSignBit(bits), hn::Set(di, type.allOnes + 1));
+        auto sign = type.signOf(di, bits);
         if (type.nanIsNegativeZero) {
-            sign = hn::IfThenZeroElse(hn::Eq(code, hn::Zero(di)), sign);
+            sign = hn::IfThenZeroElse(hn::Eq(hn::And(code, hn::Set(di, 0xFF)), hn::Zero(di)), sign);
         }
         storeCodes<Code>(d, hn::Or(code, sign), out, i);
     });
 }
 
-void widenBf16(const std::byte* in, float* out, std::size_t count) {
+/// For a type that has Inf: cuts finite values to the bits of a magnitude, and gives every NaN the same payload.
+template <typename D, typename V>
+HWY_INLINE auto limitedBits(D /*floats*/, V values, int limit) {
+    const hn::RebindToSigned<D> di;
+    const auto bits = hn::BitCast(di, values);
+    const auto magnitude = hn::And(bits, hn::Set(di, floatMagnitude));
+    auto limited = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, floatInfinity)), hn::Min(magnitude, hn::Set(di, limit)),
+                                  magnitude);
+    limited = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, floatInfinity)), hn::Set(di, floatNan), limited);
+    return hn::Or(limited, hn::Xor(bits, magnitude));
+}
+
+template <typename Load>
+void narrowF16(const Load load, std::byte* out, std::size_t count, bool clamp) {
+#if INGOT_NATIVE_F16
+    const int limit = clamp ? std::bit_cast<int>(65504.0F) : floatInfinity;
     forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
-        hn::StoreU(hn::BitCast(d, hn::ShiftLeft<16>(loadCodes<std::uint16_t>(d, in, i))), d, out + i);
+        const hn::Rebind<hwy::float16_t, decltype(d)> halves;
+        hn::StoreU(hn::DemoteTo(halves, hn::BitCast(d, limitedBits(d, load(d, i), limit))), halves,
+                   reinterpret_cast<hwy::float16_t*>(out) + i);
+    });
+#else
+    narrowMinifloat<std::uint16_t>(Minifloat(info(DType::F16)), load, out, count, clamp);
+#endif
+}
+
+template <typename Load>
+void narrowBf16(const Load load, std::byte* out, std::size_t count, bool clamp) {
+    const int limit = clamp ? 0x7F7F0000 : floatInfinity;
+    forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
+        storeCodes<std::uint16_t>(d, roundOff(hn::RebindToSigned<decltype(d)>(), limitedBits(d, load(d, i), limit), 16),
+                                  out, i);
     });
 }
 
-void narrowBf16(const float* in, std::byte* out, std::size_t count, bool clamp) {
-    const int overflow = clamp ? 0x7F7F : 0x7F80;
+template <typename Load>
+void storeFloats(const Load load, std::byte* out, std::size_t count) {
     forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
-        const hn::RebindToSigned<decltype(d)> di;
-        const auto bits = hn::BitCast(di, hn::LoadU(d, in + i));
-        const auto magnitude = hn::And(bits, hn::Set(di, floatMagnitude));
-        auto code = hn::Min(roundOff(di, magnitude, 16), hn::Set(di, overflow));
-        code = hn::IfThenElse(hn::Eq(magnitude, hn::Set(di, floatInfinity)), hn::Set(di, 0x7F80), code);
-        code = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, floatInfinity)), hn::Set(di, 0x7FC0), code);
-        storeCodes<std::uint16_t>(d, hn::Or(code, hn::ShiftRight<16>(hn::Xor(bits, magnitude))), out, i);
+        hn::StoreU(load(d, i), d, reinterpret_cast<float*>(out) + i);
     });
 }
 
@@ -152,10 +120,10 @@ void widenInteger(const DTypeInfo& type, const std::byte* in, float* out, std::s
     });
 }
 
-void narrowInteger(const float* in, std::byte* out, std::size_t count, float bias) {
+template <typename Load>
+void narrowInteger(const Load load, std::byte* out, std::size_t count, float bias) {
     forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
-        // Adding 1.5 * 2^23 leaves the integer in the low bits.
-        storeCodes<std::uint8_t>(d, hn::Add(hn::LoadU(d, in + i), hn::Set(d, 0x1.8p23F - bias)), out, i);
+        storeCodes<std::uint8_t>(d, hn::Add(load(d, i), hn::Set(d, integerMagic - bias)), out, i);
     });
 }
 
@@ -192,21 +160,32 @@ void widenWide(DType type, const std::byte* in, To* out, std::size_t count) {
     }
 }
 
+std::span<const float> fourBitFloats() {
+    static const auto table = [] {
+        std::array<float, 16> values{};
+        std::ranges::generate(values,
+                              [bits = 0U]() mutable { return static_cast<float>(valueOfBits(DType::F4E2M1, bits++)); });
+        return values;
+    }();
+    return table;
+}
+
 void widenToFloats(DType type, const std::byte* in, float* out, std::size_t count, float bias) {
     const DTypeInfo& row = info(type);
-    if (row.bits > 16) {
+    if (FloatSpan::takes(type)) {
+        withLoader({type, in, count},
+                   [=](auto load) HWY_ATTR { storeFloats(load, reinterpret_cast<std::byte*>(out), count); });
+    } else if (row.bits > 16) {
         widenWide(type, in, out, count);
-    } else if (type == DType::BF16) {
-        widenBf16(in, out, count);
-    } else if (type == DType::F16) {
-        widenMinifloat<std::uint16_t>(Minifloat(row), in, out, count);
+    } else if (type == DType::F4E2M1) {
+        lookUpCodes(fourBitFloats(), in, out, count);
     } else if (type == DType::F8E8M0) {
         for (std::size_t i = 0; i < count; ++i) {
             const int exponent = static_cast<int>(in[i]);
             out[i] = std::bit_cast<float>(exponent == 0xFF ? floatNan : std::max(exponent << 23, 1 << 22));
         }
     } else if (row.isFloat()) {
-        widenMinifloat<std::uint8_t>(Minifloat(row), in, out, count);
+        widenEightBitFloats(Minifloat(row), in, out, count);
     } else if (row.bits == 16) {
         widenInteger<std::uint16_t>(row, in, out, count, bias);
     } else {
@@ -218,25 +197,32 @@ void widenToDoubles(DType type, const std::byte* in, double* out, std::size_t co
     widenWide(type, in, out, count);
 }
 
-void narrowFloats(const float* in, std::size_t count, DType type, std::byte* out, bool clamp, float bias) {
-    const DTypeInfo& row = info(type);
-    if (type == DType::F64) {
-        convertEach<float, double>(in, out, count);
-    } else if (type == DType::F32) {
-        std::memcpy(out, in, count * sizeof(float));
-    } else if (type == DType::BF16) {
-        narrowBf16(in, out, count, clamp);
-    } else if (type == DType::F16) {
-        narrowMinifloat<std::uint16_t>(Minifloat(row), in, out, count, clamp);
-    } else if (type == DType::F8E8M0) {
-        for (std::size_t i = 0; i < count; ++i) {
-            out[i] = static_cast<std::byte>(std::bit_cast<std::uint32_t>(in[i]) >> 23);
+void narrowFloats(const FloatSpan in, DType type, std::byte* out, bool clamp, float bias) {
+    const std::size_t count = in.size;
+    withLoader(in, [=](auto load) HWY_ATTR {
+        const hn::CappedTag<float, 1> one;
+        if (type == DType::F64) {
+            for (std::size_t i = 0; i < count; ++i) {
+                const double value = hn::GetLane(load(one, i));
+                std::memcpy(out + i * sizeof(value), &value, sizeof(value));
+            }
+        } else if (type == DType::F32) {
+            storeFloats(load, out, count);
+        } else if (type == DType::BF16) {
+            narrowBf16(load, out, count, clamp);
+        } else if (type == DType::F16) {
+            narrowF16(load, out, count, clamp);
+        } else if (type == DType::F8E8M0) {
+            forEachVector(0, count, [=](auto d, std::size_t i) HWY_ATTR {
+                storeCodes<std::uint8_t>(
+                    d, hn::ShiftRight<23>(hn::BitCast(hn::RebindToSigned<decltype(d)>(), load(d, i))), out, i);
+            });
+        } else if (info(type).isFloat()) {
+            narrowMinifloat<std::uint8_t>(Minifloat(info(type)), load, out, count, clamp);
+        } else {
+            narrowInteger(load, out, count, bias);
         }
-    } else if (row.isFloat()) {
-        narrowMinifloat<std::uint8_t>(Minifloat(row), in, out, count, clamp);
-    } else {
-        narrowInteger(in, out, count, bias);
-    }
+    });
 }
 
 /// Rounds to odd: an inexact float gets its last bit set, so that rounding it again is as good as rounding once.
@@ -262,7 +248,7 @@ void narrowDoubles(const double* in, std::size_t count, DType type, std::byte* o
             const double value = saturates ? std::copysign(largest, chunk[i]) : chunk[i];
             floats[i] = type == DType::F32 ? static_cast<float>(value) : roundToOdd(value);
         }
-        narrowFloats(floats.data(), chunk.size(), type, out + first * info(type).byteSize(), clamp, 0);
+        narrowFloats(std::span(floats).first(chunk.size()), type, out + first * info(type).byteSize(), clamp, 0);
     }
 }
 
@@ -275,6 +261,7 @@ namespace ingot::kernels {
 
 HWY_EXPORT(widenToFloats);
 HWY_EXPORT(widenToDoubles);
+HWY_EXPORT(lookUpCodes);
 HWY_EXPORT(narrowFloats);
 HWY_EXPORT(narrowDoubles);
 
@@ -286,8 +273,12 @@ void widen(DType type, const std::byte* in, std::span<double> out) {
     HWY_DYNAMIC_DISPATCH(widenToDoubles)(type, in, out.data(), out.size());
 }
 
-void narrow(std::span<const float> in, DType type, std::byte* out, bool clamp, float bias) {
-    HWY_DYNAMIC_DISPATCH(narrowFloats)(in.data(), in.size(), type, out, clamp, bias);
+void lookUp(std::span<const float> table, const std::byte* in, std::span<float> out) {
+    HWY_DYNAMIC_DISPATCH(lookUpCodes)(table, in, out.data(), out.size());
+}
+
+void narrow(FloatSpan in, DType type, std::byte* out, bool clamp, float bias) {
+    HWY_DYNAMIC_DISPATCH(narrowFloats)(in, type, out, clamp, bias);
 }
 
 void narrow(std::span<const double> in, DType type, std::byte* out, bool clamp) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dtype/dtype.h"
+#include "core/kernels/float_span.h"
 
 namespace ingot::kernels {
 
@@ -9,12 +9,18 @@ struct Groups {
     std::size_t size = 1;
     const float* scales = nullptr;
     const float* zeros = nullptr;
+
+    /// The same scales from one of them on, each for `newSize` values.
+    [[nodiscard]] Groups from(std::size_t first, std::size_t newSize = 1) const {
+        return {newSize, scales + first, zeros ? zeros + first : nullptr};
+    }
 };
 
-/// The values that codes can take.
+/// The values that a type can take.
 struct Levels {
-    explicit Levels(const DTypeInfo& element);
+    explicit Levels(DType type);
 
+    DType type;
     float low;
     float high;
     bool isInteger;
@@ -22,19 +28,12 @@ struct Levels {
     float leastNormal; ///< Below it, a float's levels are evenly spaced.
 };
 
+void divide(std::span<float> values, float divisor);
 /// code -> (code - zero) * scale
 void dequantize(std::span<float> codes, const Groups& groups);
-/// value -> value / scale + zero. Integer codes are rounded and clamped; narrow() does that for floats.
-void quantize(std::span<float> values, const Groups& groups, const Levels& levels);
+/// value -> the level nearest to value / scale + zero, a byte each: a float's bits, or an integer less the even `bias`.
+void quantize(FloatSpan values, const Groups& groups, const Levels& levels, float bias, std::byte* out);
 /// How many values have value / scale + zero outside [low, high].
 std::size_t countOutside(std::span<const float> values, const Groups& groups, float low, float high);
-
-/// Widens low[g] and high[g] to take in group g.
-void extendRanges(std::span<const float> values, std::size_t size, float* low, float* high);
-
-/// Adds to errors[c] the squared error of quantizing column c, which has one scale and zero point.
-/// Each lane sums its own column, so the result does not depend on the width of the vectors.
-void addColumnErrors(const float* values, std::size_t rows, std::size_t cols, const Groups& columns,
-                     const Levels& levels, float* errors);
 
 } // namespace ingot::kernels

@@ -29,15 +29,6 @@ HWY_INLINE auto loadDoubles(std::span<const float> values, std::size_t i, float 
     return hn::PromoteTo(Doubles(), hn::LoadU(d, lanes.data()));
 }
 
-/// As integers, magnitudes order like floats, with NaN above Inf.
-float largestMagnitudeOf(std::span<const float> values) {
-    std::int32_t largest = 0;
-    for (const float value : values) {
-        largest = std::max(largest, std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF);
-    }
-    return std::bit_cast<float>(largest);
-}
-
 /// Sums are taken around the first value. That is one of the values, so what cancels in the variance is at
 /// most their count, which a double has the digits for.
 Moments momentsOf(std::span<const float> values) {
@@ -96,7 +87,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::kernels {
 
-HWY_EXPORT(largestMagnitudeOf);
 HWY_EXPORT(momentsOf);
 HWY_EXPORT(errorsOf);
 
@@ -113,10 +103,6 @@ void Moments::merge(const Moments& other) {
     max = std::max(max, other.max);
     count += other.count;
     zeros += other.zeros;
-}
-
-float largestMagnitude(std::span<const float> values) {
-    return HWY_DYNAMIC_DISPATCH(largestMagnitudeOf)(values);
 }
 
 Moments moments(std::span<const float> values) {

@@ -5,9 +5,6 @@
 
 namespace ingot::kernels {
 
-/// The largest magnitude; NaN if any value is NaN.
-float largestMagnitude(std::span<const float> values);
-
 struct Moments {
     std::uint64_t count = 0;
     std::uint64_t zeros = 0;

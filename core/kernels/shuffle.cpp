@@ -1,7 +1,7 @@
 #include "core/kernels/shuffle.h"
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/shuffle.cpp"
@@ -48,58 +48,27 @@ void extractFields(const std::uint32_t* HWY_RESTRICT words, int shift, int bits,
     }
 }
 
-HWY_INLINE void transposeEach(const float* in, std::size_t inPitch, std::size_t rows, std::size_t cols, float* out,
-                              std::size_t outPitch) {
-    for (std::size_t r = 0; r < rows; ++r) {
-        for (std::size_t c = 0; c < cols; ++c) {
-            out[c * outPitch + r] = in[r * inPitch + c];
-        }
+void insertFields(const std::byte* HWY_RESTRICT in, int shift, int bits, std::uint32_t* HWY_RESTRICT words,
+                  std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+        words[i] |= (static_cast<std::uint32_t>(in[i]) & ((1U << bits) - 1)) << shift;
     }
 }
 
-HWY_INLINE void transposeFourByFour(const float* in, std::size_t inPitch, float* out, std::size_t outPitch) {
-#if HWY_TARGET == HWY_SCALAR || HWY_HAVE_SCALABLE
-    transposeEach(in, inPitch, 4, 4, out, outPitch);
-#else
-    const hn::FixedTag<float, 4> d;
-    const auto r0 = hn::LoadU(d, in);
-    const auto r1 = hn::LoadU(d, in + inPitch);
-    const auto r2 = hn::LoadU(d, in + 2 * inPitch);
-    const auto r3 = hn::LoadU(d, in + 3 * inPitch);
-    const auto low02 = hn::InterleaveLower(d, r0, r2);
-    const auto low13 = hn::InterleaveLower(d, r1, r3);
-    const auto high02 = hn::InterleaveUpper(d, r0, r2);
-    const auto high13 = hn::InterleaveUpper(d, r1, r3);
-    hn::StoreU(hn::InterleaveLower(d, low02, low13), d, out);
-    hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, out + outPitch);
-    hn::StoreU(hn::InterleaveLower(d, high02, high13), d, out + 2 * outPitch);
-    hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, out + 3 * outPitch);
-#endif
+void swapEachPair(std::byte* pairs, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+        pairs[i] = pairs[i] << 4 | pairs[i] >> 4;
+    }
 }
 
-/// Tiles are a cache line square. Pitches are often powers of two, whose lines evict each other, so a tile goes
-/// through a buffer and each line is touched once.
-void transposeTiles(const float* in, std::size_t inPitch, std::size_t rows, std::size_t cols, float* out,
-                    std::size_t outPitch) {
-    constexpr std::size_t side = 16;
-    HWY_ALIGN std::array<float, side * side> tile;
-    for (std::size_t r = 0; r < rows; r += side) {
-        for (std::size_t c = 0; c < cols; c += side) {
-            const float* from = in + r * inPitch + c;
-            float* to = out + c * outPitch + r;
-            if (r + side > rows || c + side > cols) {
-                transposeEach(from, inPitch, std::min(side, rows - r), std::min(side, cols - c), to, outPitch);
-                continue;
-            }
-            for (std::size_t i = 0; i < side; i += 4) {
-                for (std::size_t j = 0; j < side; j += 4) {
-                    transposeFourByFour(from + i * inPitch + j, inPitch, &tile[j * side + i], side);
-                }
-            }
-            for (std::size_t j = 0; j < side; ++j) {
-                hwy::CopyBytes<side * sizeof(float)>(&tile[j * side], to + j * outPitch);
-            }
-        }
+/// Swapping the middle bytes and then the middle nibbles of each half is a perfect shuffle.
+void shuffleEachWord(std::byte* words, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+        std::uint32_t word = 0;
+        std::memcpy(&word, words + i * 4, 4);
+        word = (word & 0xFF0000FF) | (word & 0x00FF0000) >> 8 | (word & 0x0000FF00) << 8;
+        word = (word & 0xF00FF00F) | (word & 0x0F000F00) >> 4 | (word & 0x00F000F0) << 4;
+        std::memcpy(words + i * 4, &word, 4);
     }
 }
 
@@ -113,7 +82,9 @@ namespace ingot::kernels {
 HWY_EXPORT(unpackBits);
 HWY_EXPORT(packPairs);
 HWY_EXPORT(extractFields);
-HWY_EXPORT(transposeTiles);
+HWY_EXPORT(insertFields);
+HWY_EXPORT(swapEachPair);
+HWY_EXPORT(shuffleEachWord);
 
 void unpack(int bits, const std::byte* in, std::span<std::byte> out) {
     HWY_DYNAMIC_DISPATCH(unpackBits)(bits, in, out.data(), out.size());
@@ -127,9 +98,16 @@ void extractField(const std::uint32_t* words, int shift, int bits, std::span<std
     HWY_DYNAMIC_DISPATCH(extractFields)(words, shift, bits, out.data(), out.size());
 }
 
-void transpose(const float* in, std::size_t inPitch, std::size_t rows, std::size_t cols, float* out,
-               std::size_t outPitch) {
-    HWY_DYNAMIC_DISPATCH(transposeTiles)(in, inPitch, rows, cols, out, outPitch);
+void insertField(std::span<const std::byte> in, int shift, int bits, std::uint32_t* words) {
+    HWY_DYNAMIC_DISPATCH(insertFields)(in.data(), shift, bits, words, in.size());
+}
+
+void swapNibbles(std::span<std::byte> pairs) {
+    HWY_DYNAMIC_DISPATCH(swapEachPair)(pairs.data(), pairs.size());
+}
+
+void interleaveNibbles(std::span<std::byte> words) {
+    HWY_DYNAMIC_DISPATCH(shuffleEachWord)(words.data(), words.size() / 4);
 }
 
 } // namespace ingot::kernels

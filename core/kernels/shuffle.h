@@ -13,8 +13,12 @@ void packNibbles(std::span<const std::byte> in, std::byte* out);
 /// Takes the field at `shift` out of each word.
 void extractField(const std::uint32_t* words, int shift, int bits, std::span<std::byte> out);
 
-/// out[c * outPitch + r] = in[r * inPitch + c]
-void transpose(const float* in, std::size_t inPitch, std::size_t rows, std::size_t cols, float* out,
-               std::size_t outPitch);
+/// The reverse, into words whose field is zero.
+void insertField(std::span<const std::byte> in, int shift, int bits, std::uint32_t* words);
+
+/// Swaps the two nibbles of each byte.
+void swapNibbles(std::span<std::byte> pairs);
+/// Puts the nibbles of each 32-bit word from the order 0 2 4 6 1 3 5 7 into their own.
+void interleaveNibbles(std::span<std::byte> words);
 
 } // namespace ingot::kernels

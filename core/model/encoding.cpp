@@ -31,6 +31,16 @@ std::pair<std::uint64_t, std::uint64_t> blocksOf(std::uint64_t first, std::uint6
     return {least, most - least + 1};
 }
 
+/// Gives each column of a row the scale and zero point of the block that it names.
+kernels::Groups gather(const kernels::Groups& blocks, std::span<const std::uint32_t> named, std::uint64_t firstBlock,
+                       std::span<float> room) {
+    const auto pick = [&](const float* numbers, float* out) {
+        std::ranges::transform(named, out, [=](std::uint32_t block) { return numbers[block - firstBlock]; });
+        return out;
+    };
+    return {1, pick(blocks.scales, room.data()), blocks.zeros ? pick(blocks.zeros, &room[named.size()]) : nullptr};
+}
+
 /// Reads the scales and zero points that a rectangle needs, and calls visit(offset, count, groups) for runs of it.
 template <typename Visit>
 void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
@@ -44,34 +54,36 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
     if (e.zeros) {
         e.zeros->read(blocks, zeros.span());
     }
-    if (e.divisor || e.multiplier) {
-        const float divisor = e.divisor ? readScalar(*e.divisor) : 1;
-        const float multiplier = e.multiplier ? readScalar(*e.multiplier) : 1;
-        std::ranges::transform(scales.span(), scales.data(), [=](float scale) { return scale / divisor * multiplier; });
+    if (e.divisor) {
+        kernels::divide(scales.span(), readScalar(*e.divisor));
     }
-    const auto groupsAt = [&](std::size_t size, std::size_t block) {
-        return kernels::Groups{size, &scales[block], e.zeros ? &zeros[block] : nullptr};
+
+    const kernels::Groups all{1, scales.data(), e.zeros ? zeros.data() : nullptr};
+    const auto firstBlockOf = [&](std::uint64_t row) {
+        return ((e.blockOfRow.empty() ? row / e.blockRows : e.blockOfRow[row]) - firstRow) * cols;
     };
+    if (!e.blockOfCol.empty()) {
+        const Scratch<float> ofCols(2 * rect.cols);
+        const std::span named = std::span(e.blockOfCol).subspan(rect.col, rect.cols);
+        for (std::uint64_t r = 0; r < rect.rows; ++r) {
+            visit(r * rect.cols, rect.cols,
+                  gather(all.from(firstBlockOf(rect.row + r)), named, firstCol, ofCols.span()));
+        }
+        return;
+    }
 
     const std::uint64_t head = std::min(rect.cols, roundUp(rect.col, e.blockCols) - rect.col);
-    if (e.blockRows == 1 && e.blockOfRow.empty() && e.blockOfCol.empty() && head == 0 && rect.cols % e.blockCols == 0) {
-        visit(0, rect.count(), groupsAt(e.blockCols, 0));
+    if (e.blockRows == 1 && e.blockOfRow.empty() && head == 0 && rect.cols % e.blockCols == 0) {
+        visit(0, rect.count(), all.from(0, e.blockCols));
         return;
     }
     for (std::uint64_t r = 0; r < rect.rows; ++r) {
-        const std::uint64_t row = rect.row + r;
-        const std::uint64_t block = ((e.blockOfRow.empty() ? row / e.blockRows : e.blockOfRow[row]) - firstRow) * cols;
-        if (!e.blockOfCol.empty()) {
-            for (std::uint64_t c = 0; c < rect.cols; ++c) {
-                visit(r * rect.cols + c, 1, groupsAt(1, block + e.blockOfCol[rect.col + c] - firstCol));
-            }
-            continue;
-        }
+        const std::uint64_t block = firstBlockOf(rect.row + r);
         if (head > 0) {
-            visit(r * rect.cols, head, groupsAt(head, block));
+            visit(r * rect.cols, head, all.from(block, head));
         }
         if (head < rect.cols) {
-            visit(r * rect.cols + head, rect.cols - head, groupsAt(e.blockCols, block + (head > 0 ? 1 : 0)));
+            visit(r * rect.cols + head, rect.cols - head, all.from(block + (head > 0 ? 1 : 0), e.blockCols));
         }
     }
 }
@@ -105,6 +117,13 @@ void validateGrid(const Grid& grid, std::string_view what, std::uint64_t rows, s
     }
     if (grid.pitch < cols || !checkedCount(std::array{rows, grid.pitch}) || grid.bytes.size() < grid.sizeOf(rows)) {
         fail("its {} take {} bytes, too few for {} rows of {}", what, grid.bytes.size(), rows, cols);
+    }
+}
+
+void forgetIfRegular(std::vector<std::uint32_t>& named, std::uint64_t positions, std::uint64_t blockSize) {
+    if (named.size() == positions &&
+        std::ranges::all_of(named, [&, i = 0UL](std::uint32_t block) mutable { return block == i++ / blockSize; })) {
+        named = {};
     }
 }
 
@@ -154,7 +173,8 @@ void Encoding::complete() {
     unpadded(&scales, scaleCols());
     unpadded(zeros ? &*zeros : nullptr, scaleCols());
     unpadded(divisor ? &*divisor : nullptr, 1);
-    unpadded(multiplier ? &*multiplier : nullptr, 1);
+    forgetIfRegular(blockOfRow, rows, blockRows);
+    forgetIfRegular(blockOfCol, cols, blockCols);
 }
 
 void Encoding::validate() const {
@@ -167,10 +187,8 @@ void Encoding::validate() const {
     if (zeros) {
         validateGrid(*zeros, "zero points", stackedScaleRows(), scaleCols());
     }
-    for (const auto* global : {&divisor, &multiplier}) {
-        if (*global) {
-            validateGrid(**global, "global scales", 1, 1);
-        }
+    if (divisor) {
+        validateGrid(*divisor, "global scales", 1, 1);
     }
     validateBlocks(blockOfRow, rows, scaleRows());
     validateBlocks(blockOfCol, cols, scaleCols());

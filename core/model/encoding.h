@@ -3,6 +3,7 @@
 #include "core/dtype/dtype.h"
 #include "core/io/bytes.h"
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,6 @@ struct Rect {
     std::uint64_t cols = 0;
 
     [[nodiscard]] std::uint64_t count() const { return rows * cols; }
-    [[nodiscard]] Rect transposed() const { return {col, row, cols, rows}; }
 };
 
 /// Where the elements of a Grid lie in its bytes.
@@ -48,9 +48,14 @@ struct Grid {
     /// The bytes that `rows` rows take.
     [[nodiscard]] std::uint64_t sizeOf(std::uint64_t rows) const;
     void read(const Rect& rect, std::span<float> out) const;
+    /// A rectangle of the 32-bit words that the elements are packed in, each with its first element lowest.
+    void readWords(const Rect& rect, std::span<std::byte> out) const;
+
     /// The reverse of read(), for whole rows of `cols` numbers, which are cut or padded to the pitch.
-    /// Writes elements of 4 bits or whole bytes, as LowFirst or DownWords.
     void encode(std::span<const float> numbers, std::size_t cols, std::span<std::byte> out) const;
+    /// Has `make` write whole rows of elements, a byte or more each, and packs them into `out`.
+    /// Both take elements of 4 bits or whole bytes, as LowFirst or DownWords.
+    void fill(std::size_t rows, std::span<std::byte> out, const std::function<void(std::span<std::byte>)>& make) const;
 };
 
 /// How stored parts become values, for every quantized layout:
@@ -67,21 +72,19 @@ struct Encoding {
     std::uint64_t blockCols = 1;
     /// One matrix of scales and zero points serves every batch (an ONNX middle axis).
     bool sharedScales = false;
-    /// The logical tensor is [batches, cols, rows].
-    bool transposed = false;
 
     Grid codes;
     Grid scales;
     std::optional<Grid> zeros;
     /// One number that every scale is divided by (NVFP4).
     std::optional<Grid> divisor;
-    /// One number that every scale is multiplied by (ModelOpt's NVFP4).
-    std::optional<Grid> multiplier;
     /// If not empty, names each row's or each column's block, in place of the division (`g_idx`).
     std::vector<std::uint32_t> blockOfRow;
     std::vector<std::uint32_t> blockOfCol;
-    /// The rows that are made at once, for parts made on demand; 0 for parts in a file.
-    std::uint64_t bandRows = 0;
+    /// For grids that are made in bands: how many elements one thread should decode in a row.
+    std::uint64_t grain = 0;
+    /// Whether a plan made it, rather than a file.
+    bool isMadeOnDemand = false;
 
     [[nodiscard]] std::uint64_t scaleRows() const { return divideUp(rows, blockRows); }
     [[nodiscard]] std::uint64_t scaleCols() const { return divideUp(cols, blockCols); }
@@ -92,17 +95,17 @@ struct Encoding {
     void scaleAlong(std::span<const std::uint64_t> shape, std::size_t axis, std::uint64_t blockSize = 0);
     /// Sets the shape for one scale for the whole tensor.
     void scaleWhole(std::span<const std::uint64_t> shape);
-    /// Gives every grid with no pitch its unpadded one.
+    /// Gives every grid with no pitch its unpadded one, and forgets a group index that only repeats the division.
     void complete();
     /// Throws Error unless every grid holds what the shape needs. Readers call it once; decoding then trusts it.
     void validate() const;
 
-    /// Decodes part of one stored (not transposed) matrix.
+    /// Decodes part of one matrix.
     void decode(std::uint64_t batch, const Rect& rect, std::span<float> out) const;
     /// How many of `values` lie more than a rounding step outside what their block can hold.
     [[nodiscard]] std::uint64_t countClipped(std::uint64_t batch, const Rect& rect,
                                              std::span<const float> values) const;
-    /// The values that the block of one stored element can hold, ascending.
+    /// The values that the block of one element can hold, ascending.
     [[nodiscard]] std::vector<double> levels(std::uint64_t batch, std::uint64_t row, std::uint64_t col) const;
 };
 

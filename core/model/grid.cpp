@@ -4,7 +4,6 @@
 #include "core/model/encoding.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace ingot {
 namespace {
@@ -17,27 +16,18 @@ std::uint64_t bitsOf(const Grid& grid) {
 void toNumbers(const Grid& grid, const std::byte* elements, std::span<float> out) {
     if (grid.table.empty()) {
         kernels::widen(grid.oddBits != 0 ? DType::U8 : grid.dtype, elements, out, grid.bias);
-        return;
-    }
-    for (std::size_t i = 0; i < out.size(); ++i) {
-        out[i] = grid.table[static_cast<std::size_t>(elements[i])];
+    } else {
+        kernels::lookUp(grid.table, elements, out);
     }
 }
 
-/// Unpacks from the start of a group of eight elements, which is on a byte for every width.
-void unpackAlong(const Grid& grid, std::span<std::byte> packed, std::span<std::byte> out) {
-    if (grid.packing == Packing::HighFirst) {
-        std::ranges::transform(packed, packed.begin(), [](std::byte pair) { return pair << 4 | pair >> 4; });
+/// Reorders packed elements so that the first takes the lowest bits.
+void makeLowFirst(Packing packing, std::span<std::byte> packed) {
+    if (packing == Packing::HighFirst) {
+        kernels::swapNibbles(packed);
+    } else if (packing == Packing::Interleaved) {
+        kernels::interleaveNibbles(packed);
     }
-    for (std::size_t i = 0; grid.packing == Packing::Interleaved && i + 4 <= packed.size(); i += 4) {
-        // Swapping the middle bytes and then the middle nibbles of each half is a perfect shuffle.
-        std::uint32_t word = 0;
-        std::memcpy(&word, &packed[i], 4);
-        word = (word & 0xFF0000FF) | (word & 0x00FF0000) >> 8 | (word & 0x0000FF00) << 8;
-        word = (word & 0xF00FF00F) | (word & 0x0F000F00) >> 4 | (word & 0x00F000F0) << 4;
-        std::memcpy(&packed[i], &word, 4);
-    }
-    kernels::unpack(grid.bits(), packed.data(), out);
 }
 
 /// Reads `rows` runs of `cols` elements, from element `first` on and a pitch apart. Every run starts at the same
@@ -58,9 +48,10 @@ void readRuns(const Grid& grid, std::uint64_t first, std::size_t rows, std::size
         toNumbers(grid, stored.data(), out);
         return;
     }
+    makeLowFirst(grid.packing, stored.span());
     const Scratch<std::byte> elements(skipped + cols);
     for (std::size_t row = 0; row < rows; ++row) {
-        unpackAlong(grid, stored.span().subspan(row * width, width), elements.span());
+        kernels::unpack(grid.bits(), &stored[row * width], elements.span());
         toNumbers(grid, &elements[skipped], out.subspan(row * cols, cols));
     }
 }
@@ -69,7 +60,7 @@ void readDownWords(const Grid& grid, const Rect& rect, std::span<float> out) {
     const std::uint64_t bits = bitsOf(grid);
     const std::uint64_t firstWord = rect.row * bits / 32;
     const Scratch<std::uint32_t> words((divideUp((rect.row + rect.rows) * bits, 32) - firstWord) * rect.cols);
-    grid.bytes.readStrided((firstWord * grid.pitch + rect.col) * 4, grid.pitch * 4, rect.cols * 4, words.bytes());
+    grid.readWords({firstWord, rect.col, words.size() / rect.cols, rect.cols}, words.bytes());
 
     const Scratch<std::byte> elements(rect.cols);
     for (std::size_t row = 0; row < rect.rows; ++row) {
@@ -85,12 +76,14 @@ void readDownWords(const Grid& grid, const Rect& rect, std::span<float> out) {
 }
 
 void packDownWords(const Grid& grid, std::span<const std::byte> elements, std::span<std::byte> out) {
-    const std::uint64_t bits = bitsOf(grid);
-    std::ranges::fill(out, std::byte{0});
-    for (std::size_t i = 0; i < elements.size(); ++i) {
-        const std::uint64_t bit = i / grid.pitch * bits;
-        const std::byte field = elements[i] & static_cast<std::byte>((1U << bits) - 1);
-        out[(bit / 32 * grid.pitch + i % grid.pitch) * 4 + bit % 32 / 8] |= field << (bit % 8);
+    const std::size_t rows = elements.size() / grid.pitch;
+    const Scratch<std::uint32_t> words(grid.pitch);
+    for (std::size_t row = 0; row < rows; out = out.subspan(words.bytes().size())) {
+        std::ranges::fill(words.span(), 0);
+        for (int shift = 0; shift < 32 && row < rows; shift += grid.bits(), ++row) {
+            kernels::insertField(elements.subspan(row * grid.pitch, grid.pitch), shift, grid.bits(), words.data());
+        }
+        std::ranges::copy(words.bytes(), out.begin());
     }
 }
 
@@ -122,25 +115,39 @@ void Grid::read(const Rect& rect, std::span<float> out) const {
     }
 }
 
+void Grid::readWords(const Rect& rect, std::span<std::byte> out) const {
+    const std::uint64_t wordPitch = packing == Packing::DownWords ? pitch : pitch * bitsOf(*this) / 32;
+    bytes.readStrided((rect.row * wordPitch + rect.col) * 4, wordPitch * 4, rect.cols * 4, out);
+    makeLowFirst(packing, out);
+}
+
 void Grid::encode(std::span<const float> numbers, std::size_t cols, std::span<std::byte> out) const {
     const std::size_t rows = numbers.size() / cols;
-    const std::size_t size = info(dtype).byteSize();
-    const bool isPacked = bits() < 8 || packing == Packing::DownWords;
-    const Scratch<std::byte> unpacked(isPacked ? rows * pitch : 0);
-    const std::span<std::byte> elements = isPacked ? unpacked.span() : out;
-    if (cols == pitch) {
-        kernels::narrow(numbers, dtype, elements.data(), true, bias);
-    } else {
+    fill(rows, out, [&](std::span<std::byte> elements) {
+        if (cols == pitch) {
+            kernels::narrow(numbers, dtype, elements.data(), true, bias);
+            return;
+        }
         std::ranges::fill(elements, std::byte{0});
         for (std::size_t row = 0; row < rows; ++row) {
-            kernels::narrow(numbers.subspan(row * cols, std::min(cols, pitch)), dtype, &elements[row * pitch * size],
-                            true, bias);
+            kernels::narrow(numbers.subspan(row * cols, std::min(cols, pitch)), dtype,
+                            &elements[row * pitch * info(dtype).byteSize()], true, bias);
         }
+    });
+}
+
+void Grid::fill(std::size_t rows, std::span<std::byte> out,
+                const std::function<void(std::span<std::byte>)>& make) const {
+    if (bits() >= 8 && packing != Packing::DownWords) {
+        make(out);
+        return;
     }
+    const Scratch<std::byte> elements(rows * pitch);
+    make(elements.span());
     if (packing == Packing::DownWords) {
-        packDownWords(*this, elements, out);
-    } else if (isPacked) {
-        kernels::packNibbles(elements, out.data());
+        packDownWords(*this, elements.span(), out);
+    } else {
+        kernels::packNibbles(elements.span(), out.data());
     }
 }
 

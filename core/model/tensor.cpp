@@ -1,4 +1,5 @@
 #include "core/model/tensor.h"
+#include "core/model/transposed.h"
 
 #include <algorithm>
 
@@ -56,6 +57,14 @@ Remarks& Tensor::editRemarks() {
     const auto own = std::make_shared<Remarks>(remarks());
     sharedRemarks = own;
     return *own;
+}
+
+void Quantized::acceptStored() {
+    encoding.complete();
+    encoding.validate();
+    if (isStoredTransposed) {
+        encoding = transposed(encoding);
+    }
 }
 
 Tensor withQuantized(const Tensor& tensor, DType codeType, Quantized quantized) {

@@ -61,8 +61,11 @@ struct Quantized {
     std::vector<Tensor> parts; ///< Plain tensors, under their stored names.
     std::string declaration;   ///< What its layout must say of it in a config, as JSON; may be empty.
 
-    /// Whether a plan made it, rather than a file.
-    [[nodiscard]] bool isMadeOnDemand() const { return encoding.bandRows != 0; }
+    bool isStoredTransposed = false; ///< The parts hold the transpose of what `encoding` gives.
+
+    /// For a reader to call once `encoding` says how the parts are stored: completes and validates that, and turns it
+    /// if it is the transpose. Throws Error.
+    void acceptStored();
 };
 
 /// The tensor in a quantized form whose codes have this type.

@@ -4,7 +4,6 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/groups.h"
-#include "core/kernels/shuffle.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,23 +11,12 @@
 namespace ingot {
 namespace {
 
-/// As floats, two of these and their stored forms stay in a core's cache.
-constexpr std::uint64_t tileSize = std::uint64_t{1} << 16;
-
-std::uint64_t logicalRows(const Encoding& e) {
-    return e.transposed ? e.cols : e.rows;
-}
-
-std::uint64_t logicalCols(const Encoding& e) {
-    return e.transposed ? e.rows : e.cols;
-}
-
-/// Cuts a rectangle of a tensor, seen as rows of `width`, into rectangles of single logical matrices, and calls
+/// Cuts a rectangle of a tensor, seen as rows of `width`, into rectangles of single matrices, and calls
 /// visit(batch, part, offset) for each, in order.
 template <typename Visit>
 void forEachMatrixPart(const Encoding& e, std::uint64_t width, const Rect& rect, const Visit& visit) {
-    const std::uint64_t rows = logicalRows(e);
-    const std::uint64_t cols = logicalCols(e);
+    const std::uint64_t rows = e.rows;
+    const std::uint64_t cols = e.cols;
     std::uint64_t offset = 0;
     const auto visitRows = [&](Rect stacked) {
         while (stacked.rows > 0) {
@@ -64,30 +52,6 @@ void forEachMatrixPart(const Encoding& e, std::uint64_t width, const Rect& rect,
     }
 }
 
-void decodeLogical(const Encoding& e, std::uint64_t batch, const Rect& rect, std::span<float> out) {
-    if (!e.transposed) {
-        e.decode(batch, rect, out);
-        return;
-    }
-    // A few stored rows at a time, so that they are still in cache when they are turned.
-    const std::uint64_t step = roundUp(divideUp(tileSize, rect.rows), 16);
-    const Scratch<float> stored(std::min(step, rect.cols) * rect.rows);
-    for (std::uint64_t first = 0; first < rect.cols; first += step) {
-        const Rect part{rect.col + first, rect.row, std::min(step, rect.cols - first), rect.rows};
-        e.decode(batch, part, stored.span().first(part.count()));
-        kernels::transpose(stored.data(), part.cols, part.rows, part.cols, &out[first], rect.cols);
-    }
-}
-
-/// How many logical rows to read at once, where each is a column in the file.
-std::uint64_t rowsAcrossStorage(std::uint64_t cols) {
-    return std::clamp<std::uint64_t>((std::uint64_t{1} << 21) / std::max<std::uint64_t>(cols, 1) / 32 * 32, 1, 512);
-}
-
-bool isMadeInBands(const Tensor& tensor) {
-    return tensor.quantized && tensor.quantized->isMadeOnDemand();
-}
-
 } // namespace
 
 void requireReadable(const Tensor& tensor) {
@@ -107,7 +71,7 @@ void readValues(const Tensor& tensor, std::uint64_t width, const Rect& rect, std
     }
     const Encoding& encoding = tensor.quantized->encoding;
     forEachMatrixPart(encoding, width, rect, [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
-        decodeLogical(encoding, batch, part, out.subspan(offset, part.count()));
+        encoding.decode(batch, part, out.subspan(offset, part.count()));
     });
 }
 
@@ -142,7 +106,7 @@ std::uint64_t readBits(const Tensor& tensor, std::uint64_t index) {
         grid = e.codes;
         forEachMatrixPart(e, tensor.count(), cell,
                           [&](std::uint64_t batch, const Rect& part, std::uint64_t /*offset*/) {
-                              cell = e.transposed ? part.transposed() : part;
+                              cell = part;
                               cell.row += batch * e.rows;
                           });
     }
@@ -159,8 +123,7 @@ std::uint64_t readBits(const Tensor& tensor, std::uint64_t index) {
     return static_cast<std::uint64_t>(bits);
 }
 
-std::uint64_t countClipped(const Tensor& converted, std::uint64_t width, const Rect& rect,
-                           std::span<const float> values) {
+std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, std::span<const float> values) {
     if (!converted.quantized) {
         // What rounds to the largest value is not clipped, and a type that has Inf holds it.
         const DTypeInfo& type = info(converted.dtype);
@@ -178,62 +141,11 @@ std::uint64_t countClipped(const Tensor& converted, std::uint64_t width, const R
     }
     const Encoding& e = converted.quantized->encoding;
     std::uint64_t clipped = 0;
-    forEachMatrixPart(e, width, rect, [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
-        if (!e.transposed) {
-            clipped += e.countClipped(batch, part, values.subspan(offset, part.count()));
-            return;
-        }
-        const Scratch<float> stored(part.count());
-        kernels::transpose(&values[offset], part.cols, part.rows, part.cols, stored.data(), part.rows);
-        clipped += e.countClipped(batch, part.transposed(), stored.span());
-    });
+    forEachMatrixPart(e, converted.count(), {0, first, 1, values.size()},
+                      [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
+                          clipped += e.countClipped(batch, part, values.subspan(offset, part.count()));
+                      });
     return clipped;
-}
-
-std::uint64_t sequentialGrain(const Tensor& tensor) {
-    if (!tensor.quantized || !tensor.quantized->encoding.transposed) {
-        return tileSize;
-    }
-    const std::uint64_t cols = logicalCols(tensor.quantized->encoding);
-    return std::clamp(rowsAcrossStorage(cols) * cols, tileSize, std::uint64_t{1} << 21);
-}
-
-Tiling::Tiling(const Tensor& tensor) : width_(tensor.count()), tileCols_(tileSize) {
-    if (!tensor.quantized || width_ == 0) {
-        return;
-    }
-    // Tiles are whole stored rows.
-    const Encoding& e = tensor.quantized->encoding;
-    const std::uint64_t storedRows = e.bandRows != 0 ? e.bandRows : divideUp(tileSize, e.cols);
-    if (e.bandRows == 0 && e.cols > tileSize * 16) {
-        return;
-    }
-    width_ = logicalCols(e);
-    batches_ = e.transposed ? e.batches : 1;
-    height_ = tensor.count() / width_ / batches_;
-    tileRows_ = e.transposed ? height_ : storedRows;
-    tileCols_ = e.transposed ? storedRows : width_;
-}
-
-Tiling::Tiling(const Tensor& a, const Tensor& b) : Tiling(isMadeInBands(a) && !isMadeInBands(b) ? a : b) {
-    if (!isMadeInBands(a) && !isMadeInBands(b)) {
-        batches_ = height_ = tileRows_ = 1;
-        width_ = a.count();
-        tileCols_ = std::max(sequentialGrain(a), sequentialGrain(b));
-    }
-}
-
-std::size_t Tiling::size() const {
-    return batches_ * divideUp(height_, tileRows_) * divideUp(width_, tileCols_);
-}
-
-Rect Tiling::operator[](std::size_t index) const {
-    const std::uint64_t across = divideUp(width_, tileCols_);
-    const std::uint64_t down = divideUp(height_, tileRows_);
-    const std::uint64_t row = index / across % down * tileRows_;
-    const std::uint64_t col = index % across * tileCols_;
-    return {index / across / down * height_ + row, col, std::min(tileRows_, height_ - row),
-            std::min(tileCols_, width_ - col)};
 }
 
 } // namespace ingot

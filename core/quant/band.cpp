@@ -1,119 +1,133 @@
 #include "core/quant/band.h"
 
-#include "core/kernels/shuffle.h"
-#include "core/model/values.h"
+#include "core/kernels/ranges.h"
+#include "core/kernels/transpose.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ingot {
 namespace {
 
-constexpr std::size_t stripRuns = 64;
+void addTo(float* sums, const float* terms, std::size_t count) {
+    std::transform(sums, sums + count, terms, sums, std::plus());
+}
 
 } // namespace
 
-Band::Band(const Tensor& source, const Encoding& layout, std::size_t index, bool countsAllBlocks, Gauge* gauge)
-    : layout_(layout), firstRow_(index * layout.bandRows),
-      rows_(std::min(layout.bandRows, layout.batches * layout.rows - firstRow_)),
-      width_(layout.scaleCols() * layout.blockCols), countsAllBlocks_(countsAllBlocks), values_(rows_ * width_) {
-    load(source);
-    if (gauge) {
-        gauge->observe(values_.span());
-    }
-}
-
-void Band::load(const Tensor& source) {
-    const std::uint64_t cols = layout_.cols;
-    if (layout_.transposed) {
-        // In slabs that are still in cache when they are turned.
-        constexpr std::uint64_t slabRows = 64;
-        const Scratch<float> slab(slabRows * rows_);
-        for (std::uint64_t first = 0; first < cols; first += slabRows) {
-            const Rect rect{first, firstRow_, std::min(slabRows, cols - first), rows_};
-            readValues(source, layout_.rows, rect, slab.span().first(rect.count()));
-            kernels::transpose(slab.data(), rows_, rect.rows, rows_, &values_[first], width_);
-        }
-    } else {
-        readValues(source, firstRow_ * cols, values_.span().first(rows_ * cols));
-    }
-    for (std::size_t row = rows_; width_ != cols && row-- > 0;) {
-        if (!layout_.transposed) {
-            std::copy_backward(&values_[row * cols], &values_[row * cols] + cols, &values_[row * width_] + cols);
-        }
-        std::fill_n(&values_[row * width_ + cols], width_ - cols, 0.0F);
-    }
-}
+Band::Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks)
+    : layout_(layout), rect_(rect), blocksAcross_(divideUp(rect.cols, layout.blockCols)),
+      width_(blocksAcross_ * layout.blockCols), countsAllBlocks_(countsAllBlocks),
+      values_(source, layout.cols, rect, width_) {}
 
 std::size_t Band::firstBlockOf(std::size_t row) const {
     const auto blockRowOf = [&](std::uint64_t stacked) {
         return (layout_.sharedScales ? 0 : stacked / layout_.rows * layout_.scaleRows()) +
                stacked % layout_.rows / layout_.blockRows;
     };
-    return (blockRowOf(firstRow_ + row) - (countsAllBlocks_ ? 0 : blockRowOf(firstRow_))) * layout_.scaleCols();
+    return (blockRowOf(rect_.row + row) - (countsAllBlocks_ ? 0 : blockRowOf(rect_.row))) * blocksAcross_;
 }
 
-template <typename Visit>
-void Band::forEachStretch(const Visit& visit) const {
-    const std::size_t step = layout_.blockRows == 1 && !layout_.sharedScales ? rows_ : 1;
-    for (std::size_t row = 0; row < rows_; row += step) {
-        visit(values_.span().subspan(row * width_, step * width_), firstBlockOf(row));
+bool Band::isOneStretch() const {
+    return (layout_.blockRows == 1 && !layout_.sharedScales) || layout_.stackedScaleRows() * layout_.scaleCols() == 1;
+}
+
+std::size_t Band::groupSize() const {
+    return layout_.blockRows > 1 && isOneStretch() ? rect_.rows * width_ : layout_.blockCols;
+}
+
+kernels::FloatSpan Band::rows(std::size_t first, std::size_t count) const {
+    return values_.span().subspan(first * width_, count * width_);
+}
+
+void Band::extendRanges(Ranges& ranges, Gauge* gauge) const {
+    const std::size_t step = isOneStretch() ? rect_.rows : 1;
+    const std::size_t size = groupSize();
+    for (std::size_t row = 0; row < rect_.rows; row += step) {
+        const std::size_t block = firstBlockOf(row);
+        kernels::extendRanges(rows(row, step), size, &ranges.low[block], &ranges.high[block]);
+    }
+    if (gauge) {
+        // The ranges say all that the values would, unless a NaN or an Inf hides the rest.
+        const std::array ends{kernels::largestMagnitude(ranges.low), kernels::largestMagnitude(ranges.high)};
+        gauge->observe(std::isfinite(ends[0] + ends[1]) ? kernels::FloatSpan(ends) : values_.span());
     }
 }
 
-void Band::extendRanges(Ranges& ranges) const {
-    forEachStretch([&](std::span<float> values, std::size_t block) {
-        kernels::extendRanges(values, layout_.blockCols, &ranges.low[block], &ranges.high[block]);
-    });
-}
-
-void Band::addRunErrors(const Scales& candidate, const kernels::Levels& levels, std::span<float> errors) const {
-    const std::size_t length = layout_.blockCols;
-    for (std::size_t first = 0; first < errors.size(); first += stripRuns) {
-        kernels::addColumnErrors(&(*runs_)[first * length], length, std::min(stripRuns, errors.size() - first),
-                                 candidate.groups(1, first), levels, &errors[first]);
+void Band::addErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,
+                     std::span<float> errors) {
+    if (layout_.blockCols == 1 && layout_.blockRows > 1) {
+        addColumnErrors(candidates, levels, errors);
+    } else {
+        addRowErrors(candidates, levels, errors);
     }
 }
 
-void Band::addErrors(std::span<const Scales> candidates, const kernels::Levels& levels, std::span<float> errors) {
-    const std::size_t length = layout_.blockCols;
-    const std::size_t runCount = values_.size() / length;
-    if (!runs_) {
-        runs_.emplace(values_.size());
-        for (std::size_t first = 0; first < runCount; first += stripRuns) {
-            const std::size_t count = std::min(stripRuns, runCount - first);
-            kernels::transpose(&values_[first * length], length, count, length, &(*runs_)[first * length], count);
-        }
+void Band::addRowErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,
+                        std::span<float> errors) {
+    if (!strips_) {
+        kernels::stripsOfRows(values_.span(), layout_.blockCols, strips_.emplace(rect_.rows * width_).data());
     }
+    if (layout_.blockRows == 1 && !countsAllBlocks_) {
+        kernels::measureRuns(strips_->span(), layout_.blockCols, candidates, levels, errors.data());
+        return;
+    }
+
+    // A block has several runs: give each its block's scale, and sum their errors in order.
+    const std::size_t runs = rect_.rows * blocksAcross_;
     const std::size_t blocks = errors.size() / candidates.size();
-    const std::size_t across = layout_.scaleCols();
+    const Scratch<std::size_t> firstBlocks(rect_.rows);
+    std::ranges::generate(firstBlocks.span(), [&, row = 0UL]() mutable { return firstBlockOf(row++); });
+    const Scratch<float> scales(runs);
+    const Scratch<float> zeros(runs);
+    const Scratch<float> runErrors(runs);
     for (std::size_t trial = 0; trial < candidates.size(); ++trial) {
-        const Scales& candidate = candidates[trial];
-        const std::span<float> blockErrors = errors.subspan(trial * blocks, blocks);
-        if (layout_.blockRows == 1 && !countsAllBlocks_) {
-            addRunErrors(candidate, levels, blockErrors);
-            continue;
+        const kernels::Groups& candidate = candidates[trial];
+        for (std::size_t row = 0; row < rect_.rows; ++row) {
+            const kernels::Groups ofRow = candidate.from(firstBlocks[row]);
+            std::copy_n(ofRow.scales, blocksAcross_, &scales[row * blocksAcross_]);
+            std::copy_n(ofRow.zeros, ofRow.zeros ? blocksAcross_ : 0, &zeros[row * blocksAcross_]);
         }
-        // A block has several runs: give each its block's scale, and sum their errors in order.
-        Scales ofRuns;
-        for (std::size_t row = 0; row < rows_; ++row) {
-            const kernels::Groups groups = candidate.groups(1, firstBlockOf(row));
-            ofRuns.effective.insert(ofRuns.effective.end(), groups.scales, groups.scales + across);
-            ofRuns.zeros.insert(ofRuns.zeros.end(), groups.zeros, groups.zeros + (groups.zeros ? across : 0));
-        }
-        std::vector<float> runErrors(runCount);
-        addRunErrors(ofRuns, levels, runErrors);
-        for (std::size_t row = 0; row < rows_; ++row) {
-            float* sums = &blockErrors[firstBlockOf(row)];
-            std::transform(sums, sums + across, &runErrors[row * across], sums, std::plus());
+        const kernels::Groups ofRuns{1, scales.data(), candidate.zeros ? zeros.data() : nullptr};
+        kernels::measureRuns(strips_->span(), layout_.blockCols, {&ofRuns, 1}, levels, runErrors.data());
+        for (std::size_t row = 0; row < rect_.rows; ++row) {
+            addTo(&errors[trial * blocks + firstBlocks[row]], &runErrors[row * blocksAcross_], blocksAcross_);
         }
     }
 }
 
-void Band::encode(const Scales& scales, const kernels::Levels& levels, std::span<std::byte> out) {
-    forEachStretch([&](std::span<float> values, std::size_t block) {
-        kernels::quantize(values, scales.groups(layout_.blockCols, block), levels);
-    });
-    layout_.codes.encode(values_.span(), width_, out);
+void Band::addColumnErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,
+                           std::span<float> errors) {
+    const bool hasStrips = strips_.has_value();
+    const std::span strips = (hasStrips ? *strips_ : strips_.emplace(rect_.rows * width_)).span();
+    const std::size_t blocks = errors.size() / candidates.size();
+    const Scratch<float> runErrors(candidates.size() * width_);
+    std::vector<kernels::Groups> ofRuns(candidates.size());
+    for (std::size_t row = 0, length = 0; row < rect_.rows; row += length) {
+        const std::uint64_t inMatrix = (rect_.row + row) % layout_.rows;
+        length =
+            std::min({layout_.blockRows - inMatrix % layout_.blockRows, layout_.rows - inMatrix, rect_.rows - row});
+        const std::span ofBlockRow = strips.subspan(row * width_, length * width_);
+        if (!hasStrips) {
+            kernels::stripsOfColumns(rows(row, length), width_, ofBlockRow.data());
+        }
+        const std::size_t block = firstBlockOf(row);
+        std::ranges::transform(candidates, ofRuns.begin(), [&](const kernels::Groups& all) { return all.from(block); });
+        kernels::measureRuns(ofBlockRow, length, ofRuns, levels, runErrors.data());
+        for (std::size_t trial = 0; trial < candidates.size(); ++trial) {
+            addTo(&errors[trial * blocks + block], &runErrors[trial * width_], width_);
+        }
+    }
+}
+
+void Band::encode(const Scales& scales, const kernels::Levels& levels, std::byte* out, std::size_t pitch,
+                  std::size_t cols) const {
+    const std::size_t step = isOneStretch() && pitch == width_ ? rect_.rows : 1;
+    const std::size_t size = groupSize();
+    for (std::size_t row = 0; row < rect_.rows; row += step) {
+        kernels::quantize(values_.span().subspan(row * width_, step * std::min(width_, cols)),
+                          scales.groups().from(firstBlockOf(row), size), levels, layout_.codes.bias, out + row * pitch);
+    }
 }
 
 } // namespace ingot

@@ -1,43 +1,47 @@
 #pragma once
 
-#include "core/io/scratch.h"
-#include "core/model/tensor.h"
+#include "core/model/stored_floats.h"
 #include "core/quant/fit.h"
 #include "core/quant/gauge.h"
 
 namespace ingot {
 
-/// Some rows of a tensor's values, as an Encoding will store them: turned if it is transposed, and padded with
-/// zeros to whole blocks. Rows count through all batches. Blocks count from the band's first, or with
-/// `countsAllBlocks` from the tensor's.
+/// A rectangle of a tensor's values, padded with zeros to whole blocks across. Its rows count through all batches.
+/// Blocks count from the band's first, or with `countsAllBlocks` from the tensor's.
 class Band {
 public:
-    Band(const Tensor& source, const Encoding& layout, std::size_t index, bool countsAllBlocks, Gauge* gauge);
+    Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks);
 
-    [[nodiscard]] std::size_t blockCount() const { return firstBlockOf(rows_ - 1) + layout_.scaleCols(); }
+    [[nodiscard]] std::size_t blockCount() const { return firstBlockOf(rect_.rows - 1) + blocksAcross_; }
 
-    void extendRanges(Ranges& ranges) const;
+    /// Shows the values to the gauge too, if there is one.
+    void extendRanges(Ranges& ranges, Gauge* gauge) const;
     /// Adds each block's squared error under each candidate in turn.
-    void addErrors(std::span<const Scales> candidates, const kernels::Levels& levels, std::span<float> errors);
-    /// Writes the codes. The values are used up.
-    void encode(const Scales& scales, const kernels::Levels& levels, std::span<std::byte> out);
+    void addErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels, std::span<float> errors);
+    /// Writes the codes, a byte each, in rows that are `pitch` apart and cut off at `cols`.
+    void encode(const Scales& scales, const kernels::Levels& levels, std::byte* out, std::size_t pitch,
+                std::size_t cols) const;
 
 private:
-    void load(const Tensor& source);
     [[nodiscard]] std::size_t firstBlockOf(std::size_t row) const;
-    /// Calls visit(values, firstBlock) for stretches of rows whose blocks are numbered straight through.
-    template <typename Visit>
-    void forEachStretch(const Visit& visit) const;
-    void addRunErrors(const Scales& candidate, const kernels::Levels& levels, std::span<float> errors) const;
+    /// Whether the blocks follow one another through all rows, each in one piece. Otherwise they do so within a row.
+    [[nodiscard]] bool isOneStretch() const;
+    /// The values that one scale covers in a stretch.
+    [[nodiscard]] std::size_t groupSize() const;
+    [[nodiscard]] kernels::FloatSpan rows(std::size_t first, std::size_t count) const;
+    void addRowErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,
+                      std::span<float> errors);
+    void addColumnErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,
+                         std::span<float> errors);
 
     const Encoding& layout_;
-    std::uint64_t firstRow_;
-    std::size_t rows_;
+    Rect rect_;
+    std::size_t blocksAcross_;
     std::size_t width_;
     bool countsAllBlocks_;
-    Scratch<float> values_;
-    /// For the search: each run (a block's share of one row) as a column, in strips of runs.
-    std::optional<Scratch<float>> runs_;
+    StoredFloats values_;
+    /// For the search, which gives a lane to each run: a block's share of one row or, if it is one wide, of a column.
+    std::optional<Scratch<float>> strips_;
 };
 
 } // namespace ingot

@@ -2,6 +2,8 @@
 
 #include "core/io/error.h"
 #include "core/kernels/elements.h"
+#include "core/model/stored_floats.h"
+#include "core/model/tiling.h"
 #include "core/model/values.h"
 #include "core/quant/integers.h"
 
@@ -20,7 +22,7 @@ public:
 
     [[nodiscard]] std::uint64_t size() const override { return source_.count() * width_; }
     [[nodiscard]] std::uint64_t grain() const override {
-        return roundUp(defaultGrain, sequentialGrain(source_) * width_);
+        return roundUp(defaultGrain, Tiling(source_).runSize() * width_);
     }
 
     void read(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -32,29 +34,29 @@ public:
             std::memcpy(out.data(), &whole[offset % width_], out.size());
             return;
         }
-        const std::uint64_t step = sequentialGrain(source_);
+        const std::uint64_t step = Tiling(source_).tileSize();
         for (std::uint64_t next = first; next < end; next += step) {
             std::byte* to = &out[(next - first) * width_];
             const std::size_t count = std::min(step, end - next);
             if (info(to_).isInteger()) {
                 castIntegers(next, count, to);
             } else if (source_.dtype == DType::F64) {
-                castFloats<double>(next, count, to);
+                const Scratch<double> values(count);
+                readValues(source_, next, values.span());
+                castFloats(values.span(), to);
             } else {
-                castFloats<float>(next, count, to);
+                castFloats(StoredFloats(source_, next, count).span(), to);
             }
         }
     }
 
 private:
-    template <typename T>
-    void castFloats(std::uint64_t first, std::size_t count, std::byte* out) const {
-        const Scratch<T> values(count);
-        readValues(source_, first, values.span());
+    template <typename Floats>
+    void castFloats(Floats values, std::byte* out) const {
         if (gauge_) {
-            gauge_->observe(values.span());
+            gauge_->observe(values);
         }
-        kernels::narrow(values.span(), to_, out, clamp_);
+        kernels::narrow(values, to_, out, clamp_);
     }
 
     void castIntegers(std::uint64_t first, std::size_t count, std::byte* out) const {

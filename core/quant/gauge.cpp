@@ -2,7 +2,10 @@
 
 #include "core/io/job.h"
 #include "core/io/scratch.h"
-#include "core/kernels/reduce.h"
+#include "core/kernels/elements.h"
+#include "core/kernels/ranges.h"
+#include "core/model/stored_floats.h"
+#include "core/model/tiling.h"
 #include "core/model/values.h"
 #include "core/quant/integers.h"
 
@@ -25,11 +28,16 @@ Extent extentOfEach(std::span<const T> values) {
     return extent;
 }
 
-template <typename T>
-void observeTile(const Tensor& tensor, const Tiling& tiling, std::size_t tile, Gauge& gauge) {
-    const Scratch<T> values(tiling[tile].count());
-    readValues(tensor, tiling.width(), tiling[tile], values.span());
-    gauge.observe(values.span());
+void observeTile(const Tensor& tensor, std::uint64_t first, std::size_t count, Gauge& gauge) {
+    if (info(tensor.valueType()).isInteger()) {
+        gauge.observe(Integers(tensor, first, count).extent());
+    } else if (tensor.dtype == DType::F64) {
+        const Scratch<double> values(count);
+        readValues(tensor, first, values.span());
+        gauge.observe(values.span());
+    } else {
+        gauge.observe(StoredFloats(tensor, first, count).span());
+    }
 }
 
 } // namespace
@@ -44,22 +52,23 @@ void Extent::merge(const Extent& other) {
 Extent measureExtent(const Tensor& tensor) {
     Gauge gauge;
     const Tiling tiling(tensor);
-    parallelFor(tiling.size(), [&](std::size_t tile) {
-        if (info(tensor.valueType()).isInteger()) {
-            gauge.observe(Integers(tensor, tiling[tile].col, tiling[tile].cols).extent());
-        } else if (tensor.dtype != DType::F64) {
-            observeTile<float>(tensor, tiling, tile, gauge);
-        } else {
-            observeTile<double>(tensor, tiling, tile, gauge);
-        }
-        Job::current().advance(tiling[tile].count());
+    parallelFor(tiling.runCount(), [&](std::size_t run) {
+        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
+            observeTile(tensor, first, count, gauge);
+            Job::current().advance(count);
+        });
     });
     return gauge.extent();
 }
 
-void Gauge::observe(std::span<const float> values) {
-    const float largest = kernels::largestMagnitude(values);
-    observe(std::isfinite(largest) ? Extent{-largest, largest} : extentOfEach(values));
+void Gauge::observe(kernels::FloatSpan values) {
+    if (const float largest = kernels::largestMagnitude(values); std::isfinite(largest)) {
+        observe(Extent{-largest, largest});
+        return;
+    }
+    const Scratch<float> floats(values.size);
+    kernels::widen(values.type, values.data, floats.span());
+    observe(extentOfEach<float>(floats.span()));
 }
 
 void Gauge::observe(std::span<const double> values) {

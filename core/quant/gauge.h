@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/kernels/float_span.h"
 #include "core/model/tensor.h"
 
 #include <limits>
@@ -25,7 +26,7 @@ Extent measureExtent(const Tensor& tensor);
 /// to check them. Safe from any thread.
 class Gauge {
 public:
-    void observe(std::span<const float> values);
+    void observe(kernels::FloatSpan values);
     void observe(std::span<const double> values);
     void observe(const Extent& extent);
     [[nodiscard]] Extent extent() const;

@@ -2,175 +2,171 @@
 
 #include "core/io/banded_source.h"
 #include "core/io/error.h"
-#include "core/io/job.h"
-#include "core/io/once.h"
-#include "core/model/values.h"
-#include "core/quant/band.h"
+#include "core/kernels/transpose.h"
+#include "core/model/tiling.h"
+#include "core/quant/quantizer.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace ingot {
 namespace {
 
-/// Whether blocks reach across bands, so that their scales need a pass of their own before any code is known.
-bool spansBands(const Encoding& layout) {
-    return layout.blockRows > 128 ||
-           (layout.batches > 1 && (layout.sharedScales || layout.rows % layout.blockRows != 0));
-}
-
-/// The fewest rows that hold whole blocks and end on a byte in every part.
-std::uint64_t leastBandRows(const Encoding& layout) {
-    const auto endsOnByte = [](const Grid& grid) {
-        return grid.packing != Packing::DownWords && grid.pitch * static_cast<std::uint64_t>(grid.bits()) % 8 == 0;
-    };
-    const bool aligned = endsOnByte(layout.codes) && (!layout.zeros || endsOnByte(*layout.zeros));
-    return (spansBands(layout) ? 1 : layout.blockRows) * (aligned ? 1 : 8);
-}
-
-std::uint64_t chooseBandRows(const Tensor& source, const Encoding& layout, Fit fit) {
-    std::uint64_t rows = divideUp(std::max<std::uint64_t>(sequentialGrain(source), 1 << 17), layout.cols);
-    if (layout.transposed) {
-        // Each row of the source is a read of its own, so take many columns at once.
-        rows = std::clamp<std::uint64_t>((std::uint64_t{1} << 21) / layout.cols, 1, std::max<std::uint64_t>(rows, 512));
-    } else if (fit == Fit::Search && layout.cols <= 1 << 17) {
-        rows = roundUp(rows, 16); // The search gives each row a lane.
-    }
-    return roundUp(rows, leastBandRows(layout));
-}
-
-std::string encodeGrid(const Grid& grid, std::span<const float> numbers, std::uint64_t cols) {
-    std::string bytes(grid.sizeOf(numbers.size() / cols), '\0');
-    grid.encode(numbers, cols, std::as_writable_bytes(std::span(bytes)));
-    return bytes;
-}
-
-/// Quantizes one tensor band by band, and holds what takes a pass over all of it.
-class Quantizer {
-public:
-    Quantizer(Tensor source, Encoding layout, QuantizeOptions options)
-        : source_(std::move(source)), layout_(std::move(layout)), options_(std::move(options)) {}
-
-    /// The shares are the codes and then, unless blocks span bands, the scales and any zero points.
-    void makeBand(std::size_t index, std::span<const std::span<std::byte>> shares) {
-        const Fitter fitter = makeFitter();
-        if (spansBands(layout_)) {
-            const Scales& scales = spanningScales();
-            readBand(index).encode(scales, fitter.levels(), shares[0]);
-            return;
-        }
-        Band band = readBand(index);
-        Ranges ranges(band.blockCount());
-        band.extendRanges(ranges);
-        const Scales scales = fit(
-            fitter, ranges, [&](auto candidates, auto errors) { band.addErrors(candidates, fitter.levels(), errors); });
-        band.encode(scales, fitter.levels(), shares[0]);
-        layout_.scales.encode(scales.stored, layout_.scaleCols(), shares[1]);
-        if (layout_.zeros) {
-            layout_.zeros->encode(scales.zeros, layout_.scaleCols(), shares[2]);
-        }
-    }
-
-    const Scales& spanningScales() {
-        scalesOnce_([&] { spanningScales_ = fitSpanning(); });
-        return spanningScales_;
-    }
-
-    float divisor() {
-        return layout_.divisor
-                   ? Fitter::divisorFor(options_.sharedMagnitude->get(), options_.scheme, layout_.scales.dtype)
-                   : 1;
-    }
-
-private:
-    Fitter makeFitter() { return {options_.scheme, layout_.scales.dtype, options_.signedScales, divisor()}; }
-
-    [[nodiscard]] Band readBand(std::size_t index) const {
-        return {source_, layout_, index, spansBands(layout_), options_.gauge.get()};
-    }
-
-    [[nodiscard]] Scales fit(const Fitter& fitter, const Ranges& ranges, const Fitter::Measure& measure) const {
-        return options_.fit == Fit::Search ? fitter.search(ranges, measure) : fitter.minMax(ranges);
-    }
-
-    /// Sums a value over all bands. The lanes are fixed, so the result does not depend on the threads.
-    template <typename Sum, typename Add, typename Merge>
-    void sumBands(const Sum& none, const Add& add, const Merge& merge) const {
-        const std::size_t bands = divideUp(layout_.batches * layout_.rows, layout_.bandRows);
-        std::vector<Sum> lanes(std::min<std::size_t>(bands, 16), none);
-        parallelFor(lanes.size(), [&](std::size_t lane) {
-            for (std::size_t index = bands * lane / lanes.size(); index < bands * (lane + 1) / lanes.size(); ++index) {
-                Job::current().throwIfCancelled();
-                Band band = readBand(index);
-                add(band, lanes[lane]);
-            }
-        });
-        std::ranges::for_each(lanes, merge);
-    }
-
-    Scales fitSpanning() {
-        const Fitter fitter = makeFitter();
-        Ranges ranges(layout_.stackedScaleRows() * layout_.scaleCols());
-        sumBands(
-            ranges, [](Band& band, Ranges& lane) { band.extendRanges(lane); },
-            [&](const Ranges& lane) {
-                kernels::extendRanges(lane.low, 1, ranges.low.data(), ranges.high.data());
-                kernels::extendRanges(lane.high, 1, ranges.low.data(), ranges.high.data());
-            });
-        return fit(fitter, ranges, [&](std::span<const Scales> candidates, std::span<float> errors) {
-            const std::vector<float> none(errors.size());
-            sumBands(
-                none, [&](Band& band, std::vector<float>& lane) { band.addErrors(candidates, fitter.levels(), lane); },
-                [&](const std::vector<float>& lane) {
-                    std::ranges::transform(errors, lane, errors.begin(), std::plus());
-                });
-        });
-    }
-
-    Tensor source_;
-    Encoding layout_;
-    QuantizeOptions options_;
-    Once scalesOnce_;
-    Scales spanningScales_;
-};
-
 using QuantizerPtr = std::shared_ptr<Quantizer>;
+using Parts = std::vector<BandedSource::Part>;
 
-class BandParts final : public BandedSource {
+/// The codes and then, unless blocks span bands, the scales and any zero points.
+std::vector<Grid*> bandedGrids(Encoding& layout) {
+    std::vector grids{&layout.codes, &layout.scales, layout.zeros ? &*layout.zeros : nullptr};
+    grids.resize(spansBands(layout) ? 1 : grids.size() - (layout.zeros ? 0 : 1));
+    return grids;
+}
+
+/// Gives the banded grids their bytes, from a source that is made of their parts and the other arguments.
+template <typename Source, typename... Arguments>
+void attachBands(Encoding& layout, std::uint64_t bandRows, Arguments&&... arguments) {
+    const std::vector<Grid*> grids = bandedGrids(layout);
+    Parts parts{{layout.codes.sizeOf(layout.batches * layout.rows), layout.codes.sizeOf(bandRows)}};
+    for (const Grid* grid : std::span(grids).subspan(1)) {
+        parts.push_back({grid->sizeOf(layout.stackedScaleRows()), grid->sizeOf(bandRows / layout.blockRows)});
+    }
+    const auto bands = std::make_shared<Source>(parts, std::forward<Arguments>(arguments)...);
+    for (std::size_t part = 0; part < grids.size(); ++part) {
+        grids[part]->bytes = Bytes(bands).slice(bands->partOffset(part), bands->partSize(part));
+    }
+}
+
+void encodeScales(const Encoding& layout, const Scales& scales, const BandedSource::Shares& shares) {
+    layout.scales.encode(scales.stored, layout.scaleCols(), shares[1]);
+    if (layout.zeros) {
+        layout.zeros->encode(scales.zeros, layout.scaleCols(), shares[2]);
+    }
+}
+
+/// Each band is some of the source's rows.
+class RowBands final : public BandedSource {
 public:
-    BandParts(QuantizerPtr quantizer, std::vector<Part> parts)
-        : BandedSource(std::move(parts)), quantizer_(std::move(quantizer)) {}
+    RowBands(const Parts& parts, std::uint64_t bandsInARow, QuantizerPtr quantizer)
+        : BandedSource(parts, bandsInARow), quantizer_(std::move(quantizer)) {}
 
-    void makeBand(std::size_t band, std::span<const std::span<std::byte>> shares) const override {
-        quantizer_->makeBand(band, shares);
+    void makeBand(std::size_t band, const Shares& shares) const override {
+        const Encoding& layout = quantizer_->layout();
+        const Rect rect = quantizer_->band(band);
+        Scales scales;
+        layout.codes.fill(rect.rows, shares[0], [&](std::span<std::byte> codes) {
+            scales = quantizer_->quantize(rect, codes, layout.codes.pitch);
+        });
+        if (partCount() > 1) {
+            encodeScales(layout, scales, shares);
+        }
     }
 
 private:
     QuantizerPtr quantizer_;
 };
 
-/// A small part that is made whole when it is first read.
-class WholePart final : public ByteSource {
+/// Each band is some of the source's columns. They are quantized as they lie, with their codes packed down the columns,
+/// and only those words are turned.
+class ColumnBands final : public BandedSource {
 public:
-    WholePart(std::uint64_t size, std::function<std::string()> make) : size_(size), make_(std::move(make)) {}
+    ColumnBands(const Parts& parts, Encoding stored, std::uint64_t bandCols, QuantizerPtr quantizer)
+        : BandedSource(parts), stored_(std::move(stored)), bandCols_(bandCols), quantizer_(std::move(quantizer)) {}
 
-    [[nodiscard]] std::uint64_t size() const override { return size_; }
-    void read(std::uint64_t offset, std::span<std::byte> out) const override {
-        once_([&] { content_ = make_(); });
-        std::memcpy(out.data(), content_.data() + offset, out.size());
+    void makeBand(std::size_t band, const Shares& shares) const override {
+        const std::uint64_t firstCol = band * bandCols_;
+        const std::uint64_t cols = std::min(bandCols_, stored_.rows - firstCol);
+        const Grid down{.dtype = stored_.codes.dtype, .pitch = cols, .packing = Packing::DownWords};
+        const Scratch<std::byte> words(shares[0].size());
+        Scales all;
+        const std::uint64_t step = quantizer_->bandRows(cols);
+        for (std::uint64_t row = 0; row < stored_.cols; row += step) {
+            Job::current().throwIfCancelled();
+            const Rect rect{row, firstCol, std::min(step, stored_.cols - row), cols};
+            const std::uint64_t paddedRows = roundUp(rect.rows, stored_.blockCols);
+            down.fill(paddedRows, words.span().subspan(down.sizeOf(row), down.sizeOf(paddedRows)),
+                      [&](std::span<std::byte> codes) {
+                          const Scales scales = quantizer_->quantize(rect, codes, cols);
+                          padWithZeros(codes.subspan(rect.count()), scales, cols);
+                          all.stored.insert(all.stored.end(), scales.stored.begin(), scales.stored.end());
+                          all.zeros.insert(all.zeros.end(), scales.zeros.begin(), scales.zeros.end());
+                      });
+        }
+        kernels::transpose(words.data(), words.size() / sizeof(std::uint32_t) / cols, cols, shares[0].data());
+        Scales turned(all.stored.size(), !all.zeros.empty());
+        for (const auto numbers : {&Scales::stored, &Scales::zeros}) {
+            kernels::transpose(std::as_bytes(std::span(all.*numbers)).data(), (all.*numbers).size() / cols, cols,
+                               std::as_writable_bytes(std::span(turned.*numbers)).data());
+        }
+        encodeScales(stored_, turned, shares);
     }
 
 private:
-    std::uint64_t size_;
-    std::function<std::string()> make_;
-    mutable Once once_;
-    mutable std::string content_;
+    /// Fills out the last row of blocks with the code of zero.
+    void padWithZeros(std::span<std::byte> codes, const Scales& scales, std::size_t cols) const {
+        for (std::size_t i = 0; i < codes.size(); ++i) {
+            const float zero = scales.zeros.empty() ? 0 : scales.zeros[scales.zeros.size() - cols + i % cols];
+            codes[i] = static_cast<std::byte>(static_cast<int>(zero - stored_.codes.bias));
+        }
+    }
+
+    Encoding stored_;
+    std::uint64_t bandCols_;
+    QuantizerPtr quantizer_;
 };
 
-void attachWhole(Grid& grid, std::uint64_t rows, std::uint64_t cols,
-                 const std::function<std::vector<float>()>& numbers) {
-    grid.bytes =
-        Bytes(std::make_shared<WholePart>(grid.sizeOf(rows), [=] { return encodeGrid(grid, numbers(), cols); }));
+/// A small grid that is made whole when it is first read.
+class WholeGrid final : public ByteSource {
+public:
+    WholeGrid(Grid grid, std::uint64_t rows, std::uint64_t cols, std::function<std::vector<float>()> numbers)
+        : grid_(std::move(grid)), rows_(rows), cols_(cols), numbers_(std::move(numbers)) {}
+
+    [[nodiscard]] std::uint64_t size() const override { return grid_.sizeOf(rows_); }
+    void read(std::uint64_t offset, std::span<std::byte> out) const override {
+        once_([&] {
+            content_.resize(size());
+            grid_.encode(numbers_(), cols_, content_);
+        });
+        std::memcpy(out.data(), &content_[offset], out.size());
+    }
+
+private:
+    Grid grid_;
+    std::uint64_t rows_;
+    std::uint64_t cols_;
+    std::function<std::vector<float>()> numbers_;
+    mutable Once once_;
+    mutable std::vector<std::byte> content_;
+};
+
+void attachWhole(Grid& grid, std::uint64_t rows, std::uint64_t cols, std::function<std::vector<float>()> numbers) {
+    grid.bytes = Bytes(std::make_shared<WholeGrid>(grid, rows, cols, std::move(numbers)));
+}
+
+QuantizerPtr quantizerFor(const Tensor& source, const Encoding& layout, const QuantizeOptions& options) {
+    if (source.count() == 0 || source.count() != layout.batches * layout.rows * layout.cols) {
+        fail("{}: its shape cannot be quantized", source.name);
+    }
+    return std::make_shared<Quantizer>(source, layout, options);
+}
+
+Encoding inRowBands(const Tensor& source, const QuantizerPtr& quantizer) {
+    Encoding encoding = quantizer->layout();
+    const std::uint64_t bandRows = quantizer->bandRows(encoding.cols);
+    const std::uint64_t bandsInARow = divideUp(Tiling(source).runSize(), bandRows * encoding.cols);
+    encoding.grain = bandsInARow * bandRows * encoding.cols;
+    encoding.isMadeOnDemand = true;
+    attachBands<RowBands>(encoding, bandRows, bandsInARow, quantizer);
+    if (spansBands(encoding)) {
+        attachWhole(encoding.scales, encoding.stackedScaleRows(), encoding.scaleCols(),
+                    [=] { return quantizer->spanningScales().stored; });
+        if (encoding.zeros) {
+            attachWhole(*encoding.zeros, encoding.stackedScaleRows(), encoding.scaleCols(),
+                        [=] { return quantizer->spanningScales().zeros; });
+        }
+    }
+    if (encoding.divisor) {
+        attachWhole(*encoding.divisor, 1, 1, [=] { return std::vector{quantizer->divisor()}; });
+    }
+    return encoding;
 }
 
 } // namespace
@@ -189,52 +185,45 @@ float SharedMagnitude::get() {
 }
 
 std::string whyTooWide(const Encoding& layout) {
-    constexpr std::uint64_t largestBand = std::uint64_t{1} << 23;
+    // In elements: what is held as floats, and as codes.
+    constexpr std::uint64_t largestPiece = std::uint64_t{1} << 23;
+    constexpr std::uint64_t largestBand = std::uint64_t{1} << 26;
     constexpr std::uint64_t mostHeldScales = std::uint64_t{1} << 20;
-    Encoding completed = layout;
-    completed.complete();
-    const bool fits = roundUp(layout.cols, layout.blockCols) <= largestBand / leastBandRows(completed) &&
-                      (!spansBands(layout) || layout.stackedScaleRows() * layout.scaleCols() <= mostHeldScales);
+    const std::uint64_t rows = leastBandRows(layout);
+    const std::uint64_t width = roundUp(layout.cols, layout.blockCols);
+    const bool fits = spansBands(layout) ? width <= largestPiece / rows &&
+                                               layout.stackedScaleRows() * layout.scaleCols() <= mostHeldScales
+                                         : layout.blockCols <= largestPiece / rows && width <= largestBand / rows;
     return fits ? "" : "its rows are too long to quantize in bounded memory";
 }
 
 Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& options) {
     layout.complete();
-    if (source.count() == 0 || source.count() != layout.batches * layout.rows * layout.cols ||
-        (layout.transposed && layout.batches > 1)) {
-        fail("{}: its shape cannot be quantized", source.name);
-    }
-    layout.bandRows = chooseBandRows(source, layout, options.fit);
-    QuantizeOptions own = options;
-    if (layout.divisor && !own.sharedMagnitude) {
-        own.sharedMagnitude = std::make_shared<SharedMagnitude>(std::vector{source});
-    }
-    const auto quantizer = std::make_shared<Quantizer>(source, layout, std::move(own));
+    return inRowBands(source, quantizerFor(source, layout, options));
+}
 
-    const std::uint64_t scaleRows = layout.stackedScaleRows();
-    std::vector<Grid*> banded{&layout.codes};
-    std::vector<BandedSource::Part> parts{
-        {layout.codes.sizeOf(layout.batches * layout.rows), layout.codes.sizeOf(layout.bandRows)}};
-    const auto attach = [&](Grid& grid, std::vector<float> Scales::* numbers) {
-        if (spansBands(layout)) {
-            attachWhole(grid, scaleRows, layout.scaleCols(), [=] { return quantizer->spanningScales().*numbers; });
-        } else {
-            banded.push_back(&grid);
-            parts.push_back({grid.sizeOf(scaleRows), grid.sizeOf(layout.bandRows / layout.blockRows)});
-        }
-    };
-    attach(layout.scales, &Scales::stored);
-    if (layout.zeros) {
-        attach(*layout.zeros, &Scales::zeros);
+Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options) {
+    stored.complete();
+    Encoding upright{.rows = stored.cols,
+                     .cols = stored.rows,
+                     .blockRows = stored.blockCols,
+                     .codes = {.dtype = stored.codes.dtype, .packing = Packing::DownWords, .bias = stored.codes.bias},
+                     .scales = {.dtype = stored.scales.dtype},
+                     .zeros = stored.zeros ? std::optional(Grid{.dtype = DType::I8}) : std::nullopt};
+    upright.complete();
+    if (spansBands(upright) || stored.batches > 1 || stored.blockRows > 1 || stored.blockCols % 8 != 0 ||
+        stored.codes.pitch != stored.scaleCols() * stored.blockCols) {
+        fail("{}: its blocks cannot be stored transposed", source.name);
     }
-    if (layout.divisor) {
-        attachWhole(*layout.divisor, 1, 1, [=] { return std::vector{quantizer->divisor()}; });
-    }
-    const auto bands = std::make_shared<BandParts>(quantizer, std::move(parts));
-    for (std::size_t part = 0; part < banded.size(); ++part) {
-        banded[part]->bytes = Bytes(bands).slice(bands->partOffset(part), bands->partSize(part));
-    }
-    return layout;
+    const QuantizerPtr quantizer = quantizerFor(source, upright, options);
+
+    // Each of the source's rows is a read of its own, so a band takes many columns.
+    constexpr std::uint64_t bandSize = std::uint64_t{1} << 23;
+    constexpr std::uint64_t widest = 4096;
+    const std::uint64_t bandCols =
+        roundUp(std::clamp<std::uint64_t>(bandSize / stored.cols, 1, widest), leastBandRows(stored));
+    attachBands<ColumnBands>(stored, bandCols, stored, bandCols, quantizer);
+    return {inRowBands(source, quantizer), std::move(stored)};
 }
 
 } // namespace ingot

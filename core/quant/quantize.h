@@ -36,7 +36,16 @@ struct QuantizeOptions {
 /// `layout.zeros` must be set for an asymmetric scheme, and `layout.divisor` for a two-level one.
 Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& options);
 
-/// Why this shape cannot be quantized in bounded memory; empty if it can.
+/// A matrix that is stored as its transpose.
+struct Transposed {
+    Encoding upright; ///< Of the same codes and scales, in the order that is quick to decode.
+    Encoding stored;
+};
+
+/// The same for a layout of the source's transpose, whose rows are whole groups of at most 256 codes.
+Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options);
+
+/// Why this complete layout cannot be quantized in bounded memory; empty if it can.
 std::string whyTooWide(const Encoding& layout);
 
 } // namespace ingot

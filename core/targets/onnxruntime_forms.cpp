@@ -51,14 +51,23 @@ Tensor partOf(std::string name, Shape shape, DType dtype, const Grid& grid) {
 
 Quantized asMatMulNBits(const Candidate& weight, const QuantizeOptions& options) {
     const NBitsForm form = nBitsFormOf(weight, options.scheme);
-    const Encoding encoding = quantize(weight.tensor, form.encoding(), options);
-    const std::string& name = weight.tensor.name;
-    std::vector parts{partOf(name, form.codeShape(), DType::U8, encoding.codes),
-                      partOf(name + "_scales", form.scaleShape(), form.scaleType, encoding.scales)};
-    if (encoding.zeros) {
-        parts.push_back(partOf(name + "_zero_points", form.zeroShape(), DType::U8, *encoding.zeros));
+    Quantized quantized{std::string(layouts::matMulNBits), options.scheme.name(), form.scaleType};
+    quantized.isStoredTransposed = !form.outputsFirst;
+    Encoding stored = form.encoding();
+    if (form.outputsFirst) {
+        quantized.encoding = stored = quantize(weight.tensor, stored, options);
+    } else {
+        Transposed both = quantizeTransposed(weight.tensor, stored, options);
+        quantized.encoding = std::move(both.upright);
+        stored = std::move(both.stored);
     }
-    return {std::string(layouts::matMulNBits), options.scheme.name(), form.scaleType, encoding, parts};
+    const std::string& name = weight.tensor.name;
+    quantized.parts = {partOf(name, form.codeShape(), DType::U8, stored.codes),
+                       partOf(name + "_scales", form.scaleShape(), form.scaleType, stored.scales)};
+    if (stored.zeros) {
+        quantized.parts.push_back(partOf(name + "_zero_points", form.zeroShape(), DType::U8, *stored.zeros));
+    }
+    return quantized;
 }
 
 Quantized asLinear(const Candidate& weight, const QuantizeOptions& options) {

@@ -17,16 +17,17 @@ int main(int argc, char** argv) try {
     const std::uint64_t size = std::stoull(arguments[2]);
     const StagedFile out(arguments[1], arguments[1], size);
 
-    const std::uint64_t steps = divideUp(size > 0 ? size : in.size(), ByteSource::defaultGrain);
+    const std::vector<std::byte> written(size > 0 ? StagedFile::bestWrite : 0, std::byte{1});
+    const std::uint64_t steps = divideUp(size > 0 ? size : in.size(), StagedFile::bestWrite);
     const std::uint64_t readStep = divideUp(in.size(), steps);
     parallelFor(steps, [&](std::size_t step) {
-        const Scratch<std::byte> buffer(ByteSource::defaultGrain);
+        const Scratch<std::byte> read(ByteSource::defaultGrain / 2);
         const std::uint64_t end = std::min(in.size(), (step + 1) * readStep);
-        for (std::uint64_t offset = step * readStep; offset < end; offset += buffer.size()) {
-            in.read(offset, buffer.span().first(std::min(buffer.size(), end - offset)));
+        for (std::uint64_t offset = step * readStep; offset < end; offset += read.size()) {
+            in.read(offset, read.span().first(std::min(read.size(), end - offset)));
         }
-        if (const std::uint64_t offset = step * buffer.size(); size > 0) {
-            out.write(offset, buffer.span().first(std::min(buffer.size(), size - offset)));
+        if (const std::uint64_t offset = step * StagedFile::bestWrite; size > 0) {
+            out.write(offset, std::span(written).first(std::min(written.size(), size - offset)));
         }
     });
     out.finish(size);

@@ -1,5 +1,6 @@
 #include "core/analysis/patch.h"
 
+#include "core/model/transposed.h"
 #include "core/quant/cast.h"
 #include "core/quant/quantize.h"
 #include "tests/support/fixtures.h"
@@ -71,9 +72,9 @@ TEST(Patch, ReadsValuesWithTheirBits) {
 
 TEST(Patch, KnowsTheBlocksAndLevelsOfATransposedWeight) {
     Tensor weight{.name = "w", .shape = {64, 8}, .dtype = DType::I8};
-    Encoding layout{.rows = 8, .cols = 64, .blockCols = 32, .transposed = true, .codes = {.dtype = DType::I8}};
-    layout.complete();
-    const Encoding encoding = quantize(test::randomTensor("w", weight.shape), layout, {Scheme::parse("int8:g32")});
+    const Encoding layout{.rows = 8, .cols = 64, .blockCols = 32, .codes = {.dtype = DType::I8}};
+    const Encoding encoding =
+        transposed(quantize(test::randomTensor("w", {8, 64}), layout, {Scheme::parse("int8:g32")}));
     weight.quantized = std::make_shared<Quantized>(Quantized{.encoding = encoding});
 
     EXPECT_THAT(*scaleBlock(weight, 8), testing::FieldsAre(0, 0, 32, 1));

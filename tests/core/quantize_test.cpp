@@ -2,6 +2,7 @@
 
 #include "core/analysis/compare.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
+#include "core/model/transposed.h"
 #include "core/model/values.h"
 #include "tests/support/every_target.h"
 #include "tests/support/expect_error.h"
@@ -126,19 +127,55 @@ RC_GTEST_PROP(Quantize, KeepsEveryValueWithinHalfAStep, ()) {
     }
 }
 
+Encoding inGroups(std::uint64_t rows, std::uint64_t cols, const Scheme& scheme) {
+    const int bits = info(scheme.element()).bits;
+    const Grid grid{.dtype = bits == 4 ? DType::U4 : DType::U8, .bias = -static_cast<float>(1 << (bits - 1))};
+    Encoding layout{.rows = rows, .cols = cols, .blockCols = scheme.size, .codes = grid};
+    layout.codes.pitch = roundUp(cols, scheme.size);
+    if (scheme.asymmetric) {
+        layout.zeros = grid;
+        layout.zeros->packing = Packing::DownWords;
+    }
+    return layout;
+}
+
+/// The preview decodes the upright form, and the export copies the stored one.
+void expectOneWeightBothWays(const Shape& shape, const QuantizeOptions& options) {
+    const Tensor source = randomTensor("w", shape);
+    const auto [upright, stored] = quantizeTransposed(source, inGroups(shape[1], shape[0], options.scheme), options);
+    stored.validate();
+    Encoding asRead = stored;
+    for (Grid* grid : {&asRead.codes, &asRead.scales}) {
+        grid->bytes = Bytes::fromString(grid->bytes.toString());
+    }
+    const Tensor previewed = withQuantized(source, options.scheme.element(), {.encoding = upright});
+    EXPECT_TRUE(compare(previewed, withQuantized(source, options.scheme.element(), {.encoding = transposed(asRead)}))
+                    .identical());
+    EXPECT_GT(compare(source, previewed).sqnrDb(), 12);
+}
+
+RC_GTEST_PROP(Quantize, StoresTransposedWhatItPreviews, ()) {
+    const Shape shape{*rc::gen::inRange<std::uint64_t>(1, 600), *rc::gen::inRange<std::uint64_t>(1, 70)};
+    const auto* scheme = *rc::gen::element<const char*>("int4:g16", "int4:g32:asym", "int4:g256:asym", "int8:g64");
+    expectOneWeightBothWays(
+        shape,
+        {.scheme = Scheme::parse(scheme), .fit = *rc::gen::element(Fit::MinMax, Fit::Search), .signedScales = true});
+}
+
+TEST(Quantize, StoresTransposedWhatItPreviewsOfAWeightTooWideForOneBand) {
+    expectOneWeightBothWays({300, 9001}, {.scheme = Scheme::parse("int4:g256:asym")});
+}
+
 RC_GTEST_PROP(Decode, ReadsAnyRectangleAsTheWholeDoes, ()) {
     const auto rows = *rc::gen::inRange<std::uint64_t>(1, 50);
     const auto cols = *rc::gen::inRange<std::uint64_t>(1, 50);
-    const bool transposed = *rc::gen::arbitrary<bool>();
+    const bool isTransposed = *rc::gen::arbitrary<bool>();
     const Tensor source = randomTensor("w", {rows, cols});
-    const Encoding layout{.rows = transposed ? cols : rows,
-                          .cols = transposed ? rows : cols,
-                          .blockCols = 8,
-                          .transposed = transposed,
-                          .codes = {.dtype = DType::U4, .bias = -8},
-                          .zeros = Grid{.dtype = DType::U4, .packing = Packing::DownWords, .bias = -8}};
-    const Tensor tensor = withQuantized(
-        source, DType::I4, {.encoding = quantize(source, layout, {.scheme = Scheme::parse("int4:g8:asym")})});
+    const QuantizeOptions options{.scheme = Scheme::parse("int4:g8:asym")};
+    const Encoding encoding =
+        isTransposed ? transposed(quantizeTransposed(source, inGroups(cols, rows, options.scheme), options).stored)
+                     : quantize(source, inGroups(rows, cols, options.scheme), options);
+    const Tensor tensor = withQuantized(source, DType::I4, {.encoding = encoding});
     RC_ASSERT(compare(source, tensor).sqnrDb() > 15);
 
     Rect rect{*rc::gen::inRange<std::uint64_t>(0, rows), *rc::gen::inRange<std::uint64_t>(0, cols)};

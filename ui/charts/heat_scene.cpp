@@ -78,7 +78,7 @@ void paintGroups(QPainter& painter, const HeatScene& scene, QSizeF pane) {
     const QColor color = translucent(theme().text, 0.55F);
     // A block never crosses from one stacked matrix into the next.
     const Encoding& encoding = (slice.after ? slice.after : slice.tensor)->quantized->encoding;
-    const std::uint64_t batchRows = encoding.transposed ? encoding.cols : encoding.rows;
+    const std::uint64_t batchRows = encoding.rows;
     for (auto row = visible.row; spacing.height() >= leastSpacing && row < visible.row + visible.rows;) {
         const std::uint64_t inBatch = (slice.firstRow + row) % batchRows;
         row += std::min(roundUp(inBatch + 1, block->rows), batchRows) - inBatch;

@@ -44,7 +44,7 @@ Encoding NBitsForm::encoding() const {
     Encoding encoding{.rows = outputs,
                       .cols = inputs,
                       .blockCols = blockSize,
-                      .transposed = !outputsFirst,
+
                       .codes = {.dtype = codeType, .pitch = blocks() * blockSize, .bias = bias},
                       .scales = {.dtype = scaleType}};
     if (zeroType) {

@@ -45,7 +45,7 @@ struct NBitsForm {
     bool outputsFirst = false;     ///< The logical weight is [outputs, inputs], and not MatMul's [inputs, outputs].
 
     [[nodiscard]] std::uint64_t blocks() const { return divideUp(inputs, blockSize); }
-    /// Without its bytes.
+    /// As it is stored, without its bytes.
     [[nodiscard]] Encoding encoding() const;
     [[nodiscard]] Shape codeShape() const;
     [[nodiscard]] Shape scaleShape() const { return {outputs, blocks()}; }

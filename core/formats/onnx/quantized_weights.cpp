@@ -64,7 +64,7 @@ Found weightOf(QuantizedWeight weight, Quantized quantized) {
     if (encoding.zeros) {
         encoding.zeros->bytes = quantized.parts[2].bytes;
     }
-    encoding.validate();
+    quantized.acceptStored();
     weight.tensor.name = weight.value->name;
     weight.tensor.file = quantized.parts[0].file;
     weight.tensor.quantized = std::make_shared<Quantized>(std::move(quantized));
@@ -233,7 +233,8 @@ Found throughMatMulNBits(const Graph& graph, const Value& codes) {
                      .scheme = fmt::format("int{}:g{}{}", bits, form->blockSize, form->zeroType ? ":asym" : ""),
                      .floatType = form->scaleType,
                      .encoding = std::move(encoding),
-                     .parts = std::move(*parts)});
+                     .parts = std::move(*parts),
+                     .isStoredTransposed = !form->outputsFirst});
 }
 
 bool isQuantizedOperator(const Node& node) {

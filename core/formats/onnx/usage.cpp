@@ -100,7 +100,7 @@ bool onlyProducts(const Value& value, const Shape& shape, std::size_t axis) {
 Usage usageOf(const Value& value, const Tensor& tensor) {
     if (tensor.quantized && tensor.quantized->layout == layouts::matMulNBits) {
         return {.readType = tensor.valueType(),
-                .channelAxis = tensor.quantized->encoding.transposed ? 1 : 0,
+                .channelAxis = tensor.quantized->isStoredTransposed ? 1 : 0,
                 .onlyProducts = true};
     }
     const std::optional<DType> cast = info(tensor.valueType()).isFloat() ? commonCast(value) : std::nullopt;

@@ -1,10 +1,10 @@
 #include "core/formats/onnx/varints.h"
 
-#include "core/formats/onnx/varint_kernels.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/once.h"
 #include "core/io/scratch.h"
+#include "core/kernels/varints.h"
 
 #include <algorithm>
 #include <cstring>
@@ -23,7 +23,8 @@ class Blocks {
 public:
     static std::uint64_t countIn(const Bytes& varints) { return divideUp(varints.size() + 1, blockSize); }
 
-    Blocks(const Bytes& varints, std::uint64_t first, std::uint64_t count) : buffer_(count * blockSize + varintStep) {
+    Blocks(const Bytes& varints, std::uint64_t first, std::uint64_t count)
+        : buffer_(count * blockSize + kernels::varintStep) {
         const std::size_t lead = first == 0 ? 1 : 0;
         const std::uint64_t offset = first * blockSize + lead - 1;
         const std::uint64_t size = std::min(buffer_.size() - lead, varints.size() - offset);
@@ -33,7 +34,7 @@ public:
     }
 
     [[nodiscard]] std::span<const std::uint8_t> bytes() const {
-        return buffer_.span().first(buffer_.size() - varintStep);
+        return buffer_.span().first(buffer_.size() - kernels::varintStep);
     }
 
 private:
@@ -53,8 +54,8 @@ public:
         for (std::uint64_t first = blockOf(offset / width_); first <= last; first += blocksAtOnce) {
             const std::uint64_t end = std::min(first + blocksAtOnce, last + 1);
             const Blocks blocks(varints_, first, end - first);
-            const Scratch<std::byte> decoded(blocks.bytes().size() * width_ + varintStep);
-            const std::size_t count = decodeAfterVarintEnds(blocks.bytes(), width_, decoded.data());
+            const Scratch<std::byte> decoded(blocks.bytes().size() * width_ + kernels::varintStep);
+            const std::size_t count = kernels::decodeAfterVarintEnds(blocks.bytes(), width_, decoded.data());
             if (count != endsBefore_[end] - endsBefore_[first]) {
                 fail("{}: its data changed on disk since it was opened", tensor_);
             }
@@ -80,7 +81,8 @@ private:
             const std::uint64_t count = std::min(blocksAtOnce, total - first);
             const Blocks blocks(varints_, first, count);
             for (std::uint64_t block = 0; block < count; ++block) {
-                endsBefore_[first + block + 1] = countVarintEnds(blocks.bytes().subspan(block * blockSize, blockSize));
+                endsBefore_[first + block + 1] =
+                    kernels::countVarintEnds(blocks.bytes().subspan(block * blockSize, blockSize));
             }
         });
         std::partial_sum(endsBefore_.begin(), endsBefore_.end(), endsBefore_.begin());
@@ -101,7 +103,7 @@ bool mayHold(const Bytes& varints, std::uint64_t count) {
     if (varints.size() > blockSize) {
         return varints.size() >= count && varints.size() <= count * longestVarint;
     }
-    return countVarintEnds(Blocks(varints, 0, Blocks::countIn(varints)).bytes()) - 1 == count;
+    return kernels::countVarintEnds(Blocks(varints, 0, Blocks::countIn(varints)).bytes()) - 1 == count;
 }
 
 } // namespace

@@ -85,7 +85,7 @@ private:
         Export part{.metadata = checkpoint_.metadata};
         setValue(part.metadata, "format", "pt");
         for (const Tensor& tensor : checkpoint_.tensors) {
-            if (tensor.quantized && tensor.quantized->isMadeOnDemand()) {
+            if (tensor.quantized && tensor.quantized->encoding.isMadeOnDemand) {
                 fail("weights quantized for {} cannot be written as safetensors; export them plain, then quantize that "
                      "file",
                      checkpoint_.format);

@@ -38,16 +38,18 @@ void peelGemm(Editor& editor, const Node& node, DType floatType) {
     }
 }
 
-void makeMatMulNBits(NodeProto& node, const Encoding& encoding, std::span<const std::string> parts) {
+void makeMatMulNBits(NodeProto& node, const Quantized& weight, std::span<const std::string> parts) {
+    const Encoding& encoding = weight.encoding;
+    const std::uint64_t outputs = weight.parts.front().shape.front();
     node.mutable_input()->DeleteSubrange(1, node.input_size() - 1);
     node.mutable_input()->Add(parts.begin(), parts.end());
     node.set_op_type("MatMulNBits");
     node.set_domain(std::string(microsoftDomain));
     node.clear_attribute();
-    setAttribute(node, "K", static_cast<std::int64_t>(encoding.cols));
-    setAttribute(node, "N", static_cast<std::int64_t>(encoding.rows));
+    setAttribute(node, "K", static_cast<std::int64_t>(encoding.rows * encoding.cols / outputs));
+    setAttribute(node, "N", static_cast<std::int64_t>(outputs));
     setAttribute(node, "bits", encoding.codes.bits());
-    setAttribute(node, "block_size", static_cast<std::int64_t>(encoding.blockCols));
+    setAttribute(node, "block_size", static_cast<std::int64_t>(encoding.blockRows * encoding.blockCols));
 }
 
 } // namespace
@@ -63,7 +65,7 @@ void storeMatMulNBits(Model& model, Changes changes) {
         // The codes take the weight's name, since no value is left that could.
         editor.remove(value);
         TensorProto& codes = editor.define(*value.scope, value.name, weight.parts.front());
-        if (!weight.encoding.transposed) {
+        if (!weight.isStoredTransposed) {
             codes.set_doc_string(std::string(outputsFirstMark));
         }
         std::vector<std::string> parts{value.name};
@@ -74,7 +76,7 @@ void storeMatMulNBits(Model& model, Changes changes) {
             if (use.node->op == "Gemm") {
                 peelGemm(editor, *use.node, weight.floatType);
             }
-            makeMatMulNBits(*use.node->proto, weight.encoding, parts);
+            makeMatMulNBits(*use.node->proto, weight, parts);
         }
     }
     editor.commit();

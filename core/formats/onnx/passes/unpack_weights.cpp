@@ -15,8 +15,8 @@ void restoreProduct(Editor& editor, const Node& node, const Quantized& weight) {
     proto.mutable_input()->DeleteSubrange(2, proto.input_size() - 2);
     proto.clear_domain();
     proto.clear_attribute();
-    proto.set_op_type(weight.encoding.transposed ? "MatMul" : "Gemm");
-    if (!weight.encoding.transposed) {
+    proto.set_op_type(weight.isStoredTransposed ? "MatMul" : "Gemm");
+    if (!weight.isStoredTransposed) {
         constexpr std::int64_t addendIsOptional = 11;
         setAttribute(proto, "transB", 1);
         if (editor.graph().opset() < addendIsOptional) {

@@ -60,6 +60,7 @@ std::optional<Tensor> readOldComfyUi(Layer& layer) {
 Encoding comfyUiEncoding(const Shape& shape) {
     Encoding encoding{.codes = {.dtype = DType::F8E4M3FN}};
     encoding.scaleWhole(shape);
+    encoding.complete();
     return encoding;
 }
 

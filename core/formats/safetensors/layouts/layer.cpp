@@ -72,8 +72,8 @@ Json Layer::takeJson(std::string_view suffix) {
 }
 
 Tensor Layer::finish(Tensor weight, Quantized quantized) {
-    quantized.encoding.complete();
-    quantized.encoding.validate();
+    const DType scaleType = quantized.encoding.scales.dtype;
+    quantized.acceptStored();
     // Scales of the layer's input and output mean nothing without the weight's, so they go with it.
     for (const char* suffix : {"input_scale", "scale_input", "input_global_scale", "input_zero_point", "output_scale",
                                "output_zero_point"}) {
@@ -82,7 +82,6 @@ Tensor Layer::finish(Tensor weight, Quantized quantized) {
     for (const std::size_t index : taken_) {
         quantized.parts.push_back(context.tensors[index]);
     }
-    const DType scaleType = quantized.encoding.scales.dtype;
     if (context.floatType != DType::Unknown) {
         quantized.floatType = context.floatType;
     } else if (scaleType == DType::F16 || scaleType == DType::BF16) {

@@ -17,7 +17,7 @@ Tensor finishGrouped(Layer& layer, Encoding encoding, Grid zeros, std::string la
         fail("its group size is not known");
     }
     encoding.blockRows = declaredFits ? static_cast<std::uint64_t>(declared) : encoding.rows / groups;
-    encoding.transposed = true;
+
     encoding.scales = layer.takeFloats("scales", groups * encoding.cols);
     requireShape(*layer.find("scales"), {groups, encoding.cols});
     requireShape(storedZeros, {groups, encoding.cols * static_cast<std::uint64_t>(bits) / 32});
@@ -29,7 +29,7 @@ Tensor finishGrouped(Layer& layer, Encoding encoding, Grid zeros, std::string la
         fmt::format("int{}{}{}", bits, size, member(layer.context.config, "sym") == true ? "" : ":asym");
     return layer.finish(
         {.name = "weight", .shape = {encoding.cols, encoding.rows}, .dtype = bits <= 4 ? DType::U4 : DType::U8},
-        {.layout = std::move(layout), .scheme = scheme, .encoding = std::move(encoding)});
+        {.layout = std::move(layout), .scheme = scheme, .encoding = std::move(encoding), .isStoredTransposed = true});
 }
 
 } // namespace

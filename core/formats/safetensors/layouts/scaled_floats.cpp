@@ -73,11 +73,15 @@ std::optional<Tensor> readGptOss(Layer& layer) {
                       .rows = blocks[1],
                       .cols = blocks[2] * 32,
                       .blockCols = 32,
-                      .transposed = true,
+
                       .codes = {.bytes = codes.bytes, .dtype = DType::F4E2M1},
                       .scales = {.bytes = scales.bytes, .dtype = DType::F8E8M0}};
     return layer.finish({.shape = {encoding.batches, encoding.cols, encoding.rows}, .dtype = DType::F4E2M1},
-                        {.layout = "gpt-oss", .scheme = "mxfp4", .floatType = DType::BF16, .encoding = encoding});
+                        {.layout = "gpt-oss",
+                         .scheme = "mxfp4",
+                         .floatType = DType::BF16,
+                         .encoding = encoding,
+                         .isStoredTransposed = true});
 }
 
 } // namespace ingot::safetensors

@@ -5,7 +5,7 @@
 #include <span>
 
 /// Vector loops over protobuf varints, each of which ends at a byte whose high bit is clear.
-namespace ingot::onnx {
+namespace ingot::kernels {
 
 /// They take a multiple of this many bytes. Decoding reads and writes up to as many past the end.
 inline constexpr std::size_t varintStep = 64;
@@ -16,4 +16,4 @@ std::size_t countVarintEnds(std::span<const std::uint8_t> bytes);
 /// The width is 1, 2, 4 or 8.
 std::size_t decodeAfterVarintEnds(std::span<const std::uint8_t> bytes, std::size_t width, std::byte* out);
 
-} // namespace ingot::onnx
+} // namespace ingot::kernels

@@ -1,15 +1,15 @@
-#include "core/formats/onnx/varint_kernels.h"
+#include "core/kernels/varints.h"
 
 #include <array>
 #include <bit>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/formats/onnx/varint_kernels.cpp"
+#define HWY_TARGET_INCLUDE "core/kernels/varints.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ingot::onnx::HWY_NAMESPACE {
+namespace ingot::kernels::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -65,11 +65,11 @@ std::size_t decode(const std::uint8_t* bytes, std::size_t size, std::size_t widt
 }
 
 } // namespace
-} // namespace ingot::onnx::HWY_NAMESPACE
+} // namespace ingot::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ingot::onnx {
+namespace ingot::kernels {
 
 HWY_EXPORT(countEnds);
 HWY_EXPORT(decode);
@@ -82,5 +82,5 @@ std::size_t decodeAfterVarintEnds(std::span<const std::uint8_t> bytes, std::size
     return HWY_DYNAMIC_DISPATCH(decode)(bytes.data(), bytes.size(), width, out);
 }
 
-} // namespace ingot::onnx
+} // namespace ingot::kernels
 #endif

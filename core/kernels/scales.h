@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/kernels/groups.h"
+
+namespace ingot::kernels {
+
+/// How a block's range of values is laid over the codes.
+enum class Mapping : std::uint8_t {
+    Symmetric,  ///< The largest magnitude goes to half of the codes' range.
+    Signed,     ///< The value furthest from zero goes to the lowest code, so a scale may be negative.
+    Asymmetric, ///< The two ends go to the two ends, with a zero point.
+    PowerOfTwo, ///< The largest magnitude goes to between 3.5 and 7, around the 6 that four-bit floats end at.
+};
+
+struct ScaleFormula {
+    Mapping mapping;
+    Levels codes;
+    Levels scales;
+    float divisor; ///< What every stored scale is divided by.
+};
+
+/// Factors for the two ends of a range.
+struct Stretch {
+    float low = 1;
+    float high = 1;
+};
+
+/// For some blocks, the ends of their ranges.
+struct Ends {
+    std::size_t count;
+    const float* low;
+    const float* high;
+};
+
+/// Gives each block's stretched range a scale that its type can hold and that is not zero. `effective` is that over the
+/// divisor, and `zeros` is filled only by an asymmetric mapping.
+void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float* stored, float* effective,
+                  float* zeros);
+
+/// For each candidate in turn, the squared error of quantizing each run of `length` values, given as strips (see
+/// transpose.h). Each lane sums its own run, so the result does not depend on the width of the vectors.
+void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
+                 const Levels& levels, float* errors);
+
+/// Where `errors` is below `least`, sets `least` to it, and `low` and `high` to the stretched range.
+void keepBetter(Ends ends, Stretch stretch, const float* errors, float* least, float* low, float* high);
+
+} // namespace ingot::kernels
