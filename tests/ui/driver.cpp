@@ -202,7 +202,7 @@ void Driver::settle() const {
 }
 
 void Driver::waitUntil(const std::function<bool()>& condition) {
-    const QDeadlineTimer deadline(std::chrono::minutes(2));
+    const QDeadlineTimer deadline(patience);
     QTimer wake;
     wake.start(50);
     for (QApplication::processEvents(); !condition(); QApplication::processEvents(QEventLoop::WaitForMoreEvents)) {

@@ -14,6 +14,8 @@ public:
     Driver();
 
     MainWindow window;
+    /// How long any one wait may take.
+    static inline std::chrono::minutes patience{2};
 
     [[nodiscard]] Document& document() const;
 

@@ -1,10 +1,13 @@
 // Times the real window on inputs that it makes in the temporary folder, which needs 3 GB free.
 // Arguments name the groups to run; the exit status is 1 if a target is missed.
+// With `--sweep PATH...` it times every step on those models instead.
 
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "tests/bench/window/inputs.h"
 #include "tests/bench/window/launch.h"
+#include "tests/bench/window/sweep.h"
+#include "tests/bench/window/timing.h"
 #include "tests/support/fixtures.h"
 #include "tests/ui/driver.h"
 #include "ui/document/text.h"
@@ -17,7 +20,6 @@
 #include <QProgressBar>
 #include <QPushButton>
 #include <QTest>
-#include <QTimer>
 
 #include <sys/resource.h>
 
@@ -50,22 +52,6 @@ double medianOf(const std::function<double(std::size_t)>& measure) {
     }
     std::ranges::sort(times);
     return times[repeats / 2];
-}
-
-/// The longest that the event loop went without serving a one-millisecond timer.
-double longestStallDuring(const std::function<void()>& action) {
-    double longest = 0;
-    QElapsedTimer sinceTick;
-    QTimer ticker;
-    ticker.setTimerType(Qt::PreciseTimer);
-    QObject::connect(&ticker, &QTimer::timeout, [&] {
-        longest = std::max(longest, static_cast<double>(sinceTick.nsecsElapsed()) / 1e6);
-        sinceTick.start();
-    });
-    sinceTick.start();
-    ticker.start(1);
-    action();
-    return longest;
 }
 
 void openAndScan(Driver& driver, const fs::path& path) {
@@ -153,7 +139,7 @@ void stall(const fs::path& folder) {
     Driver driver;
     driver.drop({writeModel(folder / "large.safetensors", 32, 4096, 4096)});
     const auto scan = [&] { Driver::waitUntil([&] { return driver.document().scan() != nullptr; }); };
-    report("longest stall of the GUI thread during a scan of 1 GB", longestStallDuring(scan), 30, "ms");
+    report("longest stall of the GUI thread during a scan of 1 GB", timingOf(scan).longestStall, 30, "ms");
 
     driver.document().addRule({.scheme = Scheme::parse("int8")}, {});
     driver.trigger("Export");
@@ -164,20 +150,20 @@ void stall(const fs::path& folder) {
     if (driver.text("Headline") != "Cancelled" || fs::exists(folder / "int8.safetensors")) {
         fail("The export was not cancelled");
     }
-    report("longest stall during its export", longestStallDuring([&] { driver.click("Export"); }), 30, "ms");
+    report("longest stall during its export", timingOf([&] { driver.click("Export"); }).longestStall, 30, "ms");
     report("cancelling that export", cancel, 200, "ms");
 }
 
 void crowd(const fs::path& folder) {
     Driver driver;
     driver.drop({writeModel(folder / "many.safetensors", 100'000, 16, 16)});
-    const double longest = longestStallDuring([&] {
+    const Timing timing = timingOf([&] {
         Driver::waitUntil([&] { return driver.document().scan() != nullptr; });
         driver.document().addRule({.scheme = Scheme::parse("int8")}, {});
         driver.settle();
         driver.exportTo(folder / "int8.safetensors");
     });
-    report("longest stall during a scan, plan and export of 100,000 tensors", longest, 30, "ms");
+    report("longest stall during a scan, plan and export of 100,000 tensors", timing.longestStall, 30, "ms");
 }
 
 void memory(const fs::path& folder) {
@@ -224,6 +210,9 @@ int main(int argc, char* argv[]) {
     const ingot::test::TempDir settings;
     qputenv("XDG_CONFIG_HOME", settings.path().c_str());
     ingot::ui::installTheme();
+    if (arguments.value(0) == "--sweep") {
+        return ingot::bench::sweep(arguments.sliced(1)) ? 0 : 1;
+    }
     ingot::bench::runGroups(arguments);
     return ingot::bench::missed ? 1 : 0;
 }
