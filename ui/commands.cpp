@@ -5,10 +5,10 @@
 #include "core/convert/recipe.h"
 #include "core/convert/selection.h"
 #include "ui/dialogs/files.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/text.h"
 #include "ui/pages/workspace.h"
+#include "ui/widgets/form_dialog.h"
 
 #include <QApplication>
 #include <QClipboard>

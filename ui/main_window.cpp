@@ -4,11 +4,11 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "ui/dialogs/files.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/document/text.h"
 #include "ui/menus.h"
 #include "ui/pages/start_page.h"
 #include "ui/pages/workspace.h"
+#include "ui/widgets/form_dialog.h"
 #include "ui/widgets/task_bar.h"
 
 #include <QApplication>

@@ -1,5 +1,6 @@
 #include "ui/menus.h"
 
+#include "ui/charts/picture.h"
 #include "ui/commands.h"
 #include "ui/dialogs/data_types_dialog.h"
 #include "ui/dialogs/files.h"

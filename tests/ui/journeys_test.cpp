@@ -62,15 +62,6 @@ TEST_F(Window, MakesAScaledFp8FileForComfyUi) {
     EXPECT_EQ(written->find("double_blocks.0.img_mlp.0.bias")->dtype, DType::BF16);
 }
 
-/// One length-delimited protobuf field.
-std::string field(int number, const std::string& content) {
-    std::string bytes(1, static_cast<char>(number << 3 | 2));
-    for (std::size_t size = content.size(); bytes.size() == 1 || size > 0; size >>= 7) {
-        bytes += static_cast<char>((size & 127) | (size > 127 ? 128 : 0));
-    }
-    return bytes + content;
-}
-
 /// y = MatMul(x, w) at opset 17, with w of 256 x 256 floats.
 std::string matMulModel() {
     const std::string floats = field(2, field(1, "\x08\x01"));

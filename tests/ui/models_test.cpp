@@ -2,8 +2,8 @@
 #include "core/io/job.h"
 #include "tests/ui/window_fixture.h"
 #include "ui/models/layer_series.h"
-#include "ui/models/table_model.h"
 #include "ui/models/tensor_model.h"
+#include "ui/widgets/table_model.h"
 
 #include <QAbstractItemModelTester>
 #include <QSemaphore>

@@ -13,11 +13,6 @@ constexpr std::uint64_t weightSize = std::uint64_t{512} << 20;
 
 enum class Source : std::uint8_t { File, Folder, Onnx };
 
-/// A length-prefixed protobuf field of fewer than 128 bytes.
-std::string field(int number, const std::string& content) {
-    return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(content.size())} + content;
-}
-
 /// A model of one tensor of bytes, which takes no room on disk.
 fs::path writeHollow(const fs::path& folder, Source kind) {
     const std::string header = R"({"w":{"dtype":"U8","shape":[536870912],"data_offsets":[0,536870912]}})";

@@ -1,6 +1,6 @@
 #include "ui/charts/chart.h"
 
-#include "ui/dialogs/files.h"
+#include "ui/charts/picture.h"
 #include "ui/document/text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/theme.h"

@@ -1,6 +1,7 @@
 #include "ui/dialogs/export_dialog.h"
 
-#include "core/convert/pack.h"
+#include "core/archive/compression.h"
+#include "core/convert/export.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "ui/document/text.h"

@@ -2,13 +2,10 @@
 
 #include "core/archive/compression.h"
 #include "core/formats/registry.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/document/document.h"
 #include "ui/document/text.h"
-#include "ui/widgets/theme.h"
 
 #include <QFileDialog>
-#include <QImageWriter>
 #include <QSettings>
 
 namespace ingot::ui {
@@ -76,25 +73,6 @@ QString describeModel(const QString& path) {
         folder.replace(0, QDir::homePath().size(), '~');
     }
     return textOf("{}  —  {}", modelName(toPath(path)), folder.toStdString());
-}
-
-QImage pictureOf(QWidget& widget) {
-    constexpr int scale = 2;
-    constexpr QPoint margin(12, 12);
-    QImage image((widget.size() + QSize(2 * margin.x(), 2 * margin.y())) * scale, QImage::Format_RGB32);
-    image.setDevicePixelRatio(scale);
-    image.fill(theme().base);
-    widget.render(&image, margin, {}, QWidget::DrawChildren);
-    return image;
-}
-
-void savePicture(QWidget& widget) {
-    const QImage picture = pictureOf(widget);
-    const QString path =
-        askWhereToSave(&widget, "Save as Picture", widget.accessibleName() + ".png", "Pictures (*.png)");
-    if (QImageWriter writer(path, "png"); !path.isEmpty() && !writer.write(picture)) {
-        warn(&widget, "Not Saved", path + ": " + writer.errorString());
-    }
 }
 
 } // namespace ingot::ui

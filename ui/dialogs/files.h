@@ -1,6 +1,5 @@
 #pragma once
 
-#include <QImage>
 #include <QStringList>
 
 class QWidget;
@@ -23,9 +22,5 @@ QStringList recentModels();
 void rememberModel(const QString& path);
 /// A model's name and where it is, for a list.
 QString describeModel(const QString& path);
-
-/// At twice the widget's size, on the pages' background.
-QImage pictureOf(QWidget& widget);
-void savePicture(QWidget& widget);
 
 } // namespace ingot::ui

@@ -1,8 +1,8 @@
 #include "ui/dialogs/plan_dialogs.h"
 
 #include "core/io/error.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/widgets/conversion_editor.h"
+#include "ui/widgets/form_dialog.h"
 
 #include <QJsonDocument>
 #include <QLineEdit>

@@ -59,13 +59,11 @@ void Document::setFilter(const Filter& filter) {
 }
 
 void Document::applyFilter() {
-    std::vector<std::string> words;
-    for (const QString& word : QString::fromStdString(lowerCase(filter_.text)).split(' ', Qt::SkipEmptyParts)) {
-        words.push_back(word.toStdString());
-    }
+    const std::string lowerCaseText = lowerCase(filter_.text);
+    const std::vector<std::string_view> words = split(lowerCaseText, " ");
     const bool isGlob = filter_.text.find_first_of("*?[") != std::string::npos;
     for (std::size_t i = 0; i < shown_.size(); ++i) {
-        const auto inName = [&](const std::string& word) {
+        const auto inName = [&](std::string_view word) {
             return catalog_->lowerCaseNames[i].find(word) != std::string::npos;
         };
         const bool hasType =

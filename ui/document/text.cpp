@@ -1,7 +1,7 @@
 #include "ui/document/text.h"
 
 #include <QFile>
-#include <QLocale>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -35,7 +35,7 @@ std::string formatDecibels(double sqnr) {
 }
 
 std::string formatWhole(std::uint64_t count) {
-    return QLocale(QLocale::English).toString(qulonglong{count}).toStdString();
+    return fmt::format("{}", fmt::group_digits(count));
 }
 
 std::string formatShare(std::uint64_t part, std::uint64_t whole) {

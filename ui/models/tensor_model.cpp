@@ -1,7 +1,7 @@
 #include "ui/models/tensor_model.h"
 
 #include "ui/document/text.h"
-#include "ui/models/table_model.h"
+#include "ui/widgets/table_model.h"
 #include "ui/widgets/theme.h"
 
 #include <cmath>

@@ -139,7 +139,7 @@ void BudgetPage::readSize() {
     }
     size_->setModified(false);
     try {
-        fit(parseSize(size_->text().remove(' ').toStdString()));
+        fit(parseSize(size_->text().trimmed().toStdString()));
     } catch (const Error& error) {
         clearFit();
         result_->setText(sentence(error.what()));

@@ -1,7 +1,6 @@
 #include "ui/pages/workspace.h"
 
 #include "ui/dialogs/export_dialog.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/document/text.h"
 #include "ui/pages/budget_page.h"
 #include "ui/pages/compare_page.h"
@@ -14,6 +13,7 @@
 #include "ui/pages/schemes_page.h"
 #include "ui/pages/tensor_page.h"
 #include "ui/pages/tree_panel.h"
+#include "ui/widgets/form_dialog.h"
 #include "ui/widgets/task_bar.h"
 #include "ui/widgets/theme.h"
 
@@ -41,6 +41,9 @@ constexpr std::array allPages{
     PageType{PageId::Compare, "Compare", make<ComparePage>},
     PageType{PageId::Metadata, "Metadata", make<MetadataPage>},
 };
+static_assert(std::ranges::is_sorted(allPages, {}, &PageType::id) &&
+                  allPages.back().id == static_cast<PageId>(allPages.size() - 1),
+              "A page's id is the number of its tab");
 
 QString summaryOf(const Forecast& forecast, const Document& document) {
     QStringList facts{textOf("Plan: {} converted", countOf(forecast.converted, "tensor"))};

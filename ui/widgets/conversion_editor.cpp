@@ -1,8 +1,8 @@
 #include "ui/widgets/conversion_editor.h"
 
 #include "core/io/error.h"
-#include "ui/dialogs/form_dialog.h"
 #include "ui/document/text.h"
+#include "ui/widgets/form_dialog.h"
 #include "ui/widgets/theme.h"
 
 #include <QAbstractItemView>

@@ -1,4 +1,4 @@
-#include "ui/dialogs/form_dialog.h"
+#include "ui/widgets/form_dialog.h"
 
 #include "core/io/error.h"
 #include "ui/document/text.h"

@@ -1,4 +1,4 @@
-#include "ui/models/table_model.h"
+#include "ui/widgets/table_model.h"
 
 #include "ui/document/text.h"
 
