@@ -71,6 +71,30 @@ TEST_F(Planning, GivesAFusedGroupTheSchemeChosenLastForAnyOfIt) {
     EXPECT_EQ(std::ranges::count(document().forecast()->types, "int8"), 3);
 }
 
+TEST_F(Planning, MeasuresAgainWhenTheWeightsThatShareAScaleChange) {
+    const std::vector<float> large = test::randomValues(std::size_t{64} * 256, 2, 0.3F);
+    openFile({test::randomTensor("model.layers.0.self_attn.q_proj.weight", {64, 256}),
+              test::makeTensor("model.layers.0.self_attn.k_proj.weight", {64, 256}, large)});
+    apply("nvfp4");
+    const double together = document().errors()[0];
+    select("k_proj");
+    trigger("Drop");
+    const Outcome& outcome = document().forecast()->outcome;
+    const double alone = compare(outcome.source->tensors[0], *outcome.after[0]).sqnrDb();
+    EXPECT_NE(alone, together);
+    EXPECT_EQ(document().errors()[0], alone);
+}
+
+TEST_F(Planning, ReadsNoValueAgainToApplyWhatWasPreviewed) {
+    choose("Convert to", "bf16");
+    const std::string previewed = text("Weight error (SQNR)");
+    fs::resize_file(source, 0);
+    click("Apply to All");
+    EXPECT_THAT(text("Detail"), HasSubstr("As planned"));
+    EXPECT_EQ(text("Weight error (SQNR)"), previewed);
+    EXPECT_THAT(text("Plan summary"), HasSubstr("worst weight error"));
+}
+
 TEST_F(Planning, ReordersEditsAndRemovesRules) {
     apply("f16");
     apply("bf16", "net.0.fc");

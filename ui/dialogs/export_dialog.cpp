@@ -213,9 +213,10 @@ void ExportDialog::requestQuote() {
         return;
     }
     quoteTask_.stream(
-        "Checking values", [this, converter = document_.converter(), plan = document_.plan(),
-                            wanted = wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
-            const Quote first(converter->resolve(plan), wanted);
+        "Checking values",
+        [this, converter = document_.converter(), plan = document_.plan(), forecast = document_.forecast(),
+         wanted = wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
+            const Quote first = forecast ? Quote(forecast->outcome, wanted) : Quote(converter->resolve(plan), wanted);
             post([this, first] { showQuote(first); });
             if (!first.isExact) {
                 post([this, exact = Quote(converter->settle(plan), first.destination)] { showQuote(exact); });

@@ -31,7 +31,7 @@ private:
 };
 
 Document::Document(CatalogPtr catalog, QObject* parent)
-    : QObject(parent), catalog_(std::move(catalog)), converter_(std::make_shared<Converter>(catalog_->checkpoint)),
+    : QObject(parent), catalog_(std::move(catalog)), converter_(makeLarge<Converter>(catalog_->checkpoint)),
       shown_(checkpoint().tensors.size(), true), errors_(shown_.size(), unmeasured) {
     addFindings(checkpoint().findings);
     connect(&planTask_, &Task::failed, this, [this](const QString& message) {

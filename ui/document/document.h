@@ -2,6 +2,7 @@
 
 #include "core/analysis/scan.h"
 #include "ui/document/catalog.h"
+#include "ui/document/error_meter.h"
 #include "ui/document/forecast.h"
 #include "ui/document/plan_edits.h"
 #include "ui/document/task.h"
@@ -37,6 +38,7 @@ public:
     [[nodiscard]] const CatalogPtr& catalog() const { return catalog_; }
     [[nodiscard]] const Checkpoint& checkpoint() const { return *catalog_->checkpoint; }
     [[nodiscard]] const std::shared_ptr<const Converter>& converter() const { return converter_; }
+    [[nodiscard]] const std::shared_ptr<ErrorMeter>& meter() const { return meter_; }
     /// The index of one of the checkpoint's own tensors.
     [[nodiscard]] std::size_t indexOf(const Tensor& tensor) const {
         return static_cast<std::size_t>(&tensor - checkpoint().tensors.data());
@@ -128,7 +130,7 @@ private:
 
     CatalogPtr catalog_;
     std::shared_ptr<const Converter> converter_;
-    std::shared_ptr<ErrorMeter> meter_ = std::make_shared<ErrorMeter>();
+    std::shared_ptr<ErrorMeter> meter_ = makeLarge<ErrorMeter>();
     Filter filter_;
     std::vector<bool> shown_;
     Selection selection_;

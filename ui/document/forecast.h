@@ -2,8 +2,6 @@
 
 #include "core/convert/converter.h"
 
-#include <unordered_map>
-
 namespace ingot::ui {
 
 /// What exporting a plan would give. Made on a worker thread.
@@ -23,23 +21,9 @@ struct Forecast {
 
 using ForecastPtr = std::shared_ptr<const Forecast>;
 
+/// The type label of what a source tensor becomes, or "dropped".
+std::string typeAfter(const Outcome& outcome, std::size_t index);
 /// Why a tensor is kept, and whatever else its decision says; empty if there is nothing to say.
 std::string remarkOn(const Decision& decision);
-
-/// The SQNR of each source tensor's conversion, in decibels; NaN where there is none, or none yet.
-using WeightErrors = std::vector<double>;
-
-/// Measures plans, and remembers each tensor's conversions so that an edit or an undo costs only what it changes.
-class ErrorMeter {
-public:
-    /// Calls `report` a few times a second with all that is known so far, and once at the end.
-    void measure(const Outcome& outcome, const std::function<void(const WeightErrors&)>& report);
-
-private:
-    double sqnrOf(const Outcome& outcome, std::size_t index);
-
-    std::mutex mutex_;
-    std::unordered_map<std::string, double> known_;
-};
 
 } // namespace ingot::ui

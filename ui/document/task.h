@@ -62,7 +62,7 @@ void destroyOffGuiThread(std::function<void()> destroy);
 
 /// Like make_shared, for something with parts for each tensor: taking those apart could stall the window.
 template <typename T, typename... Args>
-std::shared_ptr<const T> makeLarge(Args&&... args) {
+std::shared_ptr<T> makeLarge(Args&&... args) {
     return {new T(std::forward<Args>(args)...), [](const T* large) { destroyOffGuiThread([large] { delete large; }); }};
 }
 

@@ -25,7 +25,6 @@ struct PreviewPage::Effect {
             kept += outcome.decisions[i].kept.empty() ? 0 : 1;
             if (outcome.isConverted(i)) {
                 converted.push_back(i);
-                pairs.push_back({&outcome.source->tensors[i], outcome.after[i]});
             }
         }
         reasons = summarizeReasons(decisions);
@@ -34,9 +33,8 @@ struct PreviewPage::Effect {
 
     Outcome outcome;
     std::vector<std::size_t> listed;    ///< The converted ones first.
-    std::vector<std::size_t> converted; ///< Ascending, with one of `pairs` for each.
-    std::vector<TensorPair> pairs;
-    std::vector<std::size_t> along; ///< Not selected, but the runtime needs them converted with those that are.
+    std::vector<std::size_t> converted; ///< Ascending.
+    std::vector<std::size_t> along;     ///< Not selected, but the runtime needs them converted with those that are.
     std::uint64_t bytesBefore = 0;
     std::uint64_t bytesAfter = 0;
     std::size_t kept = 0;
@@ -50,7 +48,13 @@ PreviewPage::PreviewPage(Document& document)
       pair_(new PairView("preview", table_)) {
     setContent(pair_);
     offerWayBack();
-    refreshOn({&Document::selectionChanged, &Document::draftChanged, &Document::planChanged});
+    refreshOn({&Document::selectionChanged, &Document::planChanged});
+    // Applying changes both the plan and the draft, and one refresh does for both.
+    connect(&document, &Document::draftChanged, this, [this, &document] {
+        if (tried_ != std::pair(document.draft(), document.computesInHalf())) {
+            invalidate();
+        }
+    });
     connect(table_, &TableView::chosen, this, [&document](std::size_t tensor) { document.select({{tensor}}); });
 }
 
@@ -59,6 +63,7 @@ QString PreviewPage::status() const {
 }
 
 void PreviewPage::refresh() {
+    tried_ = {document().draft(), document().computesInHalf()};
     pair_->clear(document().selection().tensors.size() != 1);
     table_->clear();
     if (!document().draft() && document().plan().rules.empty()) {
@@ -69,27 +74,29 @@ void PreviewPage::refresh() {
         return;
     }
     setHeading(scopeName(), status());
-    task().stream("Previewing",
-                  [this, catalog = document().catalog(), converter = document().converter(), base = document().plan(),
-                   draft = document().draft(), inHalf = document().computesInHalf(),
-                   scope = document().scope()](const Task::Post& post) {
-                      const Checkpoint& source = *converter->source();
-                      Plan plan = base;
-                      plan.computeInHalf = inHalf;
-                      if (draft) {
-                          plan = withRule(plan, *draft, source, scope);
-                      }
-                      std::optional<Outcome> withoutDraft;
-                      if (draft && draft->scheme && scope.size() < source.tensors.size()) {
-                          withoutDraft = converter->resolve(base);
-                      }
-                      const auto effect = makeLarge<Effect>(converter->settle(plan, std::span(scope)), scope,
-                                                            withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
-                      post([this, effect] { showEffect(effect); });
-                      if (!effect->pairs.empty()) {
-                          post([this, effect, measured = preview(effect->pairs)] { showErrors(effect, measured); });
-                      }
-                  });
+    auto work = [this, catalog = document().catalog(), converter = document().converter(), meter = document().meter(),
+                 base = document().plan(), draft = document().draft(), inHalf = document().computesInHalf(),
+                 scope = document().scope()](const Task::Post& post) {
+        const Checkpoint& source = *converter->source();
+        Plan plan = base;
+        plan.computeInHalf = inHalf;
+        if (draft) {
+            plan = withRule(std::move(plan), *draft, source, scope);
+        }
+        std::optional<Outcome> withoutDraft;
+        if (draft && draft->scheme && scope.size() < source.tensors.size()) {
+            withoutDraft = converter->resolve(base);
+        }
+        const auto effect = makeLarge<Effect>(converter->settle(plan, std::span(scope)), scope,
+                                              withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
+        post([this, effect] { showEffect(effect); });
+        if (!effect->converted.empty()) {
+            post([this, effect, measured = meter->preview(effect->outcome, effect->converted)] {
+                showErrors(effect, measured);
+            });
+        }
+    };
+    task().stream("Previewing", std::move(work));
 }
 
 void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
@@ -100,14 +107,14 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
         const Decision& decision = outcome.decisions[i];
         if (!outcome.after[i]) {
             showNotice("The plan drops this tensor.");
-        } else if (effect->pairs.empty()) {
+        } else if (effect->converted.empty()) {
             showNotice(decision.kept.empty() ? "This tensor stays as it is."
                                              : "This tensor is kept as it is: " + sentence(decision.kept));
         } else {
             facts << textOf("{} → {}", outcome.source->tensors[i].typeLabel(), outcome.after[i]->typeLabel())
                   << textOf(remarkOn(decision));
         }
-    } else if (effect->pairs.empty() && effect->kept > 0) {
+    } else if (effect->converted.empty() && effect->kept > 0) {
         showNotice("None of these tensors is converted. Kept: " + sentence(effect->reasons), "See What Applies",
                    [this] { document().reveal(PageId::Schemes); });
     } else {
@@ -128,7 +135,8 @@ void PreviewPage::showErrors(const std::shared_ptr<const Effect>& effect, Previe
     fillTable(effect, std::move(preview.each));
     pair_->setPreview(std::move(preview));
     if (document().selection().tensors.size() == 1) {
-        pair_->setPair(*effect->pairs.front().before, *effect->pairs.front().after);
+        const std::size_t i = effect->converted.front();
+        pair_->setPair(effect->outcome.source->tensors[i], *effect->outcome.after[i]);
     }
 }
 
@@ -139,7 +147,7 @@ void PreviewPage::fillTable(const std::shared_ptr<const Effect>& effect, std::ve
         case 0:
             return {outcome.source->tensors[i].name};
         case 1:
-            return {outcome.after[i] ? outcome.after[i]->typeLabel() : "dropped"};
+            return {typeAfter(outcome, i)};
         case 4:
             return {remarkOn(outcome.decisions[i])};
         default:
