@@ -95,6 +95,17 @@ TEST_F(Planning, ReadsNoValueAgainToApplyWhatWasPreviewed) {
     EXPECT_THAT(text("Plan summary"), HasSubstr("worst weight error"));
 }
 
+TEST_F(Planning, AddsRulesOffTheGuiThreadInOrderAndLosesNoEditMadeMeanwhile) {
+    document().addRule({.cast = DType::F16}, std::array<std::size_t, 2>{0, 1});
+    document().addRule({.cast = DType::BF16}, std::array<std::size_t, 2>{1, 2});
+    EXPECT_THAT(document().plan().rules, IsEmpty());
+    document().editPlan({}, [](Plan& plan) { plan.metadata = {{"note", "new"}}; });
+    settle();
+    EXPECT_THAT(document().forecast()->types, ElementsAre("f16", "bf16", "bf16", "f32"));
+    EXPECT_EQ(document().plan().metadata.size(), 1);
+    EXPECT_EQ(document().undoStack().count(), 3);
+}
+
 TEST_F(Planning, ReordersEditsAndRemovesRules) {
     apply("f16");
     apply("bf16", "net.0.fc");

@@ -34,10 +34,13 @@ Document::Document(CatalogPtr catalog, QObject* parent)
     : QObject(parent), catalog_(std::move(catalog)), converter_(makeLarge<Converter>(catalog_->checkpoint)),
       shown_(checkpoint().tensors.size(), true), errors_(shown_.size(), unmeasured) {
     addFindings(checkpoint().findings);
-    connect(&planTask_, &Task::failed, this, [this](const QString& message) {
-        planProblem_ = message;
-        setForecast(nullptr);
-    });
+    connect(&ruleTask_, &Task::failed, this, [this] { additions_.clear(); });
+    for (const Task* task : {&ruleTask_, &planTask_}) {
+        connect(task, &Task::failed, this, [this](const QString& message) {
+            planProblem_ = message;
+            setForecast(nullptr);
+        });
+    }
     connect(&scanTask_, &Task::failed, this, [this](const QString& message) {
         const Finding failure{Severity::Error, "The values could not be scanned: " + message.toStdString()};
         scan_ = std::make_shared<Scan>(Scan{std::vector<std::optional<Summary>>(shown_.size()), {failure}});
@@ -145,11 +148,8 @@ void Document::setComputesInHalf(bool on) {
 }
 
 void Document::applyDraft(std::span<const std::size_t> tensors) {
-    editPlan(textOf(draft_->effect()), [&](Plan& plan) {
-        plan.computeInHalf = draftInHalf_;
-        plan = withRule(plan, *draft_, checkpoint(), tensors);
-    });
-    setDraft(std::nullopt);
+    additions_.push_back({*draft_, {tensors.begin(), tensors.end()}, draftInHalf_});
+    addNextRule();
 }
 
 const Target& Document::target() const {
@@ -166,8 +166,32 @@ void Document::editPlan(const QString& description, const std::function<void(Pla
 }
 
 void Document::addRule(Rule rule, std::span<const std::size_t> tensors) {
-    const QString description = textOf(rule.effect());
-    editPlan(description, [&](Plan& plan) { plan = withRule(plan, std::move(rule), checkpoint(), tensors); });
+    additions_.push_back({std::move(rule), {tensors.begin(), tensors.end()}});
+    addNextRule();
+}
+
+/// Finding the globs for a selection takes passes over every name, so it is done on a worker.
+void Document::addNextRule() {
+    if (additions_.empty()) {
+        return;
+    }
+    ruleTask_.run(
+        {},
+        [source = catalog_->checkpoint, base = plan_, next = additions_.front()] {
+            Plan plan = base;
+            plan.computeInHalf = next.computeInHalf.value_or(base.computeInHalf);
+            return withRule(std::move(plan), next.rule, *source, next.tensors);
+        },
+        [this](Plan edited) {
+            const Rule rule = std::move(additions_.front().rule);
+            additions_.pop_front();
+            if (draft_ == rule) {
+                draft_.reset();
+            }
+            editPlan(textOf(rule.effect()), [&](Plan& plan) { plan = std::move(edited); });
+            Q_EMIT draftChanged();
+            addNextRule();
+        });
 }
 
 bool Document::hasUnexportedPlan() const {
@@ -193,6 +217,7 @@ void Document::setPlan(const Plan& plan) {
     Q_EMIT errorsChanged();
     Q_EMIT planChanged();
     analyzePlan();
+    addNextRule(); // One that is under way started from the old plan.
 }
 
 void Document::setForecast(ForecastPtr forecast) {

@@ -9,6 +9,8 @@
 
 #include <QUndoStack>
 
+#include <deque>
+
 namespace ingot::ui {
 
 enum class PageId : std::uint8_t { Overview, Tensor, Layers, Preview, Schemes, Budget, Compare, Metadata };
@@ -65,7 +67,7 @@ public:
     /// Whether the graph computes in f16: a choice that goes with the draft if there is one, and else with the plan.
     [[nodiscard]] bool computesInHalf() const { return draft_ ? draftInHalf_ : plan_.computeInHalf; }
     void setComputesInHalf(bool on);
-    /// Moves the draft into the plan, for these tensors; none means all.
+    /// Moves the draft into the plan, as addRule() would.
     void applyDraft(std::span<const std::size_t> tensors);
 
     [[nodiscard]] const Plan& plan() const { return plan_; }
@@ -73,7 +75,7 @@ public:
     [[nodiscard]] QUndoStack& undoStack() { return undoStack_; }
     /// One step that can be undone.
     void editPlan(const QString& description, const std::function<void(Plan&)>& edit);
-    /// Adds a rule for these tensors; none means all.
+    /// Adds a rule for these tensors; none means all. Rules reach the plan a moment later, in the order of the calls.
     void addRule(Rule rule, std::span<const std::size_t> tensors);
     [[nodiscard]] bool hasUnexportedPlan() const;
     void markExported();
@@ -119,7 +121,14 @@ Q_SIGNALS:
 
 private:
     class PlanEdit;
+    /// A rule on its way into the plan.
+    struct Addition {
+        Rule rule;
+        std::vector<std::size_t> tensors;
+        std::optional<bool> computeInHalf;
+    };
 
+    void addNextRule();
     void setPlan(const Plan& plan);
     void setForecast(ForecastPtr forecast);
     void applyFilter();
@@ -137,6 +146,7 @@ private:
     std::optional<Rule> draft_;
     bool draftInHalf_ = false;
     Plan plan_;
+    std::deque<Addition> additions_;
     Plan exportedPlan_;
     ForecastPtr forecast_;
     QString planProblem_;
@@ -147,6 +157,7 @@ private:
     fs::path comparedPath_;
     QUndoStack undoStack_;
     Task scanTask_{this};
+    Task ruleTask_{this};
     Task planTask_{this};
     Task diskTask_{this};
 };

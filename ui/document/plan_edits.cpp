@@ -25,6 +25,9 @@ bool castsToHalf(const Rule& rule) {
 }
 
 Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors) {
+    if (tensors.size() == checkpoint.tensors.size()) {
+        tensors = {};
+    }
     std::vector<std::size_t> members(tensors.begin(), tensors.end());
     // Of two schemes in one fused group the runtime's rules may keep either, so a new one must name the whole group.
     if (rule.scheme && !members.empty() &&
