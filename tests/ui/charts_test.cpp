@@ -104,6 +104,14 @@ TEST(Treemap, GivesEachTensorItsShareWithoutOverlap) {
     }
 }
 
+TEST(Treemap, MarksALayerThatHoldsOnlyOneGroup) {
+    std::vector<Tensor> tensors;
+    for (const char* name : {"h.0.mlp.up", "h.0.mlp.down", "h.1.mlp.up", "h.1.mlp.down"}) {
+        tensors.push_back(test::randomTensor(name, {4}));
+    }
+    EXPECT_EQ(layOutTreemap(NameTree(tensors), {0, 0, 100, 100}).layers.size(), 2);
+}
+
 TEST(Viewport, ZoomsAboutThePointerAndSamplesNoFinerThanTheScreen) {
     Viewport viewport(128'000, 8192);
     viewport.resize({600, 400});

@@ -4,6 +4,7 @@
 #include <QApplication>
 #include <QFileOpenEvent>
 #include <QLabel>
+#include <QTreeView>
 
 namespace ingot::ui {
 namespace {
@@ -149,6 +150,19 @@ TEST_F(Window, FitsASmallScreenAndNamesItsControls) {
                 << page << ": " << widget->metaObject()->className();
         }
     }
+}
+
+TEST_F(Window, HasRoomInTheTreeForTheCountOfALargeGroup) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(1000);
+    for (int i = 0; i < 1000; ++i) {
+        tensors.push_back(test::makeTensor("t." + std::to_string(i), {1}, {1}));
+    }
+    openFile(tensors);
+    auto& tree = find<QTreeView>("Tensors");
+    const QModelIndex count = tree.model()->index(0, 2);
+    EXPECT_EQ(count.data().toString(), "1,000 tensors");
+    EXPECT_GE(tree.columnWidth(2), tree.sizeHintForIndex(count).width());
 }
 
 TEST_F(Window, FindsADataTypeByAnySpelling) {

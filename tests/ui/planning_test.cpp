@@ -106,6 +106,15 @@ TEST_F(Planning, AddsRulesOffTheGuiThreadInOrderAndLosesNoEditMadeMeanwhile) {
     EXPECT_EQ(document().undoStack().count(), 3);
 }
 
+TEST_F(Planning, ShowsWhatAGroupBecomes) {
+    apply("f16", "net.0");
+    EXPECT_THAT(rows("Tensors"), ElementsAre(HasSubstr("net | f32 → f16 |")));
+    type("Filter", {});
+    EXPECT_THAT(rows("Tensors"), ElementsAre(HasSubstr("net | f32 → mixed |")));
+    trigger("Undo");
+    EXPECT_THAT(rows("Tensors"), ElementsAre(HasSubstr("net | f32 |")));
+}
+
 TEST_F(Planning, ReordersEditsAndRemovesRules) {
     apply("f16");
     apply("bf16", "net.0.fc");

@@ -93,7 +93,7 @@ void SizeMap::paint(QPainter& painter) {
 
 /// Sets a layer off from its neighbours, with its number in a corner.
 void SizeMap::drawLayer(QPainter& painter, const Tile& layer) const {
-    const QString number = textOf(tree_[layer.node].label);
+    const QString number = textOf(tree_[layer.node].firstComponent());
     const QSizeF size(painter.fontMetrics().horizontalAdvance(number) + 6, painter.fontMetrics().height());
     if (layer.rect.width() > 1.5 * size.width() && layer.rect.height() > 1.5 * size.height()) {
         const QRectF tag(layer.rect.bottomRight() - QPointF(size.width() + 1, size.height() + 1), size);
@@ -111,13 +111,15 @@ void SizeMap::drawName(QPainter& painter, const Tile& tile, const QColor& fill) 
     if (room.width() < 4 * line || room.height() < 2 * line) {
         return;
     }
-    QString name = textOf(tree_[tile.node].path);
-    if (name.endsWith(".weight")) {
-        name.chop(7);
+    std::string_view path = tree_[tile.node].path;
+    for (const std::string_view idle : {".weight", ".", "/"}) {
+        path.remove_suffix(path.ends_with(idle) ? idle.size() : 0);
     }
-    while (name.contains('.') && painter.fontMetrics().horizontalAdvance(name) > room.width()) {
-        name = name.section('.', 1);
+    while (path.find_first_of("./") != std::string_view::npos &&
+           painter.fontMetrics().horizontalAdvance(textOf(path)) > room.width()) {
+        path.remove_prefix(path.find_first_of("./") + 1);
     }
+    const QString name = textOf(path);
     drawLabel(painter, {room.topLeft(), QSizeF(room.width() + 2, line)}, Qt::AlignLeft, name, inkOn(fill));
     if (room.height() > 3 * line && tree_[tile.node].isTensor()) {
         drawLabel(painter, {room.left(), room.top() + line, room.width(), line}, Qt::AlignLeft,

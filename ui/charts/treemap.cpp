@@ -1,5 +1,7 @@
 #include "ui/charts/treemap.h"
 
+#include "core/io/text.h"
+
 #include <algorithm>
 
 namespace ingot::ui {
@@ -17,7 +19,7 @@ public:
             map.tiles.push_back({rect, node, tree_[node].tensor});
             return;
         }
-        const bool isNumbered = node > 0 && tree_[node].label.find_first_not_of("0123456789") == std::string_view::npos;
+        const bool isNumbered = isNumber(tree_[node].firstComponent());
         if (isNumbered && (map.layers.empty() || !tree_[node].path.starts_with(tree_[map.layers.back().node].path))) {
             map.layers.push_back({rect, node});
         }

@@ -15,7 +15,7 @@ struct Tile {
 
 struct Treemap {
     std::vector<Tile> tiles;
-    std::vector<Tile> layers; ///< The outermost groups that have a number for a name.
+    std::vector<Tile> layers; ///< The outermost groups whose label starts with a number.
 };
 
 /// Fills a rectangle with tiles whose areas are the tensors' sizes, as square as can be, with each group's together.

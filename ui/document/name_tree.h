@@ -19,6 +19,8 @@ public:
         std::uint32_t part = none;   ///< Set for a stored part beneath a quantized weight.
         std::uint64_t bytes = 0;
 
+        /// Of the label: the "7" of "7.mlp".
+        [[nodiscard]] std::string_view firstComponent() const { return label.substr(0, label.find_first_of("./")); }
         [[nodiscard]] bool isGroup() const { return tensor == none; }
         [[nodiscard]] bool isPart() const { return part != none; }
         [[nodiscard]] bool isTensor() const { return !isGroup() && !isPart(); }

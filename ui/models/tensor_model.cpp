@@ -13,13 +13,19 @@ std::uint32_t nodeOf(const QModelIndex& index) {
     return static_cast<std::uint32_t>(index.internalId());
 }
 
+/// What a group shows once it has one more member. Empty stands for no member yet.
+std::string_view commonType(std::string_view group, std::string_view member) {
+    return group.empty() || group == member ? member : TensorModel::mixed;
+}
+
 } // namespace
 
 TensorModel::TensorModel(const Document& document, QObject* parent)
     : QAbstractItemModel(parent), document_(document), tree_(document.catalog()->tree) {
     rebuild();
     connect(&document, &Document::filterChanged, this, &TensorModel::rebuild);
-    connect(&document, &Document::errorsChanged, this, &TensorModel::refreshErrors);
+    connect(&document, &Document::errorsChanged, this, &TensorModel::followPlan);
+    connect(&document, &Document::forecastChanged, this, &TensorModel::followPlan);
 }
 
 void TensorModel::setGrouped(bool grouped) {
@@ -32,6 +38,7 @@ void TensorModel::setGrouped(bool grouped) {
 void TensorModel::rebuild() {
     beginResetModel();
     sumRows();
+    sumPlan();
     linkRows();
     sortRows();
     endResetModel();
@@ -47,22 +54,36 @@ void TensorModel::sumRows() {
             row = {.tensors = 1, .bytes = node.bytes};
             if (node.isTensor()) {
                 row.parameters = catalog.counts[node.tensor];
-                row.worstSqnr = document_.errors()[node.tensor];
-                row.type = &catalog.types[node.tensor];
+                row.type = catalog.types[node.tensor];
             }
         }
         if (row.tensors > 0 && !node.isPart()) {
             Row& group = rows_[node.parent];
-            if (group.tensors == 0) {
-                group.type = row.type;
-            } else if (!row.type || (group.type && *group.type != *row.type)) {
-                group.type = nullptr;
-            }
+            group.type = commonType(group.type, row.type);
             group.tensors += row.tensors;
             group.parameters += row.parameters;
             group.bytes += row.bytes;
-            group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
         }
+    }
+}
+
+void TensorModel::sumPlan() {
+    forecast_ = document_.forecast();
+    planned_.assign(tree_.size(), {});
+    for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
+        const NameTree::Node& node = tree_[i];
+        if (rows_[i].tensors == 0 || node.isPart()) {
+            continue;
+        }
+        Planned& row = planned_[i];
+        if (node.isTensor()) {
+            const std::string& type = document_.plannedType(node.tensor);
+            row = {document_.errors()[node.tensor], type, type != rows_[i].type};
+        }
+        Planned& group = planned_[node.parent];
+        group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
+        group.type = commonType(group.type, row.type);
+        group.changes = group.changes || row.changes;
     }
 }
 
@@ -110,7 +131,7 @@ double TensorModel::sortKey(std::uint32_t node) const {
     switch (sortColumn_) {
     case Type: {
         const std::vector<TypeTotal>& totals = document_.catalog()->totals;
-        const auto found = row.type ? std::ranges::find(totals, *row.type, &TypeTotal::label) : totals.end();
+        const auto found = std::ranges::find(totals, row.type, &TypeTotal::label);
         return static_cast<double>(found - totals.begin());
     }
     case Dimensions:
@@ -119,7 +140,7 @@ double TensorModel::sortKey(std::uint32_t node) const {
     case Size:
         return static_cast<double>(row.bytes);
     case WeightError:
-        return row.worstSqnr;
+        return planned_[node].worstSqnr;
     default:
         return node;
     }
@@ -140,15 +161,8 @@ void TensorModel::resort() {
     Q_EMIT layoutChanged({}, VerticalSortHint);
 }
 
-void TensorModel::refreshErrors() {
-    for (std::uint32_t i = 0; i < tree_.size(); ++i) {
-        const bool counts = tree_[i].isTensor() && rows_[i].tensors > 0;
-        rows_[i].worstSqnr = counts ? document_.errors()[tree_[i].tensor] : Row().worstSqnr;
-    }
-    for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
-        double& worst = rows_[tree_[i].parent].worstSqnr;
-        worst = std::fmin(worst, rows_[i].worstSqnr);
-    }
+void TensorModel::followPlan() {
+    sumPlan();
     if (sortColumn_ == WeightError) {
         resort();
     }
@@ -236,12 +250,8 @@ std::string TensorModel::typeText(std::uint32_t node) const {
     if (tree_[node].isPart()) {
         return tensorOf(tree_[node]).typeLabel();
     }
-    if (tree_[node].isGroup()) {
-        return rows_[node].type ? *rows_[node].type : "mixed";
-    }
-    const std::string& now = *rows_[node].type;
-    const std::string& planned = document_.plannedType(tree_[node].tensor);
-    return planned == now ? now : now + " → " + planned;
+    const std::string_view now = rows_[node].type;
+    return planned_[node].changes ? fmt::format("{} → {}", now, planned_[node].type) : std::string(now);
 }
 
 std::string TensorModel::cellText(std::uint32_t node, int column) const {
@@ -258,8 +268,8 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
     case Size:
         return formatBytes(row.bytes);
     default:
-        if (!std::isnan(row.worstSqnr)) {
-            return formatDecibels(row.worstSqnr);
+        if (!std::isnan(planned_[node].worstSqnr)) {
+            return formatDecibels(planned_[node].worstSqnr);
         }
         const bool isKept = tree_[node].isTensor() && document_.forecast() &&
                             !document_.forecast()->outcome.decisions[tree_[node].tensor].kept.empty();
@@ -284,12 +294,12 @@ QVariant TensorModel::colorFor(std::uint32_t node, int column) const {
     if (entry.isTensor() && !tensorOf(entry).remarks().damage.empty()) {
         return theme().danger;
     }
-    if (column == Type && entry.isTensor() && document_.plannedType(entry.tensor) != *rows_[node].type) {
+    if (column == Type && planned_[node].changes) {
         return theme().accent;
     }
     const bool isAside = entry.isGroup() && (column == Type || column == Dimensions);
-    return entry.isPart() || isAside || (column == WeightError && std::isnan(rows_[node].worstSqnr)) ? theme().muted
-                                                                                                     : QVariant();
+    return entry.isPart() || isAside || (column == WeightError && std::isnan(planned_[node].worstSqnr)) ? theme().muted
+                                                                                                        : QVariant();
 }
 
 QVariant TensorModel::data(const QModelIndex& index, int role) const {

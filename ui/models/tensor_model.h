@@ -14,6 +14,8 @@ public:
     enum Section : std::uint8_t { Name, Type, Dimensions, Parameters, Size, WeightError, SectionCount };
     /// A row's bytes as a share of its parent's.
     static constexpr int shareRole = Qt::UserRole;
+    /// The type of a group whose tensors differ.
+    static constexpr std::string_view mixed = "mixed";
 
     TensorModel(const Document& document, QObject* parent);
 
@@ -43,16 +45,22 @@ private:
         std::uint32_t childCount = 0;
         std::uint64_t parameters = 0;
         std::uint64_t bytes = 0;
+        std::string_view type;
+    };
+    /// What the plan makes of a row.
+    struct Planned {
         double worstSqnr = std::numeric_limits<double>::quiet_NaN();
-        const std::string* type = nullptr; ///< Null if they differ.
+        std::string_view type;
+        bool changes = false;
     };
 
     void rebuild();
     void sumRows();
+    void sumPlan();
     void linkRows();
     void sortRows();
     void resort();
-    void refreshErrors();
+    void followPlan();
     [[nodiscard]] std::uint32_t parentOf(std::uint32_t node) const;
     [[nodiscard]] QModelIndex indexOf(std::uint32_t node, int column = 0) const;
     [[nodiscard]] const Tensor& tensorOf(const NameTree::Node& node) const;
@@ -65,6 +73,8 @@ private:
     const Document& document_;
     const NameTree& tree_;
     std::vector<Row> rows_;
+    std::vector<Planned> planned_;
+    ForecastPtr forecast_; ///< Holds the types in planned_.
     std::vector<std::uint32_t> children_;
     bool grouped_ = true;
     int sortColumn_ = Name;

@@ -26,9 +26,9 @@ public:
     }
 };
 
-/// Of a sample of the tensors, and within reason.
+/// Of the count in a group's row and a sample of the tensors, within reason.
 std::string longestShape(std::span<const Tensor> tensors) {
-    std::string longest = "000 tensors ";
+    std::string longest = countOf(tensors.size(), "tensor") + " ";
     for (std::size_t i = 0; i < tensors.size(); i += 1 + tensors.size() / 1000) {
         if (std::string shape = formatShape(tensors[i].shape); shape.size() > longest.size()) {
             longest = std::move(shape);
@@ -139,17 +139,17 @@ void TreePanel::followFilter() {
 
 /// The columns for a plan take room only while there is one.
 void TreePanel::fitColumns() {
-    const auto widthOf = [this](const std::string& text) { return fontMetrics().horizontalAdvance(textOf(text)); };
-    int now = widthOf("mixed");
+    const auto widthOf = [this](std::string_view text) { return fontMetrics().horizontalAdvance(textOf(text)); };
+    int now = widthOf(TensorModel::mixed);
     for (const TypeTotal& total : document_.catalog()->totals) {
         now = std::max(now, widthOf(total.label));
     }
     int planned = 0;
     for (const Rule& rule : document_.plan().rules) {
         const std::string_view cast = rule.cast ? nameOf(*rule.cast) : "dropped";
-        planned = std::max(planned, widthOf(fmt::format(" → {}", rule.scheme ? rule.scheme->name() : cast)));
+        planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(rule.scheme ? rule.scheme->name() : cast)});
     }
-    view_->setColumnWidth(TensorModel::Type, std::min(now + planned + 12, 190));
+    view_->setColumnWidth(TensorModel::Type, std::min(now + (planned > 0 ? widthOf(" → ") + planned : 0) + 12, 190));
     view_->setColumnHidden(TensorModel::WeightError, planned == 0);
 
     // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
