@@ -233,6 +233,27 @@ TEST_F(Planning, ReplacesAFileOnlyWhenToldAndNeverTheSource) {
     EXPECT_EQ(openCheckpoint(folder / "old.safetensors")->tensors.size(), 4);
 }
 
+TEST_F(Planning, AsksAgainBeforeReplacingWhenTheSuggestedNameChanges) {
+    test::writeFile(folder / "weights-copy.safetensors", "old");
+    test::writeFile(folder / "weights-bf16.safetensors", "precious");
+    choose("Convert to", "bf16");
+    trigger("Export");
+    click("Replace what is there");
+    click("Apply to All");
+    EXPECT_TRUE(find<QLineEdit>("Destination").text().endsWith("weights-bf16.safetensors"));
+    EXPECT_FALSE(find("Export").isEnabled());
+}
+
+TEST_F(Planning, OffersToResumeOnlyWhileSomethingIsStopped) {
+    document().editPlan({}, [](Plan& plan) { plan.rules = {{.cast = DType::F16}}; });
+    // What Stop does, without its race against so little work.
+    document().planTask().abandon();
+    Q_EMIT document().planTask().stopped();
+    EXPECT_TRUE(shows("Resume Analysis"));
+    apply("bf16");
+    EXPECT_FALSE(shows("Resume Analysis"));
+}
+
 TEST_F(Planning, RemindsOfAConversionThatWasNeverApplied) {
     choose("Convert to", "bf16");
     trigger("Export");

@@ -225,7 +225,8 @@ void ExportDialog::requestQuote() {
 }
 
 void ExportDialog::showQuote(const Quote& quote) {
-    if (wantsSuggestion_) {
+    if (wantsSuggestion_ && destination_->text() != fromPath(quote.destination)) {
+        replace_->setChecked(false);
         const QSignalBlocker quiet(destination_);
         destination_->setText(fromPath(quote.destination));
     }

@@ -280,6 +280,10 @@ void Document::resumeAnalysis() {
     analyzePlan();
 }
 
+bool Document::canResumeAnalysis() const {
+    return (!scan_ && !scanTask_.isRunning()) || (!isMeasured_ && !planTask_.isRunning());
+}
+
 void Document::checkDisk() {
     diskTask_.run(
         {}, [source = catalog_->checkpoint] { return source->changedFile(); },

@@ -98,6 +98,7 @@ public:
     void pauseAnalysis();
     /// Starts whatever of the scan and the plan's measurement is neither done nor running.
     void resumeAnalysis();
+    [[nodiscard]] bool canResumeAnalysis() const;
 
     [[nodiscard]] const fs::path& comparedPath() const { return comparedPath_; }
     void compareWith(const fs::path& path);

@@ -130,10 +130,12 @@ QWidget* Workspace::makeDiskBanner() {
 QLayout* Workspace::makeFooter() {
     QPushButton* resume = makeButton("Resume Analysis", this, [this] { document_.resumeAnalysis(); });
     resume->hide();
+    const auto hideIfIdle = [this, resume] { resume->setHidden(resume->isHidden() || !document_.canResumeAnalysis()); };
     for (const Task* task : {&document_.scanTask(), &document_.planTask()}) {
         connect(task, &Task::stopped, resume, &QWidget::show);
+        connect(task, &Task::runningChanged, resume, hideIfIdle);
     }
-    connect(resume, &QPushButton::clicked, resume, &QWidget::hide);
+    connect(&document_, &Document::planChanged, resume, hideIfIdle);
     planSummary_->setObjectName("Plan summary");
     planSummary_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     footer_ = row({new TaskBar(document_.scanTask()), new TaskBar(document_.planTask()), resume, announcement_,
