@@ -254,6 +254,14 @@ TEST_F(Planning, OffersToResumeOnlyWhileSomethingIsStopped) {
     EXPECT_FALSE(shows("Resume Analysis"));
 }
 
+TEST_F(Planning, SetsFileAgainstFileInAChangeOfSize) {
+    const std::string before = formatBytes(fs::file_size(openFile(layers(), {{"long", std::string(50'000, 'x')}})));
+    apply("bf16");
+    EXPECT_THAT(text("Plan summary"), HasSubstr(before + " → "));
+    trigger("Export");
+    EXPECT_THAT(text("Headline"), HasSubstr(before + " → "));
+}
+
 TEST_F(Planning, RemindsOfAConversionThatWasNeverApplied) {
     choose("Convert to", "bf16");
     trigger("Export");

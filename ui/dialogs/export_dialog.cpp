@@ -230,7 +230,7 @@ void ExportDialog::showQuote(const Quote& quote) {
         const QSignalBlocker quiet(destination_);
         destination_->setText(fromPath(quote.destination));
     }
-    headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->tree[0].bytes), quote.headline));
+    headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->fileSize), quote.headline));
     details_->setText(textOf(quote.details));
     showText(notices_, bulleted(quote.notices));
     replace_->setVisible(quote.exists);

@@ -7,6 +7,9 @@ namespace ingot::ui {
 Catalog::Catalog(CheckpointPtr opened)
     : checkpoint(std::move(opened)), tree(checkpoint->tensors), totals(totalsByType(*checkpoint)),
       parameters(checkpoint->parameters()) {
+    for (const InputFile& file : checkpoint->files) {
+        fileSize += file.bytes.size();
+    }
     for (const Tensor& tensor : checkpoint->tensors) {
         counts.push_back(tensor.count());
         types.push_back(tensor.typeLabel());

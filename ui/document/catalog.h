@@ -12,6 +12,7 @@ struct Catalog {
     NameTree tree;
     std::vector<TypeTotal> totals;
     std::uint64_t parameters = 0;
+    std::uint64_t fileSize = 0;        ///< With headers and without compression, like the size of an export.
     std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.
     std::vector<std::string> types;
     std::vector<std::string> lowerCaseNames;

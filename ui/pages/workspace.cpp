@@ -50,7 +50,7 @@ QString summaryOf(const Forecast& forecast, const Document& document) {
     if (forecast.dropped > 0) {
         facts << textOf("{} dropped", formatWhole(forecast.dropped));
     }
-    facts << textOf(formatChange(document.catalog()->tree[0].bytes, *forecast.size));
+    facts << textOf(formatChange(document.catalog()->fileSize, *forecast.size));
     double worst = std::numeric_limits<double>::infinity();
     for (const double sqnr : document.errors()) {
         worst = std::fmin(worst, sqnr);
