@@ -5,6 +5,8 @@
 #include <QElapsedTimer>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ingot::ui {
 namespace {
 
