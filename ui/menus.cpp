@@ -1,5 +1,6 @@
 #include "ui/menus.h"
 
+#include "core/formats/registry.h"
 #include "ui/charts/picture.h"
 #include "ui/commands.h"
 #include "ui/dialogs/data_types_dialog.h"
@@ -71,6 +72,8 @@ bool Menus::has(const Document& document, Needs needs) {
         return !document.selection().tensors.empty();
     case Needs::OneTensor:
         return document.current() != nullptr;
+    case Needs::FreeNames:
+        return formatOf(document.checkpoint()).abilities().renames;
     case Needs::Draft:
         return document.draft().has_value();
     case Needs::Plan:
@@ -186,7 +189,7 @@ void Menus::addConvertMenu(QMenu* menu) {
         ruleForSelection(Rule::Action::Drop));
     add(menu, "&Keep Unconverted", QKeySequence("Ctrl+Shift+K"), Needs::Selection,
         ruleForSelection(Rule::Action::Keep));
-    add(menu, "&Rename Prefix…", QKeySequence("Ctrl+R"), Needs::Model, renamePrefix);
+    add(menu, "&Rename Prefix…", QKeySequence("Ctrl+R"), Needs::FreeNames, renamePrefix);
     menu->addSeparator();
     add(menu, "L&oad Recipe…", {}, Needs::Model, loadPlan);
     add(menu, "&Save Recipe…", QKeySequence::Save, Needs::Plan, savePlan);

@@ -23,7 +23,7 @@ public:
     [[nodiscard]] const QList<QAction*>& tensorActions() const { return tensorActions_; }
 
 private:
-    enum class Needs : std::uint8_t { Model, Selection, OneTensor, Draft, Plan };
+    enum class Needs : std::uint8_t { Model, Selection, OneTensor, Draft, Plan, FreeNames };
 
     QAction* add(QMenu* menu, const QString& text, const QKeySequence& key, Needs needs,
                  std::function<void(Workspace&)> command);

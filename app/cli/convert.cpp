@@ -8,6 +8,7 @@
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
+#include "core/quant/cast.h"
 
 #include <map>
 
@@ -27,10 +28,7 @@ std::pair<std::string, std::string> splitAssignment(std::string_view flag, const
 Rule ruleOf(const Arguments& arguments) {
     Rule rule{.only = arguments.only, .except = arguments.keep, .clamp = arguments.clamp};
     if (arguments.cast) {
-        rule.cast = parseDType(*arguments.cast);
-        if (!rule.cast) {
-            fail("unknown dtype \"{}\"; `ingot-cli dtypes` lists them", *arguments.cast);
-        }
+        rule.cast = requireDType(*arguments.cast);
     }
     if (arguments.quantize) {
         rule.scheme = Scheme::parse(*arguments.quantize);

@@ -1,7 +1,9 @@
 #include "app/cli/commands.h"
 #include "app/cli/report.h"
-#include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/quant/cast.h"
+
+#include <fmt/format.h>
 
 namespace ingot::cli {
 namespace {
@@ -57,11 +59,7 @@ Status runDTypes(const Arguments& arguments) {
     std::span<const DTypeInfo> types = allDTypes();
     const bool isOne = !arguments.other.empty();
     if (isOne) {
-        const std::optional<DType> type = parseDType(arguments.other);
-        if (!type) {
-            fail("unknown dtype \"{}\"; `ingot-cli dtypes` lists them", arguments.other);
-        }
-        types = {&info(*type), 1};
+        types = {&info(requireDType(arguments.other)), 1};
     }
     if (arguments.json && isOne) {
         printJson(rowOf(types.front()));

@@ -185,7 +185,8 @@ Status runStats(const Arguments& arguments) {
     for (const double level : std::span(quantileLevels).first(arguments.quantiles ? quantileLevels.size() : 0)) {
         table.columns.push_back(fmt::format("{:g}%", level * 100));
     }
-    std::ranges::transform(rows, std::back_inserter(table.rows), &TensorStatistics::toCells);
+    table.rows.resize(rows.size());
+    parallelFor(rows.size(), [&](std::size_t i) { table.rows[i] = rows[i].toCells(); });
     printTable(table, "ll" + std::string(table.columns.size(), 'r'));
     printFindings(checkpoint->findings);
     return Status::Done;

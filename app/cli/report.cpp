@@ -75,13 +75,15 @@ void printTable(const Table& table, std::string_view alignment) {
         printLine("");
         printLine(table.title);
     }
+    std::string line;
     forEachRow([&](const std::vector<std::string>& row) {
-        std::string line;
+        line.clear();
         for (std::size_t i = 0; i < std::min(row.size(), widths.size()); ++i) {
-            const std::string padding(widths[i] - std::min(widths[i], widthOf(row[i])), ' ');
-            line += "  " + (i < alignment.size() && alignment[i] == 'r' ? padding + row[i] : row[i] + padding);
+            const std::size_t padding = widths[i] - std::min(widths[i], widthOf(row[i]));
+            const std::size_t before = i < alignment.size() && alignment[i] == 'r' ? padding : 0;
+            line.append(2 + before, ' ').append(row[i]).append(padding - before, ' ');
         }
-        printLine(line.substr(0, line.find_last_not_of(' ') + 1));
+        printLine(std::string_view(line).substr(0, line.find_last_not_of(' ') + 1));
     });
 }
 

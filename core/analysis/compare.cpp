@@ -39,23 +39,6 @@ Difference differenceOf(std::span<const float> before, std::span<const float> af
     return {.signal = errors.signal, .noise = errors.noise, .maxAbsError = errors.largest, .flushed = errors.flushed};
 }
 
-bool sameBytes(const Bytes& a, const Bytes& b) {
-    std::atomic<bool> same = a.size() == b.size();
-    parallelFor(divideUp(a.size(), ByteSource::defaultGrain), [&](std::size_t chunk) {
-        const std::uint64_t offset = chunk * ByteSource::defaultGrain;
-        if (same) {
-            const Scratch<std::byte> left(std::min(ByteSource::defaultGrain, a.size() - offset));
-            const Scratch<std::byte> right(left.size());
-            a.read(offset, left.span());
-            b.read(offset, right.span());
-            if (std::memcmp(left.data(), right.data(), left.size()) != 0) {
-                same = false;
-            }
-        }
-    });
-    return same;
-}
-
 /// One tile of a pair, decoded.
 struct TilePair {
     TilePair(const TensorPair& pair, std::uint64_t first, std::size_t count) : before(count), after(count) {
@@ -141,7 +124,7 @@ void Difference::merge(const Difference& other) {
 
 Difference compare(const Tensor& before, const Tensor& after) {
     const auto differsInBytes = [&] {
-        return before.typeLabel() != after.typeLabel() || !sameBytes(before.bytes, after.bytes);
+        return before.typeLabel() != after.typeLabel() || !before.bytes.holdsSameAs(after.bytes);
     };
     if (!before.isReadable() || !after.isReadable()) {
         Job::current().advance(before.count());

@@ -46,7 +46,9 @@ Matching matchWith(const Checkpoint& a, const Checkpoint& b, const NameIndex& na
         (a.tensors[i].shape == b.tensors[*other].shape ? matching.pairs : matching.reshaped).push_back({i, *other});
     }
     for (std::size_t i = 0; i < b.tensors.size(); ++i) {
-        matching.onlyInB.insert(matching.onlyInB.end(), isMatched[i] ? 0 : 1, i);
+        if (!isMatched[i]) {
+            matching.onlyInB.push_back(i);
+        }
     }
     return matching;
 }

@@ -176,7 +176,8 @@ std::vector<std::vector<Element>> readElements(const Slice& slice, const Rect& a
 
 std::vector<double> levelsAt(const Tensor& tensor, std::uint64_t index) {
     if (!tensor.quantized) {
-        return info(tensor.dtype).bits <= 16 ? representableValues(tensor.dtype) : std::vector<double>();
+        const std::span values = representableValues(tensor.dtype);
+        return {values.begin(), values.end()};
     }
     const Encoding& encoding = tensor.quantized->encoding;
     const auto batch = index / (encoding.rows * encoding.cols);

@@ -79,7 +79,9 @@ void reportTwins(const Checkpoint& checkpoint, std::span<const std::optional<Sum
             std::erase_if(group, [&](std::size_t i) {
                 Job::current().extend(first.count());
                 const bool same = compare(first, checkpoint.tensors[i]).identical();
-                twins.insert(twins.end(), same ? 1 : 0, checkpoint.tensors[i].name);
+                if (same) {
+                    twins.push_back(checkpoint.tensors[i].name);
+                }
                 return same;
             });
             if (!twins.empty()) {

@@ -1,6 +1,7 @@
 #include "core/convert/budget.h"
 
 #include "core/convert/selection.h"
+#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
@@ -16,9 +17,14 @@ namespace {
 
 using Action = Decision::Action;
 
-/// The 16-bit float that halves an f32 tensor for this format's usual runtime.
-DType halfTypeFor(const Checkpoint& source) {
-    return source.format == "onnx" ? DType::F16 : DType::BF16;
+/// About what a tensor takes in a file, with its parts' entries in the header: small weights lose by being quantized.
+std::uint64_t footprintOf(const Tensor& tensor) {
+    constexpr std::uint64_t entry = 64;
+    std::uint64_t bytes = tensor.storedSize();
+    for (const Tensor& part : tensor.parts()) {
+        bytes += part.name.size() + entry;
+    }
+    return bytes;
 }
 
 Plan withRule(Plan plan, Rule rule) {
@@ -158,7 +164,7 @@ struct BudgetCurve::State {
                 isAsAsked =
                     isAsAsked && (!rules[rule].scheme || (decision.action == Action::Quantize &&
                                                           decision.scheme->family == rules[rule].scheme->family));
-                option.bytes += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
+                option.bytes += outcome.after[i] ? footprintOf(*outcome.after[i]) : 0;
                 if (errors[i] && errors[i]->signal > 0) {
                     signals[i] = errors[i]->signal;
                     option.noise += errors[i]->noise;
@@ -264,7 +270,7 @@ BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
     const bool hasWideFloats = std::ranges::any_of(
         source.tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F32 && tensor.shape.size() > 1; });
     if (!scope.cast && hasWideFloats) {
-        state->rules.emplace_back(scope).cast = halfTypeFor(source);
+        state->rules.emplace_back(scope).cast = formatOf(source).abilities().half;
     }
     for (const Scheme& scheme : target.budgetSchemes()) {
         state->rules.emplace_back(scope).scheme = scheme;
@@ -290,8 +296,9 @@ std::span<const BudgetCurve::Point> BudgetCurve::points() const {
 }
 
 Plan BudgetCurve::planFor(std::uint64_t bytes, const fs::path& destination) const {
-    // Headers grow with the parts that a plan adds, so the room for tensors is found by trying.
-    for (std::uint64_t room = bytes;;) {
+    // Footprints are estimates, so the room for them is found by trying, from a little too much.
+    const std::uint64_t least = state_->tensorBytes(std::vector<std::size_t>(state_->units.size()));
+    for (std::uint64_t room = least + (bytes - std::min(bytes, state_->points.front().bytes)) * 9 / 8 + 4096;;) {
         const std::vector<std::size_t> chosen = state_->choose(room);
         Plan plan = state_->planOf(chosen);
         const std::uint64_t size = state_->exactSize(plan, destination);

@@ -21,8 +21,8 @@ void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
     if (renames.empty()) {
         return;
     }
-    if (result.format != "safetensors") {
-        fail("tensors can be renamed only in safetensors; in {} the graph refers to them by name", result.format);
+    if (!formatOf(result).abilities().renames) {
+        fail("tensors cannot be renamed in {}, whose graph refers to them by name", result.format);
     }
     for (const Rename& rename : renames) {
         if (std::ranges::none_of(result.tensors,
@@ -47,7 +47,23 @@ void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
     }
 }
 
+/// Marks the tensors, and those that must share a scheme with them.
+std::vector<bool> withFused(const Checkpoint& source, const Plan& plan, std::span<const std::size_t> indexes) {
+    std::vector<bool> marks(source.tensors.size());
+    const auto mark = [&](std::size_t i) { marks[i] = true; };
+    std::ranges::for_each(indexes, mark);
+    if (!indexes.empty() && indexes.size() < marks.size()) {
+        for (const auto& group : findTarget(plan.target, source.format).fusedGroups(source)) {
+            if (std::ranges::any_of(group, [&](std::size_t i) { return marks[i]; })) {
+                std::ranges::for_each(group, mark);
+            }
+        }
+    }
+    return marks;
+}
+
 } // namespace
+
 std::string summarizeReasons(std::span<const Decision> decisions) {
     std::map<std::string_view, std::size_t> counts;
     for (const Decision& decision : decisions) {
@@ -125,32 +141,42 @@ Output Outcome::layOut(const fs::path& destination) const {
 
 Converter::Converter(CheckpointPtr source) : source_(std::move(source)), extents_(source_->tensors.size()) {}
 
-Outcome Converter::resolve(const Plan& plan) const {
-    const Checkpoint& source = *source_;
-    const Target& target = findTarget(plan.target, source.format);
-    if (plan.computeInHalf &&
-        (source.format != "onnx" || std::ranges::count(plan.rules, DType::F16, &Rule::cast) == 0)) {
-        fail("computing in f16 needs an ONNX model and a cast to f16");
-    }
-    std::unique_lock lock(mutex_);
-    const std::vector<std::optional<Extent>> extents = extents_;
-    lock.unlock();
+Converter::Extents Converter::knownExtents() const {
+    const std::scoped_lock lock(mutex_);
+    return extents_;
+}
 
+Outcome Converter::resolve(const Plan& plan) const {
+    const Extents extents = knownExtents();
+    return build(plan, decide(*source_, plan, extents), extents);
+}
+
+Outcome Converter::build(const Plan& plan, std::vector<Decision> decisions, const Extents& extents) const {
+    const Checkpoint& source = *source_;
+    const std::size_t count = source.tensors.size();
+    Outcome outcome{
+        .source = source_, .plan = plan, .decisions = std::move(decisions), .gauges = std::vector<GaugePtr>(count)};
     const Request request{source, plan.computeInHalf};
-    Outcome outcome{.source = source_, .plan = plan, .decisions = decide(request, plan, target, extents)};
+    const Target::Quantize quantize = findTarget(plan.target, source.format).quantizer(request, outcome.decisions);
+
     auto result = std::make_shared<Checkpoint>(source);
-    std::vector<bool> isDropped(source.tensors.size());
-    for (std::size_t i = 0; i < source.tensors.size(); ++i) {
+    parallelFor(count, [&](std::size_t i) {
+        const Tensor& tensor = source.tensors[i];
         const Decision& decision = outcome.decisions[i];
-        outcome.gauges.push_back(!extents[i] && restsOnValues(source.tensors[i], decision) ? std::make_shared<Gauge>()
-                                                                                           : nullptr);
-        if (decision.action == Action::Cast) {
-            result->tensors[i] = castTensor(source.tensors[i], *decision.cast, decision.clamp, outcome.gauges[i]);
+        if (!extents[i] && restsOnValues(tensor, decision)) {
+            outcome.gauges[i] = std::make_shared<Gauge>();
         }
-        isDropped[i] = decision.action == Action::Drop;
-    }
-    if (std::ranges::count(outcome.decisions, Action::Quantize, &Decision::action) != 0) {
-        target.quantize(request, outcome.decisions, outcome.gauges, result->tensors);
+        if (decision.action == Action::Cast) {
+            result->tensors[i] = castTensor(tensor, *decision.cast, decision.clamp, outcome.gauges[i]);
+        } else if (decision.action == Action::Quantize) {
+            const Fit fit = decision.fit.value_or(decision.scheme->family->defaultFit);
+            result->tensors[i] =
+                quantize(tensor, decision, {.scheme = *decision.scheme, .fit = fit, .gauge = outcome.gauges[i]});
+        }
+    });
+    std::vector<bool> isDropped(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        isDropped[i] = outcome.decisions[i].action == Action::Drop;
     }
     removeMarked(result->tensors, isDropped);
     applyRenames(*result, plan.renames);
@@ -166,33 +192,32 @@ Outcome Converter::resolve(const Plan& plan) const {
 }
 
 Outcome Converter::settle(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
-    std::vector<bool> matters(source_->tensors.size(), !indexes);
-    for (const std::size_t index : indexes.value_or(std::span<const std::size_t>())) {
-        matters[index] = true;
-    }
-    for (const auto& group : findTarget(plan.target, source_->format).fusedGroups(*source_)) {
-        if (std::ranges::any_of(group, [&](std::size_t i) { return matters[i]; })) {
-            std::ranges::for_each(group, [&](std::size_t i) { matters[i] = true; });
-        }
-    }
+    const std::vector<bool> matters =
+        indexes ? withFused(*source_, plan, *indexes) : std::vector(source_->tensors.size(), true);
+    Extents extents = knownExtents();
     for (;;) {
-        Outcome outcome = resolve(plan);
+        std::vector<Decision> decisions = decide(*source_, plan, extents);
         std::vector<const Tensor*> unread;
         Job::current().begin(0);
         for (const Tensor& tensor : source_->tensors) {
-            if (outcome.gauges[tensor.id] && matters[tensor.id]) {
+            if (matters[tensor.id] && !extents[tensor.id] && restsOnValues(tensor, decisions[tensor.id])) {
                 unread.push_back(&tensor);
                 Job::current().extend(tensor.count());
             }
         }
-        if (unread.empty()) {
-            return outcome;
-        }
+        std::atomic<bool> isFinal = true;
         parallelFor(unread.size(), [&](std::size_t i) {
-            const Extent extent = measureExtent(*unread[i]);
+            const std::size_t id = unread[i]->id;
+            extents[id] = measureExtent(*unread[i]);
+            if (!whyRuined(*extents[id], decisions[id]).empty()) {
+                isFinal = false;
+            }
             const std::scoped_lock lock(mutex_);
-            extents_[unread[i]->id] = extent;
+            extents_[id] = extents[id];
         });
+        if (isFinal) {
+            return build(plan, std::move(decisions), extents);
+        }
     }
 }
 

@@ -48,9 +48,14 @@ public:
     [[nodiscard]] std::optional<Outcome> revise(Outcome& outcome) const;
 
 private:
+    using Extents = std::vector<std::optional<Extent>>;
+
+    [[nodiscard]] Extents knownExtents() const;
+    [[nodiscard]] Outcome build(const Plan& plan, std::vector<Decision> decisions, const Extents& extents) const;
+
     CheckpointPtr source_;
     mutable std::mutex mutex_;
-    mutable std::vector<std::optional<Extent>> extents_;
+    mutable Extents extents_;
 };
 
 /// Why tensors are kept, commonest first: "a norm (61); an embedding (1)".

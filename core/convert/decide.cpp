@@ -1,8 +1,10 @@
 #include "core/convert/decide.h"
 
 #include "core/convert/selection.h"
+#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/quant/cast.h"
+#include "core/targets/registry.h"
 
 #include <algorithm>
 
@@ -31,7 +33,7 @@ std::string whyNotThisKind(const Tensor& tensor, DType target) {
     return info(target).isFloat() ? "not a float tensor" : "not an integer tensor";
 }
 
-void applyConversion(const Rule& rule, const Tensor& tensor, Decision& decision) {
+void applyConversion(const Rule& rule, std::size_t number, const Tensor& tensor, Decision& decision) {
     const Remarks& remarks = tensor.remarks();
     if (remarks.foreignLayout) {
         fail("{} is {}. It is never guessed at, so leave it out of the conversion", tensor.name, remarks.pinned);
@@ -50,7 +52,8 @@ void applyConversion(const Rule& rule, const Tensor& tensor, Decision& decision)
                 .cast = cast,
                 .scheme = rule.scheme,
                 .fit = rule.fit,
-                .clamp = rule.clamp};
+                .clamp = rule.clamp,
+                .rule = number};
     if (!remarks.damage.empty() || !remarks.pinned.empty()) {
         decision = {.kept = remarks.damage.empty() ? remarks.pinned : remarks.damage};
     }
@@ -75,7 +78,8 @@ std::vector<Decision> followRules(const Checkpoint& source, const Plan& plan) {
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             const bool converts = rule.action == Rule::Action::Convert && (rule.cast || rule.scheme);
             if (selected[i] && converts) {
-                applyConversion(rule, source.tensors[i], decisions[i]);
+                applyConversion(rule, static_cast<std::size_t>(&rule - plan.rules.data()), source.tensors[i],
+                                decisions[i]);
             } else if (selected[i] && rule.action == Rule::Action::Drop) {
                 decisions[i] = {.action = Action::Drop};
             } else if (selected[i] || (named[i] && converts && decisions[i].action == Action::Copy)) {
@@ -119,15 +123,20 @@ bool restsOnValues(const Tensor& tensor, const Decision& decision) {
     return !decision.clamp && !holdsAll;
 }
 
-std::vector<Decision> decide(const Request& request, const Plan& plan, const Target& target,
+std::vector<Decision> decide(const Checkpoint& source, const Plan& plan,
                              std::span<const std::optional<Extent>> extents) {
-    std::vector<Decision> asked = followRules(request.source, plan);
+    const Target& target = findTarget(plan.target, source.format);
+    if (plan.computeInHalf && (!formatOf(source).abilities().computesInHalf ||
+                               std::ranges::count(plan.rules, DType::F16, &Rule::cast) == 0)) {
+        fail("computing in f16 needs an ONNX model and a cast to f16");
+    }
+    std::vector<Decision> asked = followRules(source, plan);
     // The target may bring in more tensors or change what happens to one, so its answer is checked, and it is asked
     // again knowing what must be kept. Each round only takes conversions away.
     for (;;) {
         std::vector<Decision> decisions = asked;
-        target.review(request, decisions);
-        dropIdleCasts(request.source, decisions);
+        target.review({source, plan.computeInHalf}, decisions);
+        dropIdleCasts(source, decisions);
         bool isFinal = true;
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             std::string reason = extents[i] ? whyRuined(*extents[i], decisions[i]) : "";

@@ -6,7 +6,8 @@
 namespace ingot {
 
 /// What a plan does to each tensor: by its rules, by the target's, and by the values whose extents are known.
-std::vector<Decision> decide(const Request& request, const Plan& plan, const Target& target,
+/// Throws Error for a plan that cannot be carried out.
+std::vector<Decision> decide(const Checkpoint& source, const Plan& plan,
                              std::span<const std::optional<Extent>> extents);
 
 /// Why the decision would ruin values of this extent; empty if it would not.

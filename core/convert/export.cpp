@@ -3,6 +3,7 @@
 #include "core/archive/writer.h"
 #include "core/convert/publication.h"
 #include "core/convert/tensor_map.h"
+#include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
 #include "core/formats/registry.h"
 #include "core/targets/registry.h"
@@ -12,14 +13,12 @@
 namespace ingot {
 namespace {
 
-/// What to call a model: a cache keeps it at `models--owner--name/snapshots/<hash>`, and many files are just "model".
+/// Where to put an export of a model, and what to call it. Nothing belongs in a cache.
 std::pair<fs::path, std::string> placeAndName(const Checkpoint& source) {
     const fs::path path = (fs::absolute(source.path).lexically_normal() / "").parent_path();
-    for (fs::path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
-        if (const std::string name = folder.filename().string(); name.starts_with("models--")) {
-            const char* home = std::getenv("HOME");
-            return {home ? home : ".", name.substr(name.rfind("--") + 2)};
-        }
+    if (const std::optional<std::string> name = cachedModelName(path)) {
+        const char* home = std::getenv("HOME");
+        return {home ? home : ".", *name};
     }
     return {path.parent_path(), (source.isFolder ? path.filename() : withoutCompression(path).stem()).string()};
 }
@@ -43,7 +42,9 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
     constexpr std::uint64_t small = 16;
     std::vector<std::size_t> smallOnes;
     for (const Tensor& tensor : converter.source()->tensors) {
-        smallOnes.insert(smallOnes.end(), tensor.count() <= small ? 1 : 0, tensor.id);
+        if (tensor.count() <= small) {
+            smallOnes.push_back(tensor.id);
+        }
     }
     Outcome outcome = converter.settle(plan, smallOnes);
     Output output = layOut(outcome, destination);
@@ -92,7 +93,7 @@ fs::path suggestDestination(const Outcome& outcome) {
     const bool isFolder =
         (source.isFolder || outcome.plan.shardSize) && !findTarget(outcome.plan.target, source.format).loadsOneFile();
     return place / fmt::format("{}-{}{}", name, effects.size() > 1 ? "mixed" : effects.front(),
-                               isFolder ? "" : outputFormat(source, {}).extension());
+                               isFolder ? "" : formatOf(source).extension());
 }
 
 } // namespace ingot

@@ -7,7 +7,6 @@
 #include "core/formats/registry.h"
 #include "core/formats/safetensors/companions.h"
 #include "core/io/disk.h"
-#include "core/io/job.h"
 
 #include <algorithm>
 
@@ -49,20 +48,6 @@ CheckpointPtr tryOpen(const fs::path& path) {
     } catch (const Error&) {
         return nullptr;
     }
-}
-
-bool haveSameContent(const Bytes& a, const Bytes& b) {
-    constexpr std::uint64_t step = ByteSource::defaultGrain;
-    std::atomic<bool> same = a.size() == b.size();
-    parallelFor(divideUp(a.size(), step), [&](std::size_t i) {
-        if (same) {
-            const std::uint64_t size = std::min(step, a.size() - i * step);
-            if (a.slice(i * step, size).toString() != b.slice(i * step, size).toString()) {
-                same = false;
-            }
-        }
-    });
-    return same;
 }
 
 /// Writes a model's files with the same content in another compression, which may be none.
@@ -143,7 +128,7 @@ private:
 
     static bool holds(const fs::path& path, const Bytes& content) {
         try {
-            return haveSameContent(archive::spooled(openWeightsFile(path).bytes), content);
+            return archive::spooled(openWeightsFile(path).bytes).holdsSameAs(content);
         } catch (const Error&) {
             return false;
         }

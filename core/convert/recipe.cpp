@@ -1,15 +1,15 @@
 #include "core/convert/recipe.h"
 
 #include "core/convert/publication.h"
-#include "core/formats/safetensors/json.h"
+#include "core/formats/registry.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
+#include "core/quant/cast.h"
 
 #include <fstream>
 
 namespace ingot {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr int version = 1;
 constexpr std::size_t largestRecipe = std::size_t{256} << 20;
@@ -54,10 +54,7 @@ Rule ruleOf(const Json& json) {
               .except = json.value("except", std::vector<std::string>()),
               .clamp = json.value("clamp", false)};
     if (json.contains("cast")) {
-        rule.cast = parseDType(json["cast"].get<std::string>());
-        if (!rule.cast) {
-            fail("unknown dtype {}", json["cast"].dump());
-        }
+        rule.cast = requireDType(json["cast"].get<std::string>());
     }
     if (json.contains("quantize")) {
         rule.scheme = Scheme::parse(json["quantize"].get<std::string>());
@@ -69,7 +66,7 @@ Rule ruleOf(const Json& json) {
 }
 
 Plan planOf(const Json& json) {
-    const std::int64_t found = safetensors::integerOf(json, "ingot_recipe");
+    const std::int64_t found = integerOf(json, "ingot_recipe");
     if (found != version) {
         fail("{}", found > version ? "it was saved by a newer Ingot; update to read it"
                                    : "it is not a recipe: it has no \"ingot_recipe\" version");
@@ -169,12 +166,12 @@ std::string quotePath(const fs::path& path) {
 } // namespace
 
 std::string toRecipe(const Plan& plan) {
-    return safetensors::dumpJson(toJson(plan), 2);
+    return dumpJson(toJson(plan), 2);
 }
 
 Plan fromRecipe(std::string_view json) {
     try {
-        return planOf(safetensors::parseJson(json));
+        return planOf(parseJson(json));
     } catch (const Json::exception& error) {
         const std::string_view what = error.what();
         fail("a value is missing or of the wrong kind: {}", what.substr(what.find("] ") + 2));
@@ -200,7 +197,7 @@ Plan loadRecipe(const fs::path& path) {
 }
 
 void saveRecipe(const Plan& plan, const fs::path& path) {
-    if (lowerCase(path.extension().string()) == ".safetensors" || lowerCase(path.extension().string()) == ".onnx") {
+    if (std::ranges::count(allFormats(), lowerCase(path.extension().string()), &Format::extension) != 0) {
         fail("{}: is a model's name; end a recipe's name in .json", path.string());
     }
     publish({Bytes::fromString(toRecipe(plan))}, path, true);

@@ -149,6 +149,20 @@ const Stretch* make(const Step& step, const Stretch* stretches) {
     return stretches + source.partCount();
 }
 
+/// Smallest first: a file takes one write at a time, and a small one that came last would wait for another thread's.
+std::vector<Stretch> joinNeighbours(std::span<Stretch* const> ordered) {
+    std::vector<Stretch> joined;
+    for (const Stretch* stretch : ordered) {
+        if (!joined.empty() && stretch->place == *joined.back().place + joined.back().size) {
+            joined.back().size += stretch->size;
+        } else if (stretch->place) {
+            joined.push_back(*stretch);
+        }
+    }
+    std::ranges::sort(joined, {}, &Stretch::size);
+    return joined;
+}
+
 /// Makes the steps in one buffer, in the file's order, since a few large writes cost far less than many small ones.
 void write(std::span<const Step> steps, const StagedFile& file) {
     std::vector<Stretch> stretches = stretchesOf(steps);
@@ -163,15 +177,9 @@ void write(std::span<const Step> steps, const StagedFile& file) {
     for (const Stretch* next = stretches.data(); const Step& step : steps) {
         next = make(step, next);
     }
-    for (auto next = ordered.begin(); next != ordered.end();) {
-        Stretch joined = **next;
-        for (++next; joined.place && next != ordered.end() && (*next)->place == *joined.place + joined.size; ++next) {
-            joined.size += (*next)->size;
-        }
-        if (joined.place) {
-            file.write(*joined.place, {joined.room, joined.size});
-            Job::current().advance(joined.size);
-        }
+    for (const Stretch& joined : joinNeighbours(ordered)) {
+        file.write(*joined.place, {joined.room, joined.size});
+        Job::current().advance(joined.size);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 #include <limits>
+#include <mutex>
 
 namespace ingot {
 namespace {
@@ -83,6 +84,18 @@ double floatOfBits(const DTypeInfo& type, std::uint32_t bits) {
         return sign * std::ldexp(mantissa, 1 - bias - mantissaBits);
     }
     return sign * std::ldexp(mantissa + (1U << mantissaBits), exponent - bias - mantissaBits);
+}
+
+std::vector<double> listValues(DType type) {
+    std::vector<double> values;
+    for (std::uint32_t bits = 0; info(type).bits <= 16 && bits < 1U << info(type).bits; ++bits) {
+        if (const double value = valueOfBits(type, bits); std::isfinite(value)) {
+            values.push_back(value);
+        }
+    }
+    std::ranges::sort(values);
+    values.erase(std::ranges::unique(values).begin(), values.end());
+    return values;
 }
 
 } // namespace
@@ -190,15 +203,10 @@ bool canCast(DType from, DType to) {
            (info(to).isFloat() ? info(from).isFloat() : info(from).isInteger());
 }
 
-std::vector<double> representableValues(DType type) {
-    std::vector<double> values;
-    for (std::uint32_t bits = 0; info(type).bits <= 16 && bits < 1U << info(type).bits; ++bits) {
-        if (const double value = valueOfBits(type, bits); std::isfinite(value)) {
-            values.push_back(value);
-        }
-    }
-    std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
+std::span<const double> representableValues(DType type) {
+    static std::array<std::pair<std::once_flag, std::vector<double>>, table.size()> listed;
+    auto& [once, values] = listed[static_cast<std::size_t>(type)];
+    std::call_once(once, [&] { values = listValues(type); });
     return values;
 }
 

@@ -115,7 +115,7 @@ std::span<const DType> castTargets();
 bool canCast(DType from, DType to);
 
 /// The finite values of a type of at most 16 bits, ascending.
-std::vector<double> representableValues(DType type);
+std::span<const double> representableValues(DType type);
 /// The value of one element of at most 32 bits. This is the definition; the kernels are the fast way.
 double valueOfBits(DType type, std::uint32_t bits);
 

@@ -32,6 +32,14 @@ struct Output {
     [[nodiscard]] std::uint64_t modelSize() const;
 };
 
+/// What a plan may ask of a model in some format.
+struct Abilities {
+    bool renames = false; ///< Nothing in the file refers to a tensor by its name.
+    bool shards = false;
+    bool computesInHalf = false;
+    DType half = DType::F16; ///< The 16-bit float that its usual runtime takes best.
+};
+
 /// A file format. Adding one takes a subclass and a line in registry.cpp.
 class Format {
 public:
@@ -40,6 +48,7 @@ public:
     [[nodiscard]] virtual std::string_view name() const = 0;
     /// With its dot.
     [[nodiscard]] virtual std::string_view extension() const = 0;
+    [[nodiscard]] virtual Abilities abilities() const = 0;
     /// Whether a file that starts with `head` (its first 512 bytes at most) looks like this format.
     [[nodiscard]] virtual bool probe(std::string_view head) const = 0;
     /// Reads headers only. Throws Error if nothing can be shown; lesser faults become findings.

@@ -99,7 +99,9 @@ void nameDamageAfterTensors(const CheckpointPtr& checkpoint) {
             const CheckpointPtr owner = weak.lock();
             std::vector<std::string_view> names;
             for (const Tensor& tensor : owner ? std::span(owner->tensors) : std::span<const Tensor>()) {
-                names.insert(names.end(), isHit(tensor, source, ranges) ? 1 : 0, tensor.name);
+                if (isHit(tensor, source, ranges)) {
+                    names.push_back(tensor.name);
+                }
             }
             return names.empty() ? "" : listOf(names, 50);
         });

@@ -25,7 +25,7 @@ const Format* formatByExtension(const fs::path& path) {
     return format == formats.end() ? nullptr : *format;
 }
 
-const Format& formatOf(const InputFile& file) {
+const Format& recognize(const InputFile& file) {
     const std::string head = file.bytes.slice(0, std::min<std::uint64_t>(file.bytes.size(), 512)).toString();
     // A safetensors file starts with a length, which may happen to spell any signature.
     if (const std::string_view impostor = describeImpostor(head);
@@ -53,7 +53,7 @@ Checkpoint readPath(const fs::path& path) {
         return fs::is_directory(path, ignored) ? safetensors::readFolder(path) : safetensors::readIndexed(path);
     }
     const InputFile file = openModelFile(path);
-    const Format& format = formatOf(file);
+    const Format& format = recognize(file);
     Checkpoint checkpoint = format.read(file);
     checkpoint.format = format.name();
     return checkpoint;
@@ -66,6 +66,10 @@ std::span<const Format* const> allFormats() {
     return formats;
 }
 
+const Format& formatOf(const Checkpoint& checkpoint) {
+    return **std::ranges::find(allFormats(), checkpoint.format, &Format::name);
+}
+
 const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destination) {
     if (const Format* format = formatByExtension(destination)) {
         return *format;
@@ -76,7 +80,7 @@ const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destina
         fail("{}: Ingot does not write {} files; end the name in .safetensors or .onnx", destination.string(),
              extensionOf(destination));
     }
-    return **std::ranges::find(allFormats(), checkpoint.format, &Format::name);
+    return formatOf(checkpoint);
 }
 
 CheckpointPtr openCheckpoint(const fs::path& path) {

@@ -6,6 +6,8 @@ namespace ingot {
 
 std::span<const Format* const> allFormats();
 
+const Format& formatOf(const Checkpoint& checkpoint);
+
 /// The format that an export to `destination` has: by its extension, less any compression, else the checkpoint's own.
 const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destination);
 

@@ -1,6 +1,7 @@
 #include "core/io/bytes.h"
 
 #include "core/io/error.h"
+#include "core/io/job.h"
 #include "core/io/scratch.h"
 
 #include <algorithm>
@@ -102,6 +103,23 @@ void Bytes::readStrided(std::uint64_t offset, std::uint64_t pitch, std::size_t w
             std::memcpy(&out[(first + run) * width], &buffer[run * pitch], width);
         }
     }
+}
+
+bool Bytes::holdsSameAs(const Bytes& other) const {
+    constexpr std::uint64_t step = ByteSource::defaultGrain;
+    std::atomic<bool> same = size_ == other.size_;
+    parallelFor(divideUp(size_, step), [&](std::size_t chunk) {
+        if (same) {
+            const Scratch<std::byte> ours(std::min(step, size_ - chunk * step));
+            const Scratch<std::byte> theirs(ours.size());
+            read(chunk * step, ours.span());
+            other.read(chunk * step, theirs.span());
+            if (std::memcmp(ours.data(), theirs.data(), ours.size()) != 0) {
+                same = false;
+            }
+        }
+    });
+    return same;
 }
 
 std::string Bytes::toString() const {

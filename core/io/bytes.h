@@ -57,6 +57,8 @@ public:
     void read(std::uint64_t offset, std::span<std::byte> out) const;
     /// Fills `out` with runs of `width` bytes that lie `pitch` apart.
     void readStrided(std::uint64_t offset, std::uint64_t pitch, std::size_t width, std::span<std::byte> out) const;
+    /// Compares on the worker threads.
+    [[nodiscard]] bool holdsSameAs(const Bytes& other) const;
     /// All of it at once: for headers and other small things.
     [[nodiscard]] std::string toString() const;
 

@@ -113,6 +113,7 @@ std::uint64_t parseSize(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
     std::vector<std::string_view> pieces;
+    pieces.reserve(8);
     for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
         end = text.find_first_of(separators);
         pieces.push_back(text.substr(0, end));
@@ -157,8 +158,9 @@ bool naturalLess(std::string_view a, std::string_view b) {
 }
 
 std::string printable(std::string_view text) {
-    std::string result;
-    result.reserve(text.size());
+    const std::string_view plain(text.begin(), std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }));
+    std::string result(plain);
+    text.remove_prefix(plain.size());
     while (!text.empty()) {
         const std::size_t length = printableLength(text);
         if (length == 0) {

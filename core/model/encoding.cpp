@@ -90,13 +90,15 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
 
 /// The numbers that a grid of at most 8 bits can hold, ascending.
 std::vector<double> numbersOf(const Grid& grid) {
-    std::vector<double> numbers(grid.table.begin(), grid.table.end());
-    if (numbers.empty()) {
-        numbers = representableValues(grid.oddBits != 0 ? DType::U8 : grid.dtype);
-        numbers.resize(std::min(numbers.size(), std::size_t{1} << std::min(grid.bits(), 16)));
-        std::ranges::transform(numbers, numbers.begin(), [&](double number) { return number + grid.bias; });
+    if (!grid.table.empty()) {
+        std::vector<double> numbers(grid.table.begin(), grid.table.end());
+        std::ranges::sort(numbers);
+        return numbers;
     }
-    std::ranges::sort(numbers);
+    const std::span stored = representableValues(grid.oddBits != 0 ? DType::U8 : grid.dtype);
+    std::vector<double> numbers(std::min(stored.size(), std::size_t{1} << std::min(grid.bits(), 16)));
+    std::ranges::transform(stored.first(numbers.size()), numbers.begin(),
+                           [&](double number) { return number + grid.bias; });
     return numbers;
 }
 

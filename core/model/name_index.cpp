@@ -1,5 +1,6 @@
 #include "core/model/name_index.h"
 
+#include "core/io/parallel_sort.h"
 #include "core/io/text.h"
 
 #include <algorithm>
@@ -35,7 +36,7 @@ std::optional<std::size_t> NameIndex::find(std::string_view name) const {
 std::vector<const Tensor*> inNaturalOrder(std::span<const Tensor> tensors) {
     std::vector<const Tensor*> ordered(tensors.size());
     std::ranges::transform(tensors, ordered.begin(), [](const Tensor& tensor) { return &tensor; });
-    std::ranges::stable_sort(ordered, naturalLess, &Tensor::name);
+    parallelSort(ordered, naturalLess, &Tensor::name);
     return ordered;
 }
 

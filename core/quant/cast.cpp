@@ -85,6 +85,14 @@ double afterCast(double value, DType to) {
 
 } // namespace
 
+DType requireDType(std::string_view spelling) {
+    const std::optional<DType> type = parseDType(spelling);
+    if (!type) {
+        fail("unknown dtype \"{}\"; `ingot-cli dtypes` lists them", spelling);
+    }
+    return *type;
+}
+
 Tensor castTensor(const Tensor& source, DType to, bool clamp, GaugePtr gauge) {
     if (!canCast(source.valueType(), to)) {
         fail("{}: {} cannot be cast to {}", source.name, source.typeLabel(), nameOf(to));

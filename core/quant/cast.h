@@ -4,6 +4,9 @@
 
 namespace ingot {
 
+/// The type that a user names. Throws Error.
+DType requireDType(std::string_view spelling);
+
 /// The tensor as plain elements of type `to`, made on demand and rounded once, to nearest even.
 /// Values out of range saturate if `clamp` is set; otherwise see whyNotCast() first.
 Tensor castTensor(const Tensor& source, DType to, bool clamp = false, GaugePtr gauge = nullptr);

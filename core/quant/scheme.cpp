@@ -70,7 +70,7 @@ std::string_view nameOf(Fit fit) {
 }
 
 Fit parseFit(std::string_view name) {
-    for (const Fit fit : {Fit::MinMax, Fit::Search}) {
+    for (const Fit fit : allFits) {
         if (name == nameOf(fit)) {
             return fit;
         }

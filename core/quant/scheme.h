@@ -15,6 +15,8 @@ enum class Fit : std::uint8_t {
     Search, ///< The candidate range with the least squared error.
 };
 
+inline constexpr std::array allFits{Fit::MinMax, Fit::Search};
+
 std::string_view nameOf(Fit fit);
 /// Throws Error.
 Fit parseFit(std::string_view name);

@@ -75,14 +75,11 @@ public:
         linear::settleQuantizedInput(request.source, decisions, safetensors::comfyUiLayout);
     }
 
-    void quantize(const Request& /*request*/, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
-                  std::span<Tensor> tensors) const override {
-        for (std::size_t i = 0; i < decisions.size(); ++i) {
-            if (decisions[i].action == Action::Quantize) {
-                tensors[i] = safetensors::toComfyUi(tensors[i], linear::floatTypeFor(tensors[i], decisions[i]),
-                                                    quantizeOptions(decisions[i], gauges[i]));
-            }
-        }
+    [[nodiscard]] Quantize quantizer(const Request& /*request*/,
+                                     std::span<const Decision> /*decisions*/) const override {
+        return [](const Tensor& tensor, const Decision& decision, const QuantizeOptions& options) {
+            return safetensors::toComfyUi(tensor, linear::floatTypeFor(tensor, decision), options);
+        };
     }
 };
 

@@ -23,11 +23,12 @@ LayerName::LayerName(const Tensor& tensor) : path(lowerCase(tensor.name)) {
         path.resize(path.size() - weightSuffix.size());
     }
     // A layer in a list goes by the list's name.
-    std::vector<std::string_view> words = split(path, "./");
-    while (words.size() > 1 && isNumber(words.back())) {
-        words.pop_back();
+    std::string_view rest = path;
+    const auto lastWord = [&] { return rest.substr(rest.find_last_of("./") + 1); };
+    while (lastWord().size() < rest.size() && isNumber(lastWord())) {
+        rest.remove_suffix(lastWord().size() + 1);
     }
-    leaf = words.back();
+    leaf = lastWord();
 }
 
 bool LayerName::isInBlock() const {

@@ -174,16 +174,12 @@ public:
         review.requireOpset();
     }
 
-    void quantize(const Request& request, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
-                  std::span<Tensor> tensors) const override {
-        for (std::size_t index = 0; index < decisions.size(); ++index) {
-            if (decisions[index].action == Action::Quantize) {
-                QuantizeOptions options = quantizeOptions(decisions[index], gauges[index]);
-                // With signed scales in both, the search gave worse outputs on most of the models measured.
-                options.fit = decisions[index].fit.value_or(Fit::MinMax);
-                tensors[index] = candidateOf(request, index).quantized(options);
-            }
-        }
+    [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> /*decisions*/) const override {
+        return [&request](const Tensor& tensor, const Decision& decision, QuantizeOptions options) {
+            // With signed scales in both, the search gave worse outputs on most of the models measured.
+            options.fit = decision.fit.value_or(Fit::MinMax);
+            return candidateOf(request, tensor.id).quantized(std::move(options));
+        };
     }
 };
 

@@ -7,10 +7,4 @@ void Decision::keep(std::string reason) {
     kept = std::move(reason);
 }
 
-QuantizeOptions quantizeOptions(const Decision& decision, GaugePtr gauge) {
-    return {.scheme = *decision.scheme,
-            .fit = decision.fit.value_or(decision.scheme->family->defaultFit),
-            .gauge = std::move(gauge)};
-}
-
 } // namespace ingot

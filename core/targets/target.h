@@ -15,8 +15,9 @@ struct Decision {
     std::optional<Scheme> scheme;
     std::optional<Fit> fit; ///< Empty for the scheme's default.
     bool clamp = false;
-    std::string kept; ///< Why it does not get what the plan asked for: "a norm". Empty if it does.
-    std::string note; ///< What else the user should see: "converted with the q_proj that it is fused to".
+    std::size_t rule = 0; ///< Which of the plan's rules asked for it.
+    std::string kept;     ///< Why it does not get what the plan asked for: "a norm". Empty if it does.
+    std::string note;     ///< What else the user should see: "converted with the q_proj that it is fused to".
 
     /// Takes back a quantization, leaving the cast if there is one; or takes back a cast.
     void keep(std::string reason);
@@ -60,13 +61,10 @@ public:
         return {};
     }
 
-    /// Builds the quantized form of each tensor whose decision is to quantize, in place. `tensors` starts as a
-    /// copy of the source's; `gauges` has one for each decision to quantize, to pass on to quantize().
-    virtual void quantize(const Request& request, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
-                          std::span<Tensor> tensors) const = 0;
+    /// Makes the quantized form of one tensor, from the options that follow from its decision. Safe from any thread.
+    using Quantize = std::function<Tensor(const Tensor&, const Decision&, QuantizeOptions)>;
+    /// For carrying out reviewed decisions. The request must outlive it.
+    [[nodiscard]] virtual Quantize quantizer(const Request& request, std::span<const Decision> decisions) const = 0;
 };
-
-/// The options that follow from a decision to quantize.
-QuantizeOptions quantizeOptions(const Decision& decision, GaugePtr gauge);
 
 } // namespace ingot

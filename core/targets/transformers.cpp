@@ -1,10 +1,11 @@
 #include "core/targets/transformers.h"
 
-#include "core/formats/safetensors/json.h"
 #include "core/formats/safetensors/layouts/comfyui.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/formats/safetensors/model.h"
 #include "core/io/error.h"
+#include "core/io/job.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/targets/architectures.h"
 #include "core/targets/linear_layers.h"
@@ -103,7 +104,7 @@ public:
 private:
     /// Empty without a config.
     [[nodiscard]] std::string typeOf(const Tensor& tensor) const {
-        return safetensors::textOf(*model_.componentOf(tensor).config, "model_type");
+        return textOf(*model_.componentOf(tensor).config, "model_type");
     }
 
     [[nodiscard]] std::string whyNotLoaded(const Tensor& tensor) const {
@@ -167,19 +168,22 @@ private:
     bool hasBlocks_ = false;
 };
 
-/// Gives every member of a bond the same decision: the most bits that any was asked for, or none if one is kept.
+/// Gives every member of a bond the same decision: the most bits that any was asked for, by the latest rule, or none if
+/// one is kept.
 void reconcile(const Checkpoint& source, const Judge& judge, const Bond& bond, std::span<Decision> decisions) {
-    const auto bits = [&](std::size_t i) {
-        return decisions[i].action == Action::Quantize ? info(decisions[i].scheme->element()).bits : 0;
+    const auto rank = [&](std::size_t i) {
+        return std::pair(decisions[i].action == Action::Quantize ? info(decisions[i].scheme->element()).bits : 0,
+                         decisions[i].rule);
     };
-    const std::size_t leader = std::ranges::max(bond.members, {}, bits);
+    const std::size_t leader = std::ranges::max(bond.members, {}, rank);
     const Decision lead = decisions[leader];
     if (lead.action != Action::Quantize) {
         return;
     }
     const auto blocker = std::ranges::find_if(bond.members, [&](std::size_t i) {
         const Tensor& tensor = source.tensors[i];
-        return decisions[i].action != Action::Drop &&
+        const bool isJudged = decisions[i].action == Action::Quantize && decisions[i].scheme == lead.scheme;
+        return decisions[i].action != Action::Drop && !isJudged &&
                (!decisions[i].kept.empty() || !info(tensor.valueType()).isFloat() || !tensor.remarks().pinned.empty() ||
                 !judge.whyKept(tensor, *lead.scheme).empty());
     });
@@ -249,14 +253,14 @@ public:
             return;
         }
         const Judge judge(source);
-        for (std::size_t i = 0; i < decisions.size(); ++i) {
+        parallelFor(decisions.size(), [&](std::size_t i) {
             if (decisions[i].action != Action::Quantize) {
-                continue;
+                return;
             }
             if (std::string reason = judge.whyKept(source.tensors[i], *decisions[i].scheme); !reason.empty()) {
                 decisions[i].keep(std::move(reason));
             }
-        }
+        });
         for (const Bond& bond : judge.bonds()) {
             reconcile(source, judge, bond, decisions);
             dequantizeTogether(source, bond, decisions);
@@ -270,8 +274,7 @@ public:
         return groups;
     }
 
-    void quantize(const Request& request, std::span<const Decision> decisions, std::span<const GaugePtr> gauges,
-                  std::span<Tensor> tensors) const override {
+    [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> decisions) const override {
         // vLLM keeps one tensor-wide scale for a fused group.
         std::map<std::string, std::vector<Tensor>> fused;
         for (const Tensor& tensor : request.source.tensors) {
@@ -281,21 +284,17 @@ public:
             }
         }
         fused.erase("");
-        std::map<std::size_t, std::shared_ptr<SharedMagnitude>> shared;
+        std::vector<std::shared_ptr<SharedMagnitude>> shared(decisions.size());
         for (const auto& [key, members] : fused) {
             const auto magnitude = std::make_shared<SharedMagnitude>(members);
             std::ranges::for_each(members, [&](const Tensor& member) { shared[member.id] = magnitude; });
         }
-        for (std::size_t i = 0; i < decisions.size(); ++i) {
-            if (decisions[i].action == Action::Quantize) {
-                QuantizeOptions options = quantizeOptions(decisions[i], gauges[i]);
-                options.sharedMagnitude = shared[i];
-                // Min-max stays the library's own rounding, whose scales are positive.
-                options.signedScales = options.fit == Fit::Search && info(options.scheme.element()).bits == 4;
-                tensors[i] = safetensors::toCompressedTensors(tensors[i],
-                                                              linear::floatTypeFor(tensors[i], decisions[i]), options);
-            }
-        }
+        return [shared = std::move(shared)](const Tensor& tensor, const Decision& decision, QuantizeOptions options) {
+            options.sharedMagnitude = shared[tensor.id];
+            // Min-max stays the library's own rounding, whose scales are positive.
+            options.signedScales = options.fit == Fit::Search && info(options.scheme.element()).bits == 4;
+            return safetensors::toCompressedTensors(tensor, linear::floatTypeFor(tensor, decision), options);
+        };
     }
 };
 

@@ -65,6 +65,30 @@ TEST_F(Sample, LetsTheLastRuleWinAndKeepsAnEarlierCast) {
     EXPECT_EQ(outcome.after[indexOf("model.norm.weight")], nullptr);
 }
 
+TEST_F(Sample, GivesAFusedGroupTheMostBitsAndThenTheLastRule) {
+    const auto schemeOfV = [&](const char* ofQ, const char* ofK) {
+        const Plan plan{.rules = {{.only = {"*q_proj*"}, .scheme = Scheme::parse(ofQ)},
+                                  {.only = {"*k_proj*"}, .scheme = Scheme::parse(ofK)}}};
+        return converter.resolve(plan).after[indexOf("model.layers.0.self_attn.v_proj.weight")]->typeLabel();
+    };
+    EXPECT_EQ(schemeOfV("int8", "int4"), "int8");
+    EXPECT_EQ(schemeOfV("int4:g32", "int4:g64"), "int4:g64");
+    EXPECT_EQ(schemeOfV("int4:g64", "int4:g32"), "int4:g32");
+}
+
+TEST(Budget, DoesNotQuantizeWeightsThatTheirEntriesOutweigh) {
+    const TempDir dir;
+    std::vector<Tensor> tensors{randomTensor("layers.0.large.weight", {64, 128}, DType::BF16)};
+    for (int i = 0; i < 200; ++i) {
+        tensors.push_back(randomTensor(fmt::format("layers.{}.small.weight", i), {2, 32}, DType::BF16));
+    }
+    const Converter converter(openCheckpoint(writeSafetensors(dir / "m.safetensors", tensors)));
+    const BudgetCurve curve(converter, {});
+    const std::uint64_t plain = converter.resolve({}).layOut({}).modelSize();
+    EXPECT_EQ(converter.resolve(curve.planFor(plain - 1)).convertedCount(), 1);
+    EXPECT_EQ(converter.resolve(curve.planFor(plain)).convertedCount(), 0);
+}
+
 TEST_F(Sample, NamesASelectionByShortExactGlobs) {
     const auto globsOf = [&](const std::vector<std::string>& only) {
         const std::vector<bool> selected = select(*source, only);

@@ -2,6 +2,7 @@
 
 #include "core/archive/compression.h"
 #include "core/convert/export.h"
+#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "ui/document/text.h"
@@ -135,7 +136,7 @@ QWidget* ExportDialog::makeForm() {
     form->addRow(QString(), replace_);
     form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
     form->addRow(makeCaption("Co&mpression", compression_), row({compression_, Stretch{}}));
-    form->setRowVisible(2, document_.checkpoint().format == "safetensors" && !document_.target().loadsOneFile());
+    form->setRowVisible(2, formatOf(document_.checkpoint()).abilities().shards && !document_.target().loadsOneFile());
     replace_->hide();
 
     connect(destination_, &QLineEdit::textChanged, this, [this] {

@@ -1,5 +1,6 @@
 #include "ui/document/catalog.h"
 
+#include "core/formats/hub_cache.h"
 #include "core/io/text.h"
 
 namespace ingot::ui {
@@ -20,12 +21,9 @@ Catalog::Catalog(CheckpointPtr opened)
 std::string modelName(const fs::path& path) {
     fs::path named = path.lexically_normal();
     named = named.has_filename() ? named : named.parent_path();
-    for (fs::path folder = named; folder.has_relative_path(); folder = folder.parent_path()) {
-        const std::string repository = folder.parent_path().parent_path().filename();
-        if (folder.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
-            const std::string name = repository.substr(repository.rfind("--") + 2);
-            return folder == named ? name : name + "/" + named.filename().string();
-        }
+    if (const std::optional<std::string> name = cachedModelName(named);
+        name && !named.filename().string().starts_with("models--")) {
+        return named.parent_path().filename() == "snapshots" ? *name : *name + "/" + named.filename().string();
     }
     return named.filename();
 }

@@ -1,5 +1,6 @@
 #include "ui/pages/convert_bar.h"
 
+#include "core/formats/registry.h"
 #include "core/targets/registry.h"
 #include "ui/document/text.h"
 #include "ui/widgets/conversion_editor.h"
@@ -60,7 +61,7 @@ void ConvertBar::followDraft() {
     editor_->setConversion(draft);
 
     const bool hasHalf = (draft && castsToHalf(*draft)) || std::ranges::any_of(document_.plan().rules, castsToHalf);
-    compute_->setVisible(document_.checkpoint().format == "onnx" && hasHalf);
+    compute_->setVisible(formatOf(document_.checkpoint()).abilities().computesInHalf && hasHalf);
     compute_->setChecked(document_.computesInHalf());
 
     const std::size_t selected = document_.selection().tensors.size();

@@ -54,6 +54,7 @@ class OnnxFormat final : public Format {
 public:
     [[nodiscard]] std::string_view name() const override { return "onnx"; }
     [[nodiscard]] std::string_view extension() const override { return ".onnx"; }
+    [[nodiscard]] Abilities abilities() const override { return {.computesInHalf = true}; }
     [[nodiscard]] bool probe(std::string_view head) const override { return looksLikeModel(head); }
 
     [[nodiscard]] Checkpoint read(const InputFile& file) const override {

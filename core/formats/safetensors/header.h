@@ -1,6 +1,9 @@
 #pragma once
 
+#include "core/io/error.h"
 #include "core/model/checkpoint.h"
+
+#include <algorithm>
 
 namespace ingot::safetensors {
 
@@ -22,6 +25,14 @@ Header readHeader(const InputFile& file);
 
 /// A whole file: its header, and then the tensors' bytes in the reference library's order.
 std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata& metadata);
+
+/// Throws Error if two of the sorted items have the same name.
+template <typename Items, typename Name>
+void requireUniqueNames(const Items& sorted, Name name) {
+    if (const auto clash = std::ranges::adjacent_find(sorted, {}, name); clash != sorted.end()) {
+        fail("two stored tensors would both be named {}", std::invoke(name, *clash));
+    }
+}
 
 /// Appends `text` as a JSON string.
 void appendJsonString(std::string& json, std::string_view text);

@@ -1,6 +1,7 @@
 #include "core/formats/safetensors/header.h"
-#include "core/formats/safetensors/json.h"
 #include "core/io/error.h"
+#include "core/io/json.h"
+#include "core/io/parallel_sort.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -22,6 +23,15 @@ std::string_view typeName(const Tensor& tensor) {
     return type.safetensors;
 }
 
+void appendNumbers(std::string& json, std::span<const std::uint64_t> numbers) {
+    json += '[';
+    for (const std::uint64_t& number : numbers) {
+        const fmt::format_int digits(number);
+        json.append(&number == numbers.data() ? "" : ",").append(digits.data(), digits.size());
+    }
+    json += ']';
+}
+
 } // namespace
 
 void appendJsonString(std::string& json, std::string_view text) {
@@ -33,11 +43,11 @@ void appendJsonString(std::string& json, std::string_view text) {
 }
 
 std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata& metadata) {
-    std::ranges::sort(tensors, [](const Tensor* a, const Tensor* b) {
-        return a->dtype == b->dtype || info(a->dtype).alignmentOrder == info(b->dtype).alignmentOrder
-                   ? a->name < b->name
-                   : info(a->dtype).alignmentOrder > info(b->dtype).alignmentOrder;
-    });
+    parallelSort(tensors, std::less(), &Tensor::name);
+    requireUniqueNames(tensors, &Tensor::name);
+    std::ranges::stable_sort(tensors, std::greater(),
+                             [](const Tensor* tensor) { return info(tensor->dtype).alignmentOrder; });
+
     std::string header(8, '\0');
     header += metadata.empty() ? "{" : R"({"__metadata__":{)";
     for (const auto& entry : metadata) {
@@ -47,6 +57,7 @@ std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata
         header += &entry == &metadata.back() ? "}," : ",";
     }
     std::vector<Bytes> pieces(1);
+    pieces.reserve(tensors.size() + 1);
     std::uint64_t offset = 0;
     for (const Tensor* tensor : tensors) {
         if (tensor->name == "__metadata__") {
@@ -55,8 +66,11 @@ std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata
         appendJsonString(header, tensor->name);
         header += R"(:{"dtype":)";
         appendJsonString(header, typeName(*tensor));
-        fmt::format_to(std::back_inserter(header), R"(,"shape":[{}],"data_offsets":[{},{}]}},)",
-                       fmt::join(tensor->shape, ","), offset, offset + tensor->bytes.size());
+        header += R"(,"shape":)";
+        appendNumbers(header, tensor->shape);
+        header += R"(,"data_offsets":)";
+        appendNumbers(header, std::array{offset, offset + tensor->bytes.size()});
+        header += "},";
         offset += tensor->bytes.size();
         pieces.push_back(tensor->bytes);
     }

@@ -1,11 +1,12 @@
 #include "core/formats/safetensors/model.h"
 
+#include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
 #include "core/formats/safetensors/header.h"
-#include "core/formats/safetensors/json.h"
 #include "core/formats/safetensors/layouts/layouts.h"
 #include "core/formats/safetensors/shard_index.h"
 #include "core/io/error.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 
@@ -161,7 +162,9 @@ private:
             const std::optional<std::size_t> found = names.find(entry.tensor);
             const std::optional<std::uint32_t> file = fileOfShard[entry.shard];
             if (!found) {
-                absent.insert(absent.end(), file ? 1 : 0, entry.tensor);
+                if (file) {
+                    absent.push_back(entry.tensor);
+                }
                 continue;
             }
             // Of a tensor's copies, the one that the index names is kept.
@@ -171,11 +174,15 @@ private:
                 }
             }
             isListed[*found] = true;
-            misplaced.insert(misplaced.end(), tensors_[*found].file == file ? 0 : 1, entry.tensor);
+            if (tensors_[*found].file != file) {
+                misplaced.push_back(entry.tensor);
+            }
         }
         std::vector<std::string_view> unlisted;
         for (std::size_t i = 0; i < tensors_.size(); ++i) {
-            unlisted.insert(unlisted.end(), isListed[i] || names.find(tensors_[i].name) != i ? 0 : 1, tensors_[i].name);
+            if (!isListed[i] && names.find(tensors_[i].name) == i) {
+                unlisted.push_back(tensors_[i].name);
+            }
         }
         const std::string& name = component().indexName;
         if (!absent.empty()) {
@@ -310,17 +317,6 @@ std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& f
         }
     }
     return components;
-}
-
-/// The snapshot that a Hugging Face cache's folder for a model points to, if this is such a folder.
-std::optional<fs::path> currentSnapshot(const fs::path& folder) {
-    if (std::error_code ignored;
-        !fs::is_regular_file(folder / "refs/main", ignored) || !fs::is_directory(folder / "snapshots", ignored)) {
-        return std::nullopt;
-    }
-    const Bytes reference = InputFile::open(folder / "refs/main").bytes;
-    const std::string text = reference.slice(0, std::min<std::uint64_t>(reference.size(), 64)).toString();
-    return resolveInside(folder / "snapshots", split(text, " \r\n/").front());
 }
 
 } // namespace

@@ -6,6 +6,7 @@
 #include "core/formats/safetensors/layouts/layouts.h"
 #include "core/formats/safetensors/shard_index.h"
 #include "core/io/error.h"
+#include "core/io/parallel_sort.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/quant/cast.h"
@@ -31,11 +32,9 @@ bool updateDType(Json& config, DType type) {
     return found;
 }
 
-void sortByUniqueName(std::vector<ShardIndex::Entry>& entries) {
-    std::ranges::sort(entries, {}, &ShardIndex::Entry::tensor);
-    if (const auto clash = std::ranges::adjacent_find(entries, {}, &ShardIndex::Entry::tensor);
-        clash != entries.end()) {
-        fail("two stored tensors would both be named {}", clash->tensor);
+void addParts(const Tensor& tensor, Shard& shard) {
+    for (const Tensor& stored : tensor.parts()) {
+        shard.push_back(&stored);
     }
 }
 
@@ -43,9 +42,7 @@ void sortByUniqueName(std::vector<ShardIndex::Entry>& entries) {
 std::map<std::uint32_t, Shard> splitAsRead(const Export& part) {
     std::map<std::uint32_t, Shard> shards;
     for (const Tensor& tensor : part.tensors) {
-        for (const Tensor& stored : tensor.parts()) {
-            shards[tensor.file].push_back(&stored);
-        }
+        addParts(tensor, shards[tensor.file]);
     }
     return shards;
 }
@@ -99,6 +96,7 @@ private:
         Export part{.config = *component.config,
                     .metadata = metadataOf(component),
                     .hasConfigFile = output_.isFolder && checkpoint_.isFolder && component.config->is_object()};
+        part.tensors.reserve(checkpoint_.tensors.size());
         for (const Tensor& tensor : checkpoint_.tensors) {
             if (&model_->componentOf(tensor) != &component) {
                 continue;
@@ -162,16 +160,18 @@ private:
     /// A weight's parts stay together, and a shard is over the size only if it holds a single weight.
     [[nodiscard]] std::vector<Shard> splitBySize(const Export& part) const {
         std::vector<Shard> shards(1);
+        if (!options_.shardSize) {
+            std::ranges::for_each(part.tensors, [&](const Tensor& tensor) { addParts(tensor, shards.back()); });
+            return shards;
+        }
         std::uint64_t filled = 0;
         for (const Tensor* tensor : inNaturalOrder(part.tensors)) {
-            if (options_.shardSize && filled > 0 && filled + tensor->storedSize() > *options_.shardSize) {
+            if (filled > 0 && filled + tensor->storedSize() > *options_.shardSize) {
                 shards.emplace_back();
                 filled = 0;
             }
             filled += tensor->storedSize();
-            for (const Tensor& stored : tensor->parts()) {
-                shards.back().push_back(&stored);
-            }
+            addParts(*tensor, shards.back());
         }
         return shards;
     }
@@ -201,11 +201,12 @@ private:
         index.shards.resize(shards.size());
         WeightsName name = component.name;
         name.shards = static_cast<std::uint32_t>(shards.size());
+        const bool hasIndex = keepsNames || shards.size() > 1;
         std::uint64_t total = 0;
         for (std::uint32_t number = 0; number < shards.size(); ++number) {
             name.shard = shards.size() > 1 ? number + 1 : 0;
             index.shards[number] = keepsNames ? index.shards[number] : name.fileName();
-            for (const Tensor* tensor : shards[number]) {
+            for (const Tensor* tensor : std::span(shards[number]).first(hasIndex ? shards[number].size() : 0)) {
                 index.entries.push_back({tensor->name, number});
                 total += tensor->bytes.size();
             }
@@ -213,8 +214,9 @@ private:
                 output_.isFolder ? fs::path(component.prefix + index.shards[number]) : options_.destination.filename();
             output_.files.push_back({file, layOutFile(std::move(shards[number]), part.metadata)});
         }
-        sortByUniqueName(index.entries);
-        if (keepsNames || shards.size() > 1) {
+        if (hasIndex) {
+            parallelSort(index.entries, std::less(), &ShardIndex::Entry::tensor);
+            requireUniqueNames(index.entries, &ShardIndex::Entry::tensor);
             name.isIndex = true;
             output_.files.push_back({component.prefix + (keepsNames ? component.indexName : name.fileName()),
                                      {Bytes::fromString(index.toJson(total))}});
@@ -235,6 +237,9 @@ class SafetensorsFormat final : public Format {
 public:
     [[nodiscard]] std::string_view name() const override { return "safetensors"; }
     [[nodiscard]] std::string_view extension() const override { return ".safetensors"; }
+    [[nodiscard]] Abilities abilities() const override {
+        return {.renames = true, .shards = true, .half = DType::BF16};
+    }
     [[nodiscard]] bool probe(std::string_view head) const override { return startsLikeHeader(head); }
     [[nodiscard]] Checkpoint read(const InputFile& file) const override { return readFile(file); }
     [[nodiscard]] Output layOut(const Checkpoint& checkpoint, const WriteOptions& options) const override {

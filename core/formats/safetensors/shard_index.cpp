@@ -2,8 +2,8 @@
 
 #include "core/formats/impostor.h"
 #include "core/formats/safetensors/header.h"
-#include "core/formats/safetensors/json.h"
 #include "core/io/error.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
 
 #include <simdjson.h>

@@ -52,7 +52,7 @@ double expectedCast(double value, const DTypeInfo& type, bool clamp) {
 /// Every value of the type, every tie between two, and the neighbours of both in T.
 template <typename T>
 std::vector<T> boundaries(DType type) {
-    std::vector<double> points = representableValues(type);
+    std::vector<double> points(representableValues(type).begin(), representableValues(type).end());
     const double last = 2 * points.back() - points[points.size() - 2];
     points.insert(points.begin(), -last);
     points.push_back(last);

@@ -45,6 +45,15 @@ Json groupFor(const Scheme& scheme) {
     return {{"format", formatOf(scheme)}, {"weights", weights}};
 }
 
+/// Most weights have the scheme of the one before.
+const std::string& declarationOf(const Scheme& scheme) {
+    thread_local std::pair<Scheme, std::string> last;
+    if (last.first != scheme) {
+        last = {scheme, dumpJson(groupFor(scheme))};
+    }
+    return last.second;
+}
+
 /// The scheme that a config group's `weights` describe.
 Scheme schemeOf(const Json& weights) {
     const std::int64_t bits = integerOf(weights, "num_bits");
@@ -197,8 +206,9 @@ Tensor toCompressedTensors(const Tensor& source, DType floatType, const Quantize
                         .floatType = floatType,
                         .encoding =
                             quantize(source, compressedTensorsEncoding(source.shape, scheme, floatType), options),
-                        .declaration = dumpJson(groupFor(scheme))};
+                        .declaration = declarationOf(scheme)};
     const Encoding& e = quantized.encoding;
+    quantized.parts.reserve(3);
     const auto add = [&](std::string_view suffix, Shape shape, DType dtype, Bytes bytes) {
         quantized.parts.push_back({.name = source.name + std::string(suffix),
                                    .shape = std::move(shape),

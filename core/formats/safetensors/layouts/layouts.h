@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/safetensors/json.h"
+#include "core/io/json.h"
 #include "core/model/checkpoint.h"
 
 namespace ingot::safetensors {

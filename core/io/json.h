@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace ingot::safetensors {
+namespace ingot {
 
 using Json = nlohmann::json;
 
@@ -18,4 +18,4 @@ std::string textOf(const Json& json, const char* key);
 /// A member that is a whole number, or else `fallback`.
 std::int64_t integerOf(const Json& json, const char* key, std::int64_t fallback = 0);
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -1,8 +1,8 @@
-#include "core/formats/safetensors/json.h"
+#include "core/io/json.h"
 
 #include "core/io/error.h"
 
-namespace ingot::safetensors {
+namespace ingot {
 namespace {
 
 constexpr int deepest = 200;
@@ -79,4 +79,4 @@ std::int64_t integerOf(const Json& json, const char* key, std::int64_t fallback)
     return isWhole ? value.get<std::int64_t>() : fallback;
 }
 
-} // namespace ingot::safetensors
+} // namespace ingot
