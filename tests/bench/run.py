@@ -1,60 +1,78 @@
-"""Times ingot-cli beside its peers, in one run and with a warm cache. Exits 1 if a target is missed."""
+"""Times ingot-cli beside its floor and its peers, and prints the table, worst first. Exits 1 if a target is missed."""
 
 import argparse
-import importlib
-import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import time_ours, time_peer
+import peers
+from jobs import DD, JOBS
+from timing import Trial
 
 MOST_MEMORY_MIB = 256
+COLUMNS = """| input | command | seconds | MiB | floors | aim | cold | peers' time over ours |
+|---|---|--:|--:|--:|--:|--:|---|"""
 
 
-def all_jobs():
-    modules = sorted(path.stem for path in Path(__file__).parent.glob("*_jobs.py"))
-    return [job for module in modules for job in importlib.import_module(module).JOBS]
+class Row:
+    """Times a job. A figure that misses its target is in bold."""
 
+    def __init__(self, job, options):
+        self.all_met = True
+        trial = Trial(job, options.data)
+        trial.seconds(trial.ours)
+        cold = trial.best([trial.ours, trial.floor], options.cold_runs, cold=True)
+        usable = [
+            peer for peer in job.peers if peer.prepare is not peers.llama_quantize or shutil.which("llama-quantize")
+        ]
+        ours, floor, *theirs = trial.best([trial.ours, trial.floor, *map(trial.peer, usable)], options.runs)
+        shutil.rmtree(trial.scratch)
 
-def best_of(runs, timer, job, source, folder):
-    results = []
-    for _ in range(runs):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        os.sync()
-        results.append(timer(job, source, folder / f"out{job.suffix}"))
-    shutil.rmtree(folder)
-    return min(results)
+        self.floors = ours / floor
+        ratios = [
+            f"{peer.name} {self.judged(seconds / ours, '.2f', least=peer.at_least)}"
+            + (f" (aim {peer.at_least:g})" if peer.at_least not in (None, 1) else "")
+            for peer, seconds in zip(usable, theirs, strict=True)
+        ]
+        self.cells = [
+            job.source,
+            f"`{job.command.removeprefix('convert ')}`" + ("" if job.syncs else ", unsynced"),
+            self.judged(ours, ".3f", most=job.most_seconds),
+            self.judged(trial.memory_mib, ".0f", most=MOST_MEMORY_MIB),
+            self.judged(self.floors, ".2f", most=job.most_floors),
+            f"{job.most_floors:g}" if job.most_floors else f"{job.most_seconds:g} s" if job.most_seconds else "",
+            f"{cold[0] / cold[1]:.1f}" if cold else "",
+            "; ".join(ratios + [f"{peer.name} is not installed" for peer in job.peers if peer not in usable]),
+        ]
+
+    def judged(self, figure, form, least=None, most=None):
+        met = (least is None or figure >= least) and (most is None or figure <= most)
+        self.all_met &= met
+        return f"{figure:{form}}" if met else f"**{figure:{form}}**"
+
+    def __str__(self):
+        return f"| {' | '.join(self.cells)} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="run only the jobs whose names contain one of these")
+    parser.add_argument("names", nargs="*", help='run only the jobs whose "input: command" contains one of these')
+    parser.add_argument("--with-peers", action="store_true", help="run only the jobs that have a peer other than dd")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "ingot-bench", help="for inputs")
     parser.add_argument("--runs", type=int, default=5, help="the best of this many counts")
-    parser.add_argument("--peer-runs", type=int, default=3)
+    parser.add_argument("--cold-runs", type=int, default=2, help="the same, with the inputs dropped from the cache")
     options = parser.parse_args()
     options.data.mkdir(parents=True, exist_ok=True)
 
-    print("| job | Ingot | memory | peer | its time | ratio | target |\n|---|---|---|---|---|---|---|")
-    all_met = True
-    for job in all_jobs():
-        if options.names and not any(name in job.name for name in options.names):
-            continue
-        source = job.source(options.data)
-        folder = options.data / f"out-{os.getpid()}"
-        ours, memory = best_of(options.runs, time_ours, job, source, folder)
-        theirs = best_of(options.peer_runs, time_peer, job, source, folder)
-        met = theirs / ours >= job.at_least and memory <= MOST_MEMORY_MIB
-        all_met &= met
-        print(
-            f"| {job.name} | {ours:.3f} s | {memory:.0f} MiB | {job.peer_name} | {theirs:.3f} s "
-            f"| {theirs / ours:.2f}x | {job.at_least:g}x{'' if met else ', missed'} |",
-            flush=True,
-        )
-    return 0 if all_met else 1
+    rows = []
+    for job in JOBS:
+        is_named = not options.names or any(name in f"{job.source}: {job.command}" for name in options.names)
+        if is_named and (not options.with_peers or any(peer is not DD for peer in job.peers)):
+            rows.append(Row(job, options))
+            print(rows[-1], file=sys.stderr)
+    print(COLUMNS, *sorted(rows, key=lambda row: -row.floors), sep="\n")
+    return 0 if all(row.all_met for row in rows) else 1
 
 
 if __name__ == "__main__":

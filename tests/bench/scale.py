@@ -13,7 +13,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from harness import CLI
+from built import CLI
 
 
 def measure(label, *arguments):

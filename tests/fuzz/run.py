@@ -9,6 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from built import CLI
+
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests/interop"))
 
@@ -52,7 +54,7 @@ FUNCTION = '<domain: "local", opset_import: ["" : 17]> twice (i) => (o) { o = Ad
 
 
 def ingot(*arguments):
-    subprocess.run([ROOT / "build/bin/ingot-cli", *arguments, "--force"], check=True, capture_output=True)
+    subprocess.run([CLI, *arguments, "--force"], check=True, capture_output=True)
 
 
 def make_seeds(corpus):

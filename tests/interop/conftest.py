@@ -1,14 +1,11 @@
 """Runs the built ingot-cli for tests that judge it by the reference libraries."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-CLI = Path(os.environ.get("INGOT_CLI", Path(__file__).parents[2] / "build/bin/ingot-cli"))
+from built import CLI
 
 
 class Ingot:

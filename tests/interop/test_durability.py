@@ -11,7 +11,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from conftest import CLI
+from built import CLI
 from handmade import entry, files_of, normal, write, write_folder, write_raw
 from onnx import helper, numpy_helper
 

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import CLI
+from built import CLI
 from handmade import config_of, files_of, normal, read, write, write_folder
 
 INDEX = "model.safetensors.index.json"

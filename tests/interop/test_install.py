@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import CLI
+from built import CLI
 from handmade import normal, read, write
 
 

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from conftest import CLI
+from built import CLI
 from handmade import config_of, normal, read, write, write_folder
 from onnx_support import build
 

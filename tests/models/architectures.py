@@ -10,6 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from built import CLI
+
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 import torch
@@ -19,7 +21,6 @@ from safetensors.torch import save_file
 from transformers.core_model_loading import revert_weight_conversion
 from transformers.models.auto import CONFIG_MAPPING, modeling_auto
 
-CLI = os.environ.get("INGOT_CLI", Path(__file__).parents[2] / "build/bin/ingot-cli")
 TASKS = (
     "CAUSAL_LM MASKED_LM SEQ_TO_SEQ_CAUSAL_LM SPEECH_SEQ_2_SEQ IMAGE_CLASSIFICATION IMAGE_TEXT_TO_TEXT CTC "
     "OBJECT_DETECTION"

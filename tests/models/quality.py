@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,12 +9,12 @@ from pydoc_data.topics import topics
 
 import torch
 import transformers
+from built import CLI
 from compressed_tensors.quantization import QuantizationArgs, fake_quantize
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
-CLI = os.environ.get("INGOT_CLI", Path(__file__).parents[2] / "build/bin/ingot-cli")
 MODELS = {"smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct", "bert": "google-bert/bert-base-uncased"}
 FP4 = {"num_bits": 4, "type": "float"}
 SCHEMES = {

@@ -1,7 +1,6 @@
 """Checks that real models have the names, shapes, dtypes and values that the safetensors library finds in them."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from built import CLI
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
-CLI = os.environ.get("INGOT_CLI", Path(__file__).parents[2] / "build/bin/ingot-cli")
 MODELS = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "openai-community/gpt2",
