@@ -3,6 +3,7 @@
 #include "core/analysis/tally.h"
 #include "core/io/scratch.h"
 #include "core/kernels/reduce.h"
+#include "core/model/stored_floats.h"
 #include "core/model/tiling.h"
 #include "core/model/values.h"
 
@@ -13,8 +14,12 @@
 namespace ingot {
 namespace {
 
-template <typename T>
-Difference differenceOfEach(std::span<const T> before, std::span<const T> after) {
+/// The slow way, for wide types and for values that are not finite.
+Difference exactDifference(const TensorPair& pair, std::uint64_t first, std::size_t count) {
+    const Scratch<double> before(count);
+    const Scratch<double> after(count);
+    readValues(*pair.before, first, before.span());
+    readValues(*pair.after, first, after.span());
     Difference result;
     for (std::size_t i = 0; i < before.size(); ++i) {
         const double a = before[i];
@@ -31,35 +36,26 @@ Difference differenceOfEach(std::span<const T> before, std::span<const T> after)
     return result;
 }
 
-Difference differenceOf(std::span<const float> before, std::span<const float> after) {
-    const kernels::Errors errors = kernels::errors(before, after);
-    if (!std::isfinite(errors.noise)) {
-        return differenceOfEach(before, after);
-    }
-    return {.signal = errors.signal, .noise = errors.noise, .maxAbsError = errors.largest, .flushed = errors.flushed};
-}
-
 /// One tile of a pair, decoded.
 struct TilePair {
-    TilePair(const TensorPair& pair, std::uint64_t first, std::size_t count) : before(count), after(count) {
-        readValues(*pair.before, first, before.span());
-        readValues(*pair.after, first, after.span());
-        if (fitsFloat(pair.before->valueType()) && fitsFloat(pair.after->valueType())) {
-            difference = differenceOf(before.span(), after.span());
+    TilePair(const TensorPair& pair, std::uint64_t first, std::size_t count)
+        : before(*pair.before, first, count), after(*pair.after, first, count) {
+        const kernels::Errors errors = kernels::errors(before.span(), after.span());
+        if (std::isfinite(errors.noise) && fitsFloat(pair.before->valueType()) && fitsFloat(pair.after->valueType())) {
+            difference = {.signal = errors.signal,
+                          .noise = errors.noise,
+                          .maxAbsError = errors.largest,
+                          .flushed = errors.flushed};
         } else {
-            const Scratch<double> exactBefore(count);
-            const Scratch<double> exactAfter(count);
-            readValues(*pair.before, first, exactBefore.span());
-            readValues(*pair.after, first, exactAfter.span());
-            difference = differenceOfEach<double>(exactBefore.span(), exactAfter.span());
+            difference = exactDifference(pair, first, count);
         }
         difference.count = count;
         difference.clipped = difference.identical() ? 0 : countClipped(*pair.after, first, before.span());
         Job::current().advance(count);
     }
 
-    Scratch<float> before;
-    Scratch<float> after;
+    StoredFloats before;
+    StoredFloats after;
     Difference difference;
 };
 
@@ -163,10 +159,14 @@ Preview preview(std::span<const TensorPair> pairs) {
         tilings[pair].forEachTile(item - firstRuns[pair], [&](std::uint64_t first, std::size_t count) {
             const TilePair tile(pairs[pair], first, count);
             runs[item].merge(tile.difference);
-            countTopBits(tile.before.span(), tally.data());
-            countTopBits(tile.after.span(), &tally[tallyKeys]);
-            std::ranges::transform(tile.after.span(), tile.before.span(), tile.after.data(), std::minus());
-            countTopBits(tile.after.span(), &tally[2 * tallyKeys]);
+            const Scratch<float> before(count);
+            const Scratch<float> after(count);
+            tile.before.widen(before.span());
+            tile.after.widen(after.span());
+            countTopBits(before.span(), tally.data());
+            countTopBits(after.span(), &tally[tallyKeys]);
+            std::ranges::transform(after.span(), before.span(), after.data(), std::minus());
+            countTopBits(after.span(), &tally[2 * tallyKeys]);
         });
     });
 

@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/reduce.h"
+#include "core/model/stored_floats.h"
 #include "core/model/tiling.h"
 #include "core/model/values.h"
 
@@ -34,24 +35,40 @@ struct Partial {
         return std::isfinite(value);
     }
 
+    /// Moves the finite values to the front.
+    template <typename T>
+    std::span<T> admitted(std::span<T> values) {
+        return {values.begin(), std::ranges::remove_if(values, [&](T value) { return !admit(value); }).begin()};
+    }
+
     void add(double value, std::uint64_t count) {
         moments.merge({count, value == 0 ? count : 0, value, value, value, 0});
     }
 
-    void add(std::span<float> values) {
-        Moments found = kernels::moments(values);
+    void addTile(const Tensor& tensor, std::uint64_t first, std::size_t count) {
+        if (readsAsFloats(tensor)) {
+            add(StoredFloats(tensor, first, count));
+            return;
+        }
+        const Scratch<double> values(count);
+        readValues(tensor, first, values.span());
+        add(values.span());
+    }
+
+    void add(const StoredFloats& stored) {
+        Moments found = kernels::moments(stored.span());
         if (!std::isfinite(found.mean)) {
-            values = values.first(values.size() -
-                                  std::ranges::remove_if(values, [&](float value) { return !admit(value); }).size());
-            found = values.empty() ? Moments() : kernels::moments(values);
+            const Scratch<float> values(stored.span().size);
+            stored.widen(values.span());
+            const std::span finite = admitted(values.span());
+            found = finite.empty() ? Moments() : kernels::moments(finite);
         }
         moments.merge(found);
     }
 
     /// In long doubles, whose range holds the square of any double.
     void add(std::span<double> values) {
-        values = values.first(values.size() -
-                              std::ranges::remove_if(values, [&](double value) { return !admit(value); }).size());
+        values = admitted(values);
         if (values.empty()) {
             return;
         }
@@ -75,27 +92,6 @@ struct Partial {
         return result;
     }
 };
-
-template <typename T>
-Summary summarizeAs(const Tensor& tensor) {
-    const Tiling tiling(tensor);
-    std::vector<Partial> partials(tiling.runCount());
-    parallelFor(partials.size(), [&](std::size_t run) {
-        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
-            const Scratch<T> values(count);
-            readValues(tensor, first, values.span());
-            partials[run].add(values.span());
-            Job::current().advance(count);
-        });
-    });
-    Partial whole;
-    for (const Partial& partial : partials) {
-        whole.moments.merge(partial.moments);
-        whole.nan += partial.nan;
-        whole.inf += partial.inf;
-    }
-    return whole.summary();
-}
 
 /// Calls count(first, size, tally) for every tile.
 template <typename Count>
@@ -275,7 +271,21 @@ private:
 } // namespace
 
 Summary summarize(const Tensor& tensor) {
-    return readsAsFloats(tensor) ? summarizeAs<float>(tensor) : summarizeAs<double>(tensor);
+    const Tiling tiling(tensor);
+    std::vector<Partial> partials(tiling.runCount());
+    parallelFor(partials.size(), [&](std::size_t run) {
+        tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
+            partials[run].addTile(tensor, first, count);
+            Job::current().advance(count);
+        });
+    });
+    Partial whole;
+    for (const Partial& partial : partials) {
+        whole.moments.merge(partial.moments);
+        whole.nan += partial.nan;
+        whole.inf += partial.inf;
+    }
+    return whole.summary();
 }
 
 Statistics describe(const Tensor& tensor) {

@@ -51,10 +51,10 @@ public:
     std::uint64_t run() && {
         const std::string header = headerOf(compression_);
         append(std::as_bytes(std::span(header)));
-        constexpr std::size_t mostInFlight = 64;
+        constexpr std::size_t mostInFlight = 48;
         using Mode = tbb::filter_mode;
         tbb::parallel_pipeline(
-            std::min(4 * threadCount(), mostInFlight),
+            std::min(3 * threadCount(), mostInFlight),
             tbb::make_filter<void, BatchPtr>(Mode::serial_in_order, [&](auto& flow) { return nextBatch(flow); }) &
                 stage(Mode::parallel, &Writer::compress) & stage(Mode::serial_in_order, &Writer::place) &
                 stage(Mode::parallel, &Writer::store) &
@@ -90,7 +90,7 @@ private:
             flow.stop();
             return nullptr;
         }
-        constexpr std::size_t batchSize = 4 * frameSize;
+        constexpr std::size_t batchSize = 8 * frameSize;
         const std::size_t first = nextFrame_;
         std::size_t room = 0;
         while (nextFrame_ < frames_.size() && room < batchSize) {

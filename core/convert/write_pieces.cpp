@@ -29,6 +29,10 @@ struct Step {
     std::uint64_t size = 0;
 };
 
+const BandedSource* bandsOf(const Bytes& piece) {
+    return dynamic_cast<const BandedSource*>(piece.source());
+}
+
 /// Which part of a banded source the piece is, if it is the whole of one.
 std::optional<std::size_t> partOf(const Bytes& piece, const BandedSource& source) {
     for (std::size_t part = 0; part < source.partCount(); ++part) {
@@ -43,18 +47,12 @@ std::optional<std::size_t> partOf(const Bytes& piece, const BandedSource& source
 class Schedule {
 public:
     Schedule(std::span<const Bytes> pieces, std::uint64_t stepSize) : stepSize_(stepSize) {
-        // Bands come first: what they work out on the way, such as a tensor's one scale, is then at hand for the rest.
-        std::vector<std::pair<const Bytes*, std::uint64_t>> plain;
-        std::uint64_t place = 0;
-        for (const Bytes& piece : pieces) {
-            if (piece.size() > 0 && !addBanded(piece, place)) {
-                plain.emplace_back(&piece, place);
-            }
-            place += piece.size();
-        }
-        for (const auto& [piece, start] : plain) {
-            addSteps({.piece = piece, .place = start}, piece->size(), 1, piece->source()->grain());
-        }
+        // Start at the first bands. What they work out on the way, such as a tensor's one scale, is then at hand for
+        // the pieces before them.
+        const auto firstBands = std::ranges::find_if(pieces, bandsOf);
+        const std::span before(pieces.begin(), firstBands);
+        add({firstBands, pieces.end()}, sizeOf(before));
+        add(before, 0);
         starts_.push_back(steps_.size());
     }
 
@@ -64,8 +62,17 @@ public:
     }
 
 private:
+    void add(std::span<const Bytes> pieces, std::uint64_t place) {
+        for (const Bytes& piece : pieces) {
+            if (piece.size() > 0 && !addBanded(piece, place)) {
+                addSteps({.piece = &piece, .place = place}, piece.size(), 1, piece.source()->grain());
+            }
+            place += piece.size();
+        }
+    }
+
     bool addBanded(const Bytes& piece, std::uint64_t place) {
-        const auto* source = dynamic_cast<const BandedSource*>(piece.source());
+        const BandedSource* source = bandsOf(piece);
         const std::optional<std::size_t> part = source ? partOf(piece, *source) : std::nullopt;
         if (!part) {
             return false;
@@ -188,9 +195,7 @@ void write(std::span<const Step> steps, const StagedFile& file) {
 void writePieces(std::span<const Bytes> pieces, const StagedFile& file) {
     // Large writes cost least, but every thread must get several.
     constexpr std::uint64_t stepsForAThread = 8;
-    const std::uint64_t total =
-        std::transform_reduce(pieces.begin(), pieces.end(), 0UL, std::plus(), std::mem_fn(&Bytes::size));
-    const std::uint64_t stepSize = std::clamp(std::bit_floor(total / threadCount() / stepsForAThread),
+    const std::uint64_t stepSize = std::clamp(std::bit_floor(sizeOf(pieces) / threadCount() / stepsForAThread),
                                               StagedFile::bestWrite / 16, StagedFile::bestWrite);
 
     const Schedule schedule(pieces, stepSize);

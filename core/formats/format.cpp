@@ -2,14 +2,6 @@
 
 namespace ingot {
 
-std::uint64_t OutputFile::size() const {
-    std::uint64_t total = 0;
-    for (const Bytes& piece : pieces) {
-        total += piece.size();
-    }
-    return total;
-}
-
 std::uint64_t Output::modelSize() const {
     std::uint64_t total = 0;
     for (const OutputFile& file : files) {

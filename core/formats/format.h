@@ -15,7 +15,7 @@ struct OutputFile {
     std::vector<Bytes> pieces; ///< Its content, end to end.
     bool isCompanion = false;  ///< Copied along, and not counted as part of the model's size.
 
-    [[nodiscard]] std::uint64_t size() const;
+    [[nodiscard]] std::uint64_t size() const { return sizeOf(pieces); }
 };
 
 /// An export laid out to the byte, with nothing yet computed or written.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace ingot {
 namespace {
@@ -57,6 +58,14 @@ Bytes Bytes::fromString(std::string content) {
 
 Bytes Bytes::join(std::vector<Bytes> pieces) {
     return pieces.size() == 1 ? pieces.front() : Bytes(std::make_shared<JoinedSource>(std::move(pieces)));
+}
+
+Bytes Bytes::borrowed() const {
+    Bytes copy;
+    copy.source_ = {std::shared_ptr<void>(), source_.get()};
+    copy.offset_ = offset_;
+    copy.size_ = size_;
+    return copy;
 }
 
 void Bytes::requireInside(std::uint64_t offset, std::uint64_t size) const {
@@ -126,6 +135,11 @@ std::string Bytes::toString() const {
     std::string content(size_, '\0');
     read(0, std::as_writable_bytes(std::span(content)));
     return content;
+}
+
+std::uint64_t sizeOf(std::span<const Bytes> pieces) {
+    return std::transform_reduce(pieces.begin(), pieces.end(), std::uint64_t{0}, std::plus(),
+                                 std::mem_fn(&Bytes::size));
 }
 
 } // namespace ingot

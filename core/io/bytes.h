@@ -52,6 +52,9 @@ public:
     [[nodiscard]] std::uint64_t offset() const { return offset_; }
     [[nodiscard]] const ByteSource* source() const { return source_.get(); }
 
+    /// A copy that does not keep the source alive. Threads would queue for a count that all of a file's tensors share.
+    [[nodiscard]] Bytes borrowed() const;
+
     /// Like every read here, throws Error for a range that is not inside this one.
     [[nodiscard]] Bytes slice(std::uint64_t offset, std::uint64_t size) const;
     void read(std::uint64_t offset, std::span<std::byte> out) const;
@@ -69,5 +72,8 @@ private:
     std::uint64_t offset_ = 0;
     std::uint64_t size_ = 0;
 };
+
+/// Of the pieces end to end.
+std::uint64_t sizeOf(std::span<const Bytes> pieces);
 
 } // namespace ingot

@@ -53,6 +53,8 @@ double Job::fraction() const {
 void parallelFor(std::size_t count, const std::function<void(std::size_t)>& body) {
     Job& job = Job::current();
     std::atomic<std::size_t> next = 0;
+    // Of very many items, each is likely too small to pay for its own turn at the counter.
+    const std::size_t draw = std::clamp<std::size_t>(count / 1024, 1, 64);
     std::once_flag failed;
     std::exception_ptr failure;
 
@@ -61,9 +63,11 @@ void parallelFor(std::size_t count, const std::function<void(std::size_t)>& body
     const auto work = [&](std::size_t /*worker*/) {
         const Job::Scope scope(job);
         try {
-            for (std::size_t index = next++; index < count; index = next++) {
-                job.throwIfCancelled();
-                body(index);
+            for (std::size_t first = next.fetch_add(draw); first < count; first = next.fetch_add(draw)) {
+                for (std::size_t index = first; index < std::min(count, first + draw); ++index) {
+                    job.throwIfCancelled();
+                    body(index);
+                }
             }
         } catch (...) {
             next = count;

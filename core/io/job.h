@@ -44,7 +44,7 @@ public:
 
 private:
     std::atomic<bool> cancelled_{false};
-    std::atomic<std::uint64_t> done_{0};
+    alignas(64) std::atomic<std::uint64_t> done_{0}; ///< Often written, so apart from what is often read.
     std::atomic<std::uint64_t> total_{0};
     std::atomic<std::size_t> step_{0};
     std::atomic<std::size_t> steps_{1};

@@ -28,10 +28,12 @@ struct Pool {
 
 thread_local Pool pool;
 
-/// By default the allocator gives a band's vectors back to the system after each band, and faulting them in again
-/// takes longer than the arithmetic.
-[[maybe_unused]] const bool keepsFreedMemory =
-    ::mallopt(M_TRIM_THRESHOLD, 16 << 20) != 0 && ::mallopt(M_MMAP_THRESHOLD, 4 << 20) != 0;
+/// By default the allocator gives a band's vectors back to the system after each band, and faulting them in again takes
+/// longer than the arithmetic. Its fast bins leave the small blocks that workers free for whichever thread next frees a
+/// large one to merge, which stalls the window.
+[[maybe_unused]] const std::array allocatorSettings{::mallopt(M_TRIM_THRESHOLD, 16 << 20),
+                                                    ::mallopt(M_MMAP_THRESHOLD, 8 << 20), ::mallopt(M_TOP_PAD, 4 << 20),
+                                                    ::mallopt(M_MXFAST, 0)};
 
 } // namespace
 
@@ -49,7 +51,9 @@ void returnBlock(std::span<std::byte> block) noexcept {
     constexpr std::size_t largestKept = std::size_t{12} << 20;
     if (block.size() <= largestKept) {
         std::swap(block, pool.blocks.front());
-        std::ranges::sort(pool.blocks, {}, &std::span<std::byte>::size);
+        auto* const larger = std::find_if(pool.blocks.begin() + 1, pool.blocks.end(),
+                                          [](auto other) { return other.size() > pool.blocks.front().size(); });
+        std::rotate(pool.blocks.begin(), pool.blocks.begin() + 1, larger);
     }
     release(block);
 }

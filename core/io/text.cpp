@@ -9,6 +9,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 namespace ingot {
 namespace {
@@ -134,7 +135,11 @@ std::string lowerCase(std::string_view text) {
 
 bool naturalLess(std::string_view a, std::string_view b) {
     // Skip what they share, back to the start of any number.
-    auto shared = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+    std::size_t shared = 0;
+    while (shared + 8 <= std::min(a.size(), b.size()) && std::memcmp(&a[shared], &b[shared], 8) == 0) {
+        shared += 8;
+    }
+    shared = static_cast<std::size_t>(std::ranges::mismatch(a.substr(shared), b.substr(shared)).in1 - a.begin());
     while (shared > 0 && isDigit(a[shared - 1])) {
         --shared;
     }

@@ -23,28 +23,38 @@ void widenEightBitFloats(const Minifloat type, const std::byte* in, float* out, 
     });
 }
 
-/// A vector holds all of a short table, or a few do.
-void lookUpCodes(std::span<const float> table, const std::byte* in, float* out, std::size_t count) {
-    constexpr std::size_t shortTable = 16;
+/// A table that a few vectors hold is quicker to shuffle than to index.
+template <typename Index>
+void lookUpEach(std::span<const float> table, const Index* in, float* out, std::size_t count) {
     constexpr std::size_t lanes = hn::MaxLanes(Floats());
-    const Floats d;
-    const hn::RebindToSigned<Floats> di;
-    std::array<float, shortTable> padded{};
-    std::copy_n(table.begin(), std::min(table.size(), shortTable), padded.begin());
+    std::array<float, lanes * lanes> padded{};
     std::size_t i = 0;
-    for (; lanes > 1 && table.size() <= shortTable && i + lanes <= count; i += lanes) {
-        const auto codes = loadCodes<std::uint8_t>(d, in, i);
-        const auto places = hn::IndicesFromVec(d, hn::And(codes, hn::Set(di, lanes - 1)));
-        auto values = hn::TableLookupLanes(hn::LoadU(d, padded.data()), places);
-        for (std::size_t first = lanes; first < shortTable; first += lanes) {
-            values = hn::IfThenElse(hn::RebindMask(d, hn::Lt(codes, hn::Set(di, static_cast<int>(first)))), values,
-                                    hn::TableLookupLanes(hn::LoadU(d, &padded[first]), places));
+    if (lanes > 1 && table.size() <= padded.size()) {
+        const Floats d;
+        const hn::RebindToSigned<Floats> di;
+        std::ranges::copy(table, padded.begin());
+        for (; i + lanes <= count; i += lanes) {
+            const auto codes = loadCodes<Index>(d, reinterpret_cast<const std::byte*>(in), i);
+            const auto places = hn::IndicesFromVec(d, hn::And(codes, hn::Set(di, lanes - 1)));
+            auto values = hn::TableLookupLanes(hn::LoadU(d, padded.data()), places);
+            for (std::size_t first = lanes; first < table.size(); first += lanes) {
+                values = hn::IfThenElse(hn::RebindMask(d, hn::Lt(codes, hn::Set(di, static_cast<int>(first)))), values,
+                                        hn::TableLookupLanes(hn::LoadU(d, &padded[first]), places));
+            }
+            hn::StoreU(values, d, out + i);
         }
-        hn::StoreU(values, d, out + i);
     }
     for (; i < count; ++i) {
-        out[i] = table[static_cast<std::size_t>(in[i])];
+        out[i] = table[in[i]];
     }
+}
+
+void lookUpCodes(std::span<const float> table, const std::byte* in, float* out, std::size_t count) {
+    lookUpEach(table, reinterpret_cast<const std::uint8_t*>(in), out, count);
+}
+
+void lookUpIndexes(std::span<const float> table, const std::uint32_t* in, float* out, std::size_t count) {
+    lookUpEach(table, in, out, count);
 }
 
 template <typename Code, typename Load>
@@ -262,6 +272,7 @@ namespace ingot::kernels {
 HWY_EXPORT(widenToFloats);
 HWY_EXPORT(widenToDoubles);
 HWY_EXPORT(lookUpCodes);
+HWY_EXPORT(lookUpIndexes);
 HWY_EXPORT(narrowFloats);
 HWY_EXPORT(narrowDoubles);
 
@@ -275,6 +286,10 @@ void widen(DType type, const std::byte* in, std::span<double> out) {
 
 void lookUp(std::span<const float> table, const std::byte* in, std::span<float> out) {
     HWY_DYNAMIC_DISPATCH(lookUpCodes)(table, in, out.data(), out.size());
+}
+
+void lookUp(std::span<const float> table, const std::uint32_t* in, std::span<float> out) {
+    HWY_DYNAMIC_DISPATCH(lookUpIndexes)(table, in, out.data(), out.size());
 }
 
 void narrow(FloatSpan in, DType type, std::byte* out, bool clamp, float bias) {

@@ -10,8 +10,9 @@ namespace ingot::kernels {
 void widen(DType type, const std::byte* in, std::span<float> out, float bias = 0);
 /// The same for types of 32 and 64 bits.
 void widen(DType type, const std::byte* in, std::span<double> out);
-/// Decodes bytes that index a table.
+/// Decodes indexes into a table.
 void lookUp(std::span<const float> table, const std::byte* in, std::span<float> out);
+void lookUp(std::span<const float> table, const std::uint32_t* in, std::span<float> out);
 
 /// Rounds to nearest even. What is out of range becomes Inf, or NaN in a type without Inf; with `clamp` it
 /// saturates, though types of 16 bits and more keep an Inf. An integer or an e8m0 must already be representable.

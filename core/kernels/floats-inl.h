@@ -24,8 +24,12 @@ constexpr int floatMagnitude = 0x7FFFFFFF;
 
 template <typename Code, typename D>
 HWY_INLINE auto loadCodes(D /*floats*/, const std::byte* in, std::size_t i) {
-    return hn::PromoteTo(hn::RebindToSigned<D>(),
-                         hn::LoadU(hn::Rebind<Code, D>(), reinterpret_cast<const Code*>(in) + i));
+    const auto codes = hn::LoadU(hn::Rebind<Code, D>(), reinterpret_cast<const Code*>(in) + i);
+    if constexpr (sizeof(Code) < sizeof(float)) {
+        return hn::PromoteTo(hn::RebindToSigned<D>(), codes);
+    } else {
+        return hn::BitCast(hn::RebindToSigned<D>(), codes);
+    }
 }
 
 /// Stores the low bits of each lane.

@@ -93,13 +93,17 @@ void quantizeGroups(const FloatSpan values, const Groups& groups, const Levels& 
     });
 }
 
-std::size_t countOutsideGroups(const float* values, std::size_t count, const Groups& groups, float low, float high) {
-    std::size_t outside = 0;
-    forEachScaled(count, groups, [&](auto d, std::size_t i, auto scale, auto zero) HWY_ATTR {
-        const auto code = hn::Add(hn::Div(hn::LoadU(d, values + i), scale), zero);
-        outside += hn::CountTrue(d, hn::Or(hn::Lt(code, hn::Set(d, low)), hn::Gt(code, hn::Set(d, high))));
+std::size_t countOutsideGroups(const FloatSpan values, const Groups& groups, float low, float high) {
+    std::size_t total = 0;
+    withLoader(values, [&](auto load) HWY_ATTR {
+        std::size_t outside = 0;
+        forEachScaled(values.size, groups, [=, &outside](auto d, std::size_t i, auto scale, auto zero) HWY_ATTR {
+            const auto code = hn::Add(hn::Div(load(d, i), scale), zero);
+            outside += hn::CountTrue(d, hn::Or(hn::Lt(code, hn::Set(d, low)), hn::Gt(code, hn::Set(d, high))));
+        });
+        total = outside;
     });
-    return outside;
+    return total;
 }
 
 } // namespace
@@ -131,8 +135,8 @@ void quantize(FloatSpan values, const Groups& groups, const Levels& levels, floa
     HWY_DYNAMIC_DISPATCH(quantizeGroups)(values, groups, levels, bias, out);
 }
 
-std::size_t countOutside(std::span<const float> values, const Groups& groups, float low, float high) {
-    return HWY_DYNAMIC_DISPATCH(countOutsideGroups)(values.data(), values.size(), groups, low, high);
+std::size_t countOutside(FloatSpan values, const Groups& groups, float low, float high) {
+    return HWY_DYNAMIC_DISPATCH(countOutsideGroups)(values, groups, low, high);
 }
 
 } // namespace ingot::kernels

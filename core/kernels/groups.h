@@ -34,6 +34,6 @@ void dequantize(std::span<float> codes, const Groups& groups);
 /// value -> the level nearest to value / scale + zero, a byte each: a float's bits, or an integer less the even `bias`.
 void quantize(FloatSpan values, const Groups& groups, const Levels& levels, float bias, std::byte* out);
 /// How many values have value / scale + zero outside [low, high].
-std::size_t countOutside(std::span<const float> values, const Groups& groups, float low, float high);
+std::size_t countOutside(FloatSpan values, const Groups& groups, float low, float high);
 
 } // namespace ingot::kernels

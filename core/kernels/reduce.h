@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
+#include "core/kernels/float_span.h"
 
 namespace ingot::kernels {
 
@@ -17,7 +16,7 @@ struct Moments {
 };
 
 /// Of values that are not empty. If any is not finite, neither is the mean.
-Moments moments(std::span<const float> values);
+Moments moments(FloatSpan values);
 
 struct Errors {
     double signal = 0;
@@ -27,6 +26,6 @@ struct Errors {
 };
 
 /// Of `after` against `before`. If any value is not finite, neither is the noise.
-Errors errors(std::span<const float> before, std::span<const float> after);
+Errors errors(FloatSpan before, FloatSpan after);
 
 } // namespace ingot::kernels

@@ -123,18 +123,22 @@ void measureEachRun(std::span<const float> strips, std::size_t length, std::span
     });
 }
 
-void keepEachBetter(const Ends ends, const Stretch stretch, const float* errors, float* least, float* low,
-                    float* high) {
-    forEachVector(0, ends.count, [=](auto d, std::size_t i) HWY_ATTR {
-        const auto isBetter = hn::Lt(hn::LoadU(d, errors + i), hn::LoadU(d, least + i));
-        const auto take = [&](const float* from, float factor, float* to) HWY_ATTR {
-            hn::StoreU(
-                hn::IfThenElse(isBetter, hn::Mul(hn::LoadU(d, from + i), hn::Set(d, factor)), hn::LoadU(d, to + i)), d,
-                to + i);
-        };
-        take(errors, 1, least);
-        take(ends.low, stretch.low, low);
-        take(ends.high, stretch.high, high);
+void keepEachBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low,
+                  float* high) {
+    forEachVector(0, least.size(), [=](auto d, std::size_t i) HWY_ATTR {
+        auto best = hn::LoadU(d, &least[i]);
+        auto lowFactor = hn::Set(d, 1);
+        auto highFactor = hn::Set(d, 1);
+        for (std::size_t trial = 0; trial < stretches.size(); ++trial) {
+            const auto error = hn::LoadU(d, errors + trial * least.size() + i);
+            const auto isBetter = hn::Lt(error, best);
+            best = hn::IfThenElse(isBetter, error, best);
+            lowFactor = hn::IfThenElse(isBetter, hn::Set(d, stretches[trial].low), lowFactor);
+            highFactor = hn::IfThenElse(isBetter, hn::Set(d, stretches[trial].high), highFactor);
+        }
+        hn::StoreU(best, d, &least[i]);
+        hn::StoreU(hn::Mul(hn::LoadU(d, low + i), lowFactor), d, low + i);
+        hn::StoreU(hn::Mul(hn::LoadU(d, high + i), highFactor), d, high + i);
     });
 }
 
@@ -147,7 +151,7 @@ namespace ingot::kernels {
 
 HWY_EXPORT(chooseEachScale);
 HWY_EXPORT(measureEachRun);
-HWY_EXPORT(keepEachBetter);
+HWY_EXPORT(keepEachBest);
 
 void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float* stored, float* effective,
                   float* zeros) {
@@ -159,8 +163,9 @@ void measureRuns(std::span<const float> strips, std::size_t length, std::span<co
     HWY_DYNAMIC_DISPATCH(measureEachRun)(strips, length, candidates, levels, errors);
 }
 
-void keepBetter(Ends ends, Stretch stretch, const float* errors, float* least, float* low, float* high) {
-    HWY_DYNAMIC_DISPATCH(keepEachBetter)(ends, stretch, errors, least, low, high);
+void keepBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low,
+              float* high) {
+    HWY_DYNAMIC_DISPATCH(keepEachBest)(stretches, errors, least, low, high);
 }
 
 } // namespace ingot::kernels

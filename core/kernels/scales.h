@@ -42,7 +42,8 @@ void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float
 void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
                  const Levels& levels, float* errors);
 
-/// Where `errors` is below `least`, sets `least` to it, and `low` and `high` to the stretched range.
-void keepBetter(Ends ends, Stretch stretch, const float* errors, float* least, float* low, float* high);
+/// `errors` has each block's under each stretch in turn. Where the first least of them is below `least`, sets `least`
+/// to it, and stretches the block's range by that one.
+void keepBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low, float* high);
 
 } // namespace ingot::kernels

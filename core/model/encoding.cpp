@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/scratch.h"
+#include "core/kernels/elements.h"
 #include "core/kernels/groups.h"
 #include "core/model/tensor.h"
 
@@ -31,21 +32,12 @@ std::pair<std::uint64_t, std::uint64_t> blocksOf(std::uint64_t first, std::uint6
     return {least, most - least + 1};
 }
 
-/// Gives each column of a row the scale and zero point of the block that it names.
-kernels::Groups gather(const kernels::Groups& blocks, std::span<const std::uint32_t> named, std::uint64_t firstBlock,
-                       std::span<float> room) {
-    const auto pick = [&](const float* numbers, float* out) {
-        std::ranges::transform(named, out, [=](std::uint32_t block) { return numbers[block - firstBlock]; });
-        return out;
-    };
-    return {1, pick(blocks.scales, room.data()), blocks.zeros ? pick(blocks.zeros, &room[named.size()]) : nullptr};
-}
-
 /// Reads the scales and zero points that a rectangle needs, and calls visit(offset, count, groups) for runs of it.
 template <typename Visit>
 void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
     const auto [firstRow, rows] = blocksOf(rect.row, rect.rows, e.blockRows, e.blockOfRow);
-    const auto [firstCol, cols] = blocksOf(rect.col, rect.cols, e.blockCols, e.blockOfCol);
+    const auto [firstCol, cols] =
+        e.blockOfCol.empty() ? blocksOf(rect.col, rect.cols, e.blockCols, {}) : std::pair(0UL, e.scaleCols());
     const Rect blocks{(e.sharedScales ? 0 : batch * e.scaleRows()) + firstRow, firstCol, rows, cols};
 
     const Scratch<float> scales(blocks.count());
@@ -63,11 +55,16 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
         return ((e.blockOfRow.empty() ? row / e.blockRows : e.blockOfRow[row]) - firstRow) * cols;
     };
     if (!e.blockOfCol.empty()) {
-        const Scratch<float> ofCols(2 * rect.cols);
-        const std::span named = std::span(e.blockOfCol).subspan(rect.col, rect.cols);
+        const Scratch<float> scaleOfCol(rect.cols);
+        const Scratch<float> zeroOfCol(rect.cols);
         for (std::uint64_t r = 0; r < rect.rows; ++r) {
+            const std::uint64_t block = firstBlockOf(rect.row + r);
+            kernels::lookUp(scales.span().subspan(block, cols), &e.blockOfCol[rect.col], scaleOfCol.span());
+            if (e.zeros) {
+                kernels::lookUp(zeros.span().subspan(block, cols), &e.blockOfCol[rect.col], zeroOfCol.span());
+            }
             visit(r * rect.cols, rect.cols,
-                  gather(all.from(firstBlockOf(rect.row + r)), named, firstCol, ofCols.span()));
+                  kernels::Groups{1, scaleOfCol.data(), e.zeros ? zeroOfCol.data() : nullptr});
         }
         return;
     }
@@ -206,9 +203,9 @@ void Encoding::decode(std::uint64_t batch, const Rect& rect, std::span<float> ou
     });
 }
 
-std::uint64_t Encoding::countClipped(std::uint64_t batch, const Rect& rect, std::span<const float> values) const {
+std::uint64_t Encoding::countClipped(std::uint64_t batch, const Rect& rect, kernels::FloatSpan values) const {
     const std::vector<double> numbers = codes.bits() <= 8 ? numbersOf(codes) : std::vector<double>();
-    if (values.empty() || numbers.size() < 2) {
+    if (values.size == 0 || numbers.size() < 2) {
         return 0;
     }
     const double halfStep = (numbers.back() - numbers[numbers.size() - 2]) / 2;

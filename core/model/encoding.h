@@ -2,6 +2,7 @@
 
 #include "core/dtype/dtype.h"
 #include "core/io/bytes.h"
+#include "core/kernels/float_span.h"
 
 #include <functional>
 #include <optional>
@@ -90,6 +91,7 @@ struct Encoding {
     [[nodiscard]] std::uint64_t scaleCols() const { return divideUp(cols, blockCols); }
     /// The rows of the scale and zero point grids, over all batches.
     [[nodiscard]] std::uint64_t stackedScaleRows() const { return scaleRows() * (sharedScales ? 1 : batches); }
+    [[nodiscard]] std::uint64_t blockCount() const { return stackedScaleRows() * scaleCols(); }
 
     /// Sets the shape for one scale along `axis` of a tensor or, with a block size, for blocks along it.
     void scaleAlong(std::span<const std::uint64_t> shape, std::size_t axis, std::uint64_t blockSize = 0);
@@ -103,8 +105,7 @@ struct Encoding {
     /// Decodes part of one matrix.
     void decode(std::uint64_t batch, const Rect& rect, std::span<float> out) const;
     /// How many of `values` lie more than a rounding step outside what their block can hold.
-    [[nodiscard]] std::uint64_t countClipped(std::uint64_t batch, const Rect& rect,
-                                             std::span<const float> values) const;
+    [[nodiscard]] std::uint64_t countClipped(std::uint64_t batch, const Rect& rect, kernels::FloatSpan values) const;
     /// The values that the block of one element can hold, ascending.
     [[nodiscard]] std::vector<double> levels(std::uint64_t batch, std::uint64_t row, std::uint64_t col) const;
 };

@@ -1,5 +1,6 @@
 #include "core/model/stored_floats.h"
 
+#include "core/kernels/elements.h"
 #include "core/model/values.h"
 
 #include <cstring>
@@ -24,6 +25,10 @@ StoredFloats::StoredFloats(const Tensor& tensor, std::uint64_t width, const Rect
         std::memmove(&bytes_[row * pitch * size], &bytes_[row * rect.cols * size], rect.cols * size);
         std::memset(&bytes_[(row * pitch + rect.cols) * size], 0, (pitch - rect.cols) * size);
     }
+}
+
+void StoredFloats::widen(std::span<float> out) const {
+    kernels::widen(type_, bytes_.data(), out);
 }
 
 } // namespace ingot

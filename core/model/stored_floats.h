@@ -15,6 +15,8 @@ public:
     StoredFloats(const Tensor& tensor, std::uint64_t width, const Rect& rect, std::size_t pitch);
 
     [[nodiscard]] kernels::FloatSpan span() const { return {type_, bytes_.data(), count_}; }
+    /// Fills `out`, of the same size.
+    void widen(std::span<float> out) const;
 
 private:
     DType type_;

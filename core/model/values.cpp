@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/groups.h"
+#include "core/kernels/ranges.h"
 
 #include <algorithm>
 #include <cmath>
@@ -52,6 +53,24 @@ void forEachMatrixPart(const Encoding& e, std::uint64_t width, const Rect& rect,
     }
 }
 
+/// What rounds to the largest value is not out of range, and a type that has Inf holds it.
+std::uint64_t countOutOfRange(const DTypeInfo& type, kernels::FloatSpan values) {
+    const long double slack =
+        type.isFloat() ? std::ldexp(1.0L, std::ilogb(type.highest()) - type.layout.mantissaBits - 1) : 0;
+    const auto high = static_cast<float>(type.highest() + slack);
+    if (type.isFloat() && kernels::largestMagnitude(values) <= high) {
+        return 0;
+    }
+    const float one = 1;
+    const auto outside = [&](float from, float to) {
+        return kernels::countOutside(values, {values.size + 1, &one}, from, to);
+    };
+    constexpr float finite = std::numeric_limits<float>::max();
+    const float top = std::min(high, finite);
+    return outside(type.isFloat() ? -top : static_cast<float>(type.lowest()), top) -
+           (type.hasInfinity() && type.bits > 8 ? outside(-finite, finite) : 0);
+}
+
 } // namespace
 
 void requireReadable(const Tensor& tensor) {
@@ -66,7 +85,7 @@ void requireReadable(const Tensor& tensor) {
 void readValues(const Tensor& tensor, std::uint64_t width, const Rect& rect, std::span<float> out) {
     requireReadable(tensor);
     if (!tensor.quantized) {
-        Grid{.bytes = tensor.bytes, .dtype = tensor.dtype, .pitch = width}.read(rect, out);
+        Grid{.bytes = tensor.bytes.borrowed(), .dtype = tensor.dtype, .pitch = width}.read(rect, out);
         return;
     }
     const Encoding& encoding = tensor.quantized->encoding;
@@ -123,25 +142,13 @@ std::uint64_t readBits(const Tensor& tensor, std::uint64_t index) {
     return static_cast<std::uint64_t>(bits);
 }
 
-std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, std::span<const float> values) {
+std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, kernels::FloatSpan values) {
     if (!converted.quantized) {
-        // What rounds to the largest value is not clipped, and a type that has Inf holds it.
-        const DTypeInfo& type = info(converted.dtype);
-        const long double slack =
-            type.isFloat() ? std::ldexp(1.0L, std::ilogb(type.highest()) - type.layout.mantissaBits - 1) : 0;
-        const auto high = static_cast<float>(type.highest() + slack);
-        const float low = type.isFloat() ? -high : static_cast<float>(type.lowest());
-        const float one = 1;
-        const std::uint64_t outside = kernels::countOutside(values, {values.size() + 1, &one}, low, high);
-        const bool keepsInfinity = outside > 0 && type.hasInfinity() && type.bits > 8;
-        return outside -
-               (keepsInfinity
-                    ? static_cast<std::uint64_t>(std::ranges::count_if(values, [](float v) { return std::isinf(v); }))
-                    : 0);
+        return countOutOfRange(info(converted.dtype), values);
     }
     const Encoding& e = converted.quantized->encoding;
     std::uint64_t clipped = 0;
-    forEachMatrixPart(e, converted.count(), {0, first, 1, values.size()},
+    forEachMatrixPart(e, converted.count(), {0, first, 1, values.size},
                       [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
                           clipped += e.countClipped(batch, part, values.subspan(offset, part.count()));
                       });

@@ -20,6 +20,6 @@ void readValues(const Tensor& tensor, std::uint64_t width, const Rect& rect, std
 std::uint64_t readBits(const Tensor& tensor, std::uint64_t index);
 
 /// How many of `values`, from position `first` on before a conversion, lie outside what `converted` can hold.
-std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, std::span<const float> values);
+std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, kernels::FloatSpan values);
 
 } // namespace ingot

@@ -29,11 +29,11 @@ std::size_t Band::firstBlockOf(std::size_t row) const {
 }
 
 bool Band::isOneStretch() const {
-    return (layout_.blockRows == 1 && !layout_.sharedScales) || layout_.stackedScaleRows() * layout_.scaleCols() == 1;
+    return (layout_.blockRows == 1 && !layout_.sharedScales) || layout_.blockCount() == 1;
 }
 
 std::size_t Band::groupSize() const {
-    return layout_.blockRows > 1 && isOneStretch() ? rect_.rows * width_ : layout_.blockCols;
+    return layout_.blockCount() == 1 ? rect_.rows * width_ : layout_.blockCols;
 }
 
 kernels::FloatSpan Band::rows(std::size_t first, std::size_t count) const {

@@ -81,24 +81,21 @@ Scales Fitter::search(const Ranges& ranges, const Measure& measure) const {
     std::vector<float> leastErrors(count, std::numeric_limits<float>::infinity());
     const Scratch<float> stored(count);
     for (const std::vector<Stretch>& round : roundsFor(scheme_)) {
-        const Ranges base = best;
+
         const Scratch<float> scales(round.size() * count);
         const Scratch<float> zeros(scheme_.asymmetric ? scales.size() : 0);
         const kernels::Groups all{1, scales.data(), scheme_.asymmetric ? zeros.data() : nullptr};
         std::vector<kernels::Groups> candidates;
         for (const Stretch stretch : round) {
             const std::size_t first = candidates.size() * count;
-            kernels::chooseScales(formula_, base.ends(), stretch, stored.data(), &scales[first],
+            kernels::chooseScales(formula_, best.ends(), stretch, stored.data(), &scales[first],
                                   all.zeros ? &zeros[first] : nullptr);
             candidates.push_back(all.from(first));
         }
         const Scratch<float> errors(scales.size());
         std::ranges::fill(errors.span(), 0.0F);
         measure(candidates, errors.span());
-        for (std::size_t trial = 0; trial < round.size(); ++trial) {
-            kernels::keepBetter(base.ends(), round[trial], &errors[trial * count], leastErrors.data(), best.low.data(),
-                                best.high.data());
-        }
+        kernels::keepBest(round, errors.data(), leastErrors, best.low.data(), best.high.data());
     }
     return minMax(best);
 }

@@ -191,8 +191,7 @@ std::string whyTooWide(const Encoding& layout) {
     constexpr std::uint64_t mostHeldScales = std::uint64_t{1} << 20;
     const std::uint64_t rows = leastBandRows(layout);
     const std::uint64_t width = roundUp(layout.cols, layout.blockCols);
-    const bool fits = spansBands(layout) ? width <= largestPiece / rows &&
-                                               layout.stackedScaleRows() * layout.scaleCols() <= mostHeldScales
+    const bool fits = spansBands(layout) ? width <= largestPiece / rows && layout.blockCount() <= mostHeldScales
                                          : layout.blockCols <= largestPiece / rows && width <= largestBand / rows;
     return fits ? "" : "its rows are too long to quantize in bounded memory";
 }

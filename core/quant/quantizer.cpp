@@ -132,7 +132,7 @@ void Quantizer::sumBands(const Sum& none, const Add& add, const Merge& merge) co
 
 Scales Quantizer::fitSpanning() {
     const Fitter fitter = makeFitter();
-    Ranges ranges(layout_.stackedScaleRows() * layout_.scaleCols());
+    Ranges ranges(layout_.blockCount());
     sumBands(
         ranges, [&](Band& band, Ranges& lane) { band.extendRanges(lane, options_.gauge.get()); },
         [&](const Ranges& lane) {

@@ -96,10 +96,21 @@ TEST(Quantize, DoesNotClipWhenScalesAreSubnormal) {
     EXPECT_GT(difference.sqnrDb(), 35);
 }
 
+TEST(Quantize, GivesAConvolutionOfOneChannelOneScale) {
+    const Tensor source = randomTensor("w", {300, 1, 3});
+    Encoding layout{.codes = {.dtype = DType::I8}};
+    layout.scaleAlong(source.shape, 1);
+    const Encoding encoding = quantize(source, layout, {.scheme = Scheme::parse("int8")});
+    const Difference difference = compare(source, withQuantized(source, DType::I8, {.encoding = encoding}));
+    EXPECT_LE(difference.maxAbsError, measureExtent(source).magnitude() / 255 * 1.001);
+}
+
 /// Quantizes along any axis of any shape, and checks each value against its own block's extreme.
 RC_GTEST_PROP(Quantize, KeepsEveryValueWithinHalfAStep, ()) {
-    const auto shape =
-        *rc::gen::container<Shape>(*rc::gen::inRange<std::size_t>(1, 4), rc::gen::inRange<std::uint64_t>(1, 40));
+    const auto shape = *rc::gen::container<Shape>(
+        *rc::gen::inRange<std::size_t>(1, 4),
+        rc::gen::weightedOneOf<std::uint64_t>(
+            {{1, rc::gen::just<std::uint64_t>(1)}, {3, rc::gen::inRange<std::uint64_t>(1, 40)}}));
     const auto axis = *rc::gen::inRange<std::size_t>(0, shape.size());
     const auto block = *rc::gen::element<std::uint64_t>(0, 8, 16);
     const bool isNarrow = *rc::gen::arbitrary<bool>();

@@ -7,20 +7,12 @@
 #include <QCoreApplication>
 #include <QThreadPool>
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 namespace ingot::ui {
 namespace {
 
 /// These threads mostly wait on the core's workers. There are enough that a short task never queues behind long ones.
 QThreadPool* pool() {
     static QThreadPool* const threads = [] {
-#ifdef __GLIBC__
-        // With fast bins, the small blocks that workers free are merged by whichever thread next frees a large one.
-        mallopt(M_MXFAST, 0);
-#endif
         auto* created = new QThreadPool(QCoreApplication::instance());
         created->setMaxThreadCount(32);
         return created;

@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 namespace ingot::safetensors {
 namespace {
@@ -45,8 +47,10 @@ void appendJsonString(std::string& json, std::string_view text) {
 std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata& metadata) {
     parallelSort(tensors, std::less(), &Tensor::name);
     requireUniqueNames(tensors, &Tensor::name);
-    std::ranges::stable_sort(tensors, std::greater(),
-                             [](const Tensor* tensor) { return info(tensor->dtype).alignmentOrder; });
+    std::map<int, std::vector<const Tensor*>, std::greater<>> byAlignment;
+    for (const Tensor* tensor : tensors) {
+        byAlignment[info(tensor->dtype).alignmentOrder].push_back(tensor);
+    }
 
     std::string header(8, '\0');
     header += metadata.empty() ? "{" : R"({"__metadata__":{)";
@@ -59,7 +63,7 @@ std::vector<Bytes> layOutFile(std::vector<const Tensor*> tensors, const Metadata
     std::vector<Bytes> pieces(1);
     pieces.reserve(tensors.size() + 1);
     std::uint64_t offset = 0;
-    for (const Tensor* tensor : tensors) {
+    for (const Tensor* tensor : byAlignment | std::views::values | std::views::join) {
         if (tensor->name == "__metadata__") {
             fail("a tensor cannot be named __metadata__ in safetensors");
         }

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 namespace ingot {
 namespace {
@@ -99,6 +100,22 @@ TEST(Widen, DecodesEveryPatternOnEveryTarget) {
             kernels::widen(type.type, bytes.data(), values);
             for (std::uint32_t bits = 0; bits < values.size(); ++bits) {
                 ASSERT_TRUE(same(values[bits], valueOfBits(type.type, bits))) << type.name << " " << bits;
+            }
+        });
+    }
+}
+
+TEST(LookUp, TakesTablesOfEverySize) {
+    for (const std::uint32_t size : {1U, 16U, 17U, 70U, 256U, 300U}) {
+        std::vector<float> table(size);
+        std::iota(table.begin(), table.end(), 0.5F);
+        std::vector<std::uint32_t> indexes(333);
+        std::ranges::generate(indexes, [&, i = 0U]() mutable { return i++ * 11 % size; });
+        forEveryTarget([&] {
+            std::vector<float> values(indexes.size());
+            kernels::lookUp(table, indexes.data(), values);
+            for (std::size_t i = 0; i < values.size(); ++i) {
+                ASSERT_EQ(values[i], table[indexes[i]]) << size;
             }
         });
     }

@@ -113,7 +113,7 @@ void takeZeroPoints(Layer& layer, Encoding& encoding) {
     if (zeros && zeros->dtype == DType::I32 && encoding.zeros) {
         requireShape(*zeros, zeroShape(encoding));
         encoding.zeros->bytes = zeros->bytes;
-    } else if (zeros && zeros->count() == encoding.scaleRows() * encoding.scaleCols()) {
+    } else if (zeros && zeros->count() == encoding.blockCount()) {
         encoding.zeros = Grid{.bytes = zeros->bytes, .dtype = zeros->dtype};
     } else if (zeros) {
         fail("its zero points do not match its scales");
@@ -132,8 +132,7 @@ Tensor readAs(Layer& layer, const Json& group) {
         encoding.codes = {.bytes = layer.find("weight")->bytes, .dtype = scheme.element()};
     }
     const DType scaleType = scales.dtype == DType::U8 ? DType::F8E8M0 : scales.dtype;
-    if (scaleType != encoding.scales.dtype || !info(scaleType).isFloat() ||
-        scales.count() != encoding.scaleRows() * encoding.scaleCols()) {
+    if (scaleType != encoding.scales.dtype || !info(scaleType).isFloat() || scales.count() != encoding.blockCount()) {
         fail("its scales do not match its config");
     }
     if (scales.shape.size() > 1 && scales.count() > 1) {

@@ -106,7 +106,7 @@ std::string blockSuffix(const Encoding& encoding) {
     if (encoding.blockRows == 1) {
         return encoding.blockCols == encoding.cols ? "" : fmt::format(":g{}", encoding.blockCols);
     }
-    if (encoding.scaleRows() * encoding.scaleCols() == 1) {
+    if (encoding.blockCount() == 1) {
         return ":tensor";
     }
     return encoding.blockRows == encoding.blockCols
