@@ -1,5 +1,6 @@
 #include "ui/commands.h"
 
+#include "core/convert/command.h"
 #include "core/convert/export.h"
 #include "core/convert/extract.h"
 #include "core/convert/recipe.h"

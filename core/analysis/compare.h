@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/analysis/distribution.h"
-#include "core/model/tensor.h"
+#include "core/model/stored_floats.h"
 
 namespace ingot {
 
@@ -21,23 +20,18 @@ struct Difference {
     void merge(const Difference& other);
 };
 
+Difference sumOf(std::span<const Difference> differences);
+
+/// One tile of two readable tensors of one shape, decoded and compared. It advances the Job.
+struct TilePair {
+    TilePair(const Tensor& beforeTensor, const Tensor& afterTensor, std::uint64_t first, std::size_t count);
+
+    StoredFloats before;
+    StoredFloats after;
+    Difference difference;
+};
+
 /// One pass over two tensors of one shape. Tensors without values are compared as bytes.
 Difference compare(const Tensor& before, const Tensor& after);
-
-struct TensorPair {
-    const Tensor* before = nullptr;
-    const Tensor* after = nullptr;
-};
-
-struct Preview {
-    Difference total;
-    std::vector<Difference> each; ///< One for each pair.
-    Distribution before;
-    Distribution after;
-    Distribution error; ///< Of after - before.
-};
-
-/// One pass over pairs of readable tensors, for their errors and pooled histograms. Begins a stage of the Job.
-Preview preview(std::span<const TensorPair> pairs);
 
 } // namespace ingot

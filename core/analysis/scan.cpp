@@ -50,10 +50,13 @@ void reportValues(const Tensor& tensor, const Summary& summary, Report& report) 
                                countOf(summary.inf, "Inf value")));
     }
     if (summary.count > 1 && summary.zeros == summary.count && info(tensor.valueType()).isFloat()) {
-        const bool isMatrix = std::ranges::count_if(tensor.shape, [](std::uint64_t size) { return size > 1; }) > 1;
+        // A graph has small tensors of zeros by design, such as an LSTM's first state.
+        const bool isState = !tensor.remarks().users.empty() && tensor.shape.size() > 2 && tensor.count() <= 4096;
+        const bool isMatrix =
+            !isState && std::ranges::count_if(tensor.shape, [](std::uint64_t size) { return size > 1; }) > 1;
         report.add(isMatrix ? Severity::Warning : Severity::Info, "of all zeros", tensor,
                    isMatrix ? "is all zeros; it was never trained, or was lost in a conversion or a download"
-                            : "is all zeros, as an untrained bias is");
+                            : "is all zeros, as an untrained bias or a first state is");
     }
 }
 

@@ -4,19 +4,6 @@
 
 namespace ingot {
 
-/// One conversion, tried on some tensors.
-struct Trial {
-    Rule rule;                 ///< The conversion; it selects what was tried.
-    std::size_t converted = 0; ///< How many of the tensors took it. The others count as they stay.
-    std::uint64_t bytes = 0;   ///< Of all the tensors tried.
-    double bitsPerWeight = 0;
-    Difference difference; ///< Over the converted ones.
-};
-
-/// Tries every scheme of the plan's target, and the float casts, on the tensors, leaving out those that convert
-/// nothing. Most bytes first.
-std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std::span<const std::size_t> indexes);
-
 /// The plans of least error for each size, among the target's schemes.
 class BudgetCurve {
 public:

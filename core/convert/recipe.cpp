@@ -116,53 +116,6 @@ Json toJson(const Plan& plan) {
     return json;
 }
 
-/// The flags that say the plan, if there are such: one conversion, and then one list of tensors to drop.
-std::optional<std::string> flagsFor(const Plan& plan) {
-    std::string flags;
-    bool isExact = true;
-    const auto add = [&](std::string_view flag, std::string_view value) {
-        flags += fmt::format(" {}{}{}", flag, value.starts_with('-') ? "=" : " ", shellQuote(value));
-        isExact = isExact && !value.empty() && printable(value) == value && !value.starts_with('[');
-    };
-    const auto addEach = [&](std::string_view flag, std::span<const std::string> values) {
-        std::ranges::for_each(values, [&](const std::string& value) { add(flag, value); });
-    };
-    std::span<const Rule> rules = plan.rules;
-    if (!rules.empty() && rules.front().action == Rule::Action::Convert) {
-        const Rule& rule = rules.front();
-        flags += rule.cast ? fmt::format(" --cast {}", nameOf(*rule.cast)) : "";
-        flags += rule.scheme ? fmt::format(" --quantize {}", rule.scheme->name()) : "";
-        flags += rule.scheme && rule.fit ? fmt::format(" --fit {}", nameOf(*rule.fit)) : "";
-        flags += rule.clamp ? " --clamp" : "";
-        addEach("--only", rule.only);
-        addEach("--keep", rule.except);
-        rules = rules.subspan(1);
-    }
-    for (const Rule& rule : rules) {
-        isExact = isExact && rule.action == Rule::Action::Drop && !rule.only.empty() && rule.except.empty();
-        addEach("--drop", rule.only);
-    }
-    if (!plan.target.empty()) {
-        add("--for", plan.target);
-    }
-    flags += plan.computeInHalf ? " --compute" : "";
-    for (const Rename& rename : plan.renames) {
-        isExact = isExact && rename.from.find('=') == std::string::npos;
-        add("--rename", rename.from + "=" + rename.to);
-    }
-    for (const MetadataEdit& edit : plan.metadata) {
-        isExact = isExact && edit.key.find('=') == std::string::npos &&
-                  std::ranges::count(plan.metadata, edit.key, &MetadataEdit::key) == 1;
-        add(edit.value ? "--set-metadata" : "--remove-metadata", edit.value ? edit.key + "=" + *edit.value : edit.key);
-    }
-    flags += plan.shardSize ? fmt::format(" --shard-size {}", *plan.shardSize) : "";
-    return isExact ? std::optional(flags) : std::nullopt;
-}
-
-std::string quotePath(const fs::path& path) {
-    return shellQuote(path.string().starts_with('-') ? "./" + path.string() : path.string());
-}
-
 } // namespace
 
 std::string toRecipe(const Plan& plan) {
@@ -201,15 +154,6 @@ void saveRecipe(const Plan& plan, const fs::path& path) {
         fail("{}: is a model's name; end a recipe's name in .json", path.string());
     }
     publish({Bytes::fromString(toRecipe(plan))}, path, true);
-}
-
-std::string toCommand(const Plan& plan, const fs::path& source, const fs::path& destination) {
-    const std::string command = fmt::format("ingot-cli convert {} -o {}", quotePath(source), quotePath(destination));
-    if (const std::optional<std::string> flags = flagsFor(plan)) {
-        return command + *flags;
-    }
-    return fmt::format("printf %s {} | {} --recipe /dev/stdin",
-                       shellQuote(toJson(plan).dump(-1, ' ', true, Json::error_handler_t::replace)), command);
 }
 
 } // namespace ingot

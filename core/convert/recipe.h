@@ -13,7 +13,4 @@ Plan fromRecipe(std::string_view json);
 Plan loadRecipe(const fs::path& path);
 void saveRecipe(const Plan& plan, const fs::path& path);
 
-/// The shell command that carries out the plan. One that flags cannot say is piped in as a recipe.
-std::string toCommand(const Plan& plan, const fs::path& source, const fs::path& destination);
-
 } // namespace ingot

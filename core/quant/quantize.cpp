@@ -171,28 +171,12 @@ Encoding inRowBands(const Tensor& source, const QuantizerPtr& quantizer) {
 
 } // namespace
 
-float SharedMagnitude::get() {
-    once_([&] {
-        // This pass is not the caller's progress, so it is added to the total too.
-        Extent extent;
-        for (const Tensor& tensor : tensors_) {
-            Job::current().extend(tensor.count());
-            extent.merge(measureExtent(tensor));
-        }
-        magnitude_ = static_cast<float>(extent.magnitude());
-    });
-    return magnitude_;
-}
-
 std::string whyTooWide(const Encoding& layout) {
-    // In elements: what is held as floats, and as codes.
-    constexpr std::uint64_t largestPiece = std::uint64_t{1} << 23;
-    constexpr std::uint64_t largestBand = std::uint64_t{1} << 26;
+    // In elements. Of a band whose blocks are one column wide, only the codes are held all at once.
+    const std::uint64_t largestBand = std::uint64_t{1} << (layout.blockCols == 1 && !spansBands(layout) ? 26 : 23);
     constexpr std::uint64_t mostHeldScales = std::uint64_t{1} << 20;
-    const std::uint64_t rows = leastBandRows(layout);
-    const std::uint64_t width = roundUp(layout.cols, layout.blockCols);
-    const bool fits = spansBands(layout) ? width <= largestPiece / rows && layout.blockCount() <= mostHeldScales
-                                         : layout.blockCols <= largestPiece / rows && width <= largestBand / rows;
+    const bool fits = roundUp(layout.cols, layout.blockCols) <= largestBand / leastBandRows(layout) &&
+                      (!spansBands(layout) || layout.blockCount() <= mostHeldScales);
     return fits ? "" : "its rows are too long to quantize in bounded memory";
 }
 

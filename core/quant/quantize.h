@@ -1,22 +1,10 @@
 #pragma once
 
-#include "core/io/once.h"
 #include "core/quant/gauge.h"
 #include "core/quant/scheme.h"
+#include "core/quant/shared_magnitude.h"
 
 namespace ingot {
-
-/// The largest magnitude in some weights that share a tensor-wide scale, read when it is first needed.
-class SharedMagnitude {
-public:
-    explicit SharedMagnitude(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {}
-    float get();
-
-private:
-    std::vector<Tensor> tensors_;
-    Once once_;
-    float magnitude_ = 0;
-};
 
 struct QuantizeOptions {
     Scheme scheme;

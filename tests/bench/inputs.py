@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from huggingface_hub import hf_hub_download
 from onnx import helper
 from safetensors.torch import save_file
 
+#: The option that says where they are kept.
+DATA = {"type": Path, "default": Path(tempfile.gettempdir()) / "ingot-bench", "help": "the folder for inputs"}
 WIDTH, INNER, KEY_WIDTH = 2048, 8192, 512
 LAYER = {
     "self_attn.q_proj": (WIDTH, WIDTH),
@@ -30,6 +33,7 @@ def once(name, write):
 
     def make(folder):
         if not (folder / name).exists():
+            folder.mkdir(parents=True, exist_ok=True)
             torch.manual_seed(0)
             write(folder / name, folder)
         return folder / name

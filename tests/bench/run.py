@@ -3,10 +3,9 @@
 import argparse
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 import peers
+from inputs import DATA
 from jobs import DD, JOBS
 from timing import Trial
 
@@ -59,12 +58,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help='run only the jobs whose "input: command" contains one of these')
     parser.add_argument("--with-peers", action="store_true", help="run only the jobs that have a peer other than dd")
-    parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "ingot-bench", help="for inputs")
+    parser.add_argument("--data", **DATA)
     parser.add_argument("--runs", type=int, default=5, help="the best of this many counts")
     parser.add_argument("--cold-runs", type=int, default=2, help="the same, with the inputs dropped from the cache")
     options = parser.parse_args()
-    options.data.mkdir(parents=True, exist_ok=True)
-
     rows = []
     for job in JOBS:
         is_named = not options.names or any(name in f"{job.source}: {job.command}" for name in options.names)

@@ -82,7 +82,7 @@ class Trial:
 
     def seconds(self, work, cold=False):
         shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir()
+        self.scratch.mkdir(parents=True)
         os.sync()
         for path in self.reads if cold else []:
             with path.open("rb") as file:

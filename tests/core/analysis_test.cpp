@@ -1,4 +1,4 @@
-#include "core/analysis/compare.h"
+#include "core/analysis/preview.h"
 #include "core/analysis/statistics.h"
 #include "core/io/error.h"
 #include "core/io/job.h"

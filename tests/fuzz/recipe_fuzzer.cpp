@@ -1,3 +1,4 @@
+#include "core/convert/command.h"
 #include "core/convert/recipe.h"
 #include "core/io/error.h"
 #include "tests/fuzz/exercise.h"

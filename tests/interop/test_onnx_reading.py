@@ -113,3 +113,9 @@ def test_the_weights_go_to_safetensors(ingot, tmp_path):
     model = build("(float[4] x) => (float[4] y) { b = Constant()  y = Add(w, b) }", w=normal(4), b=normal(4, seed=1))
     ingot.run("convert", save(model, tmp_path / "m.onnx"), "-o", tmp_path / "w.safetensors")
     np.testing.assert_equal(load_file(tmp_path / "w.safetensors"), stored_tensors(model))
+
+
+@pytest.mark.parametrize(("shape", "status"), [((2, 1, 256), 0), ((2, 256), 1)])
+def test_zeros_are_a_warning_in_a_matrix_and_not_in_a_first_state(ingot, tmp_path, shape, status):
+    model = build("(float[256] x) => (float[] y) { y = Add(x, zeros) }", zeros=np.zeros(shape, np.float32))
+    assert "all zeros" in ingot.run("check", save(model, tmp_path / "m.onnx"), "--values", status=status).stdout

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/preview.h"
 #include "core/convert/converter.h"
 
 #include <unordered_map>

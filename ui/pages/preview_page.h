@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/preview.h"
 #include "ui/pages/page.h"
 
 namespace ingot::ui {

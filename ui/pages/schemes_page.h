@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/convert/budget.h"
+#include "core/convert/trials.h"
 #include "ui/pages/page.h"
 
 namespace ingot::ui {

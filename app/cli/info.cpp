@@ -1,0 +1,111 @@
+#include "app/cli/commands.h"
+#include "app/cli/report.h"
+#include "core/convert/extract.h"
+#include "core/formats/registry.h"
+#include "core/io/text.h"
+#include "core/model/name_index.h"
+
+#include <fmt/format.h>
+
+namespace ingot::cli {
+namespace {
+
+Checkpoint storedParts(const Checkpoint& checkpoint) {
+    Checkpoint raw = checkpoint;
+    raw.tensors.clear();
+    for (const Tensor& tensor : checkpoint.tensors) {
+        std::ranges::copy(tensor.parts(), std::back_inserter(raw.tensors));
+    }
+    return raw;
+}
+
+Json describeAsJson(const Tensor& tensor) {
+    Json row{{"name", tensor.name},
+             {"dtype", tensor.quantized ? std::string(nameOf(tensor.dtype)) : tensor.typeLabel()},
+             {"shape", tensor.shape},
+             {"bytes", tensor.storedSize()}};
+    if (tensor.quantized) {
+        row["scheme"] = tensor.quantized->scheme;
+        row["layout"] = tensor.quantized->layout;
+        std::ranges::transform(tensor.parts(), std::back_inserter(row["parts"] = Json::array()), &Tensor::name);
+    }
+    if (const Remarks& remarks = tensor.remarks(); !remarks.scope.empty() || !remarks.users.empty()) {
+        row["scope"] = remarks.scope;
+        row["users"] = remarks.users;
+    }
+    return row;
+}
+
+void printInfoAsJson(const Checkpoint& checkpoint, std::uint64_t parameters) {
+    Json head{{"format", checkpoint.format},
+              {"parameters", parameters},
+              {"bytes", checkpoint.storedSize()},
+              {"metadata", Json::object()},
+              {"findings", toJson(checkpoint.findings)},
+              {"dtypes", Json::array()},
+              {"tables", Json::array()}};
+    // Keys are unique already, and an ordered object would search for each.
+    auto& metadata = static_cast<Json::object_t::Container&>(head["metadata"].get_ref<Json::object_t&>());
+    for (const auto& [key, value] : checkpoint.metadata) {
+        metadata.emplace_back(key, value);
+    }
+    for (const TypeTotal& total : totalsByType(checkpoint)) {
+        head["dtypes"].push_back({{"dtype", total.label},
+                                  {"tensors", total.tensors},
+                                  {"parameters", total.parameters},
+                                  {"bytes", total.bytes}});
+    }
+    for (const Table& table : checkpoint.tables) {
+        head["tables"].push_back({{"title", table.title}, {"columns", table.columns}, {"rows", table.rows}});
+    }
+    const std::vector<const Tensor*> tensors = inNaturalOrder(checkpoint.tensors);
+    printJson(head, "tensors", tensors.size(), [&](std::size_t i) { return describeAsJson(*tensors[i]); });
+}
+
+void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
+    printLine(fmt::format("{}: {}, {} parameters, {}, {}", checkpoint.path.string(), checkpoint.format,
+                          formatCount(parameters), formatBytes(checkpoint.storedSize()),
+                          countOf(checkpoint.tensors.size(), "tensor")));
+    const bool hasScopes =
+        std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) { return !tensor.remarks().scope.empty(); });
+    Table tensors{"Tensors", {"name", "dtype", "shape", "size", hasScopes ? "scope" : ""}};
+    for (const Tensor* tensor : inNaturalOrder(checkpoint.tensors)) {
+        tensors.rows.push_back({tensor->name, tensor->typeLabel(), formatShape(tensor->shape),
+                                formatBytes(tensor->storedSize()), tensor->remarks().scope});
+    }
+    printTable(tensors, "lllr");
+    Table totals{"Totals", {"dtype", "tensors", "parameters", "size"}};
+    for (const TypeTotal& total : totalsByType(checkpoint)) {
+        totals.rows.push_back(
+            {total.label, std::to_string(total.tensors), formatCount(total.parameters), formatBytes(total.bytes)});
+    }
+    printTable(totals, "lrrr");
+    std::ranges::for_each(checkpoint.tables, [](const Table& table) { printTable(table); });
+    if (!checkpoint.metadata.empty()) {
+        constexpr std::size_t longest = 200;
+        Table metadata{"Metadata", {"key", "value"}};
+        for (const auto& [key, value] : checkpoint.metadata) {
+            metadata.rows.push_back(
+                {key, value.size() > longest ? value.substr(0, longest) + "... (--json has all of it)" : value});
+        }
+        printTable(metadata);
+    }
+    if (!checkpoint.findings.empty()) {
+        printLine("");
+        printFindings(checkpoint.findings);
+    }
+}
+
+} // namespace
+
+Status runInfo(const Arguments& arguments) {
+    const CheckpointPtr logical = openCheckpoint(arguments.path);
+    const CheckpointPtr shown = arguments.raw ? std::make_shared<Checkpoint>(storedParts(*logical)) : logical;
+    if (!arguments.csv.empty()) {
+        saveCsv(*shown, arguments.csv, arguments.force);
+    }
+    (arguments.json ? printInfoAsJson : printInfo)(*shown, logical->parameters());
+    return Status::Done;
+}
+
+} // namespace ingot::cli
