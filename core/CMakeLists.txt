@@ -18,6 +18,6 @@ target_link_libraries(ingot-core
 # The kernels' plain loops need the vectorizer's full cost model. They keep vectors in arrays, which SVE's cannot be in.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math"
-                            COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=HWY_SVE+HWY_SVE2+HWY_SVE_256+HWY_SVE2_128")
+                            COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 include(formats/onnx/schema.cmake)

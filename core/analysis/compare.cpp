@@ -2,6 +2,7 @@
 
 #include "core/kernels/reduce.h"
 #include "core/model/tiling.h"
+#include "core/model/transposed.h"
 #include "core/model/values.h"
 
 #include <cmath>
@@ -78,6 +79,9 @@ Difference compare(const Tensor& before, const Tensor& after) {
         Job::current().advance(before.count());
         const bool isDamaged = !before.remarks().damage.empty() || !after.remarks().damage.empty();
         return {.count = before.count(), .mismatched = isDamaged || differsInBytes() ? 1U : 0U};
+    }
+    if (isTurned(before) && isTurned(after) && inStoredOrder(before).shape == inStoredOrder(after).shape) {
+        return compare(inStoredOrder(before), inStoredOrder(after));
     }
     const Tiling tiling(before, after);
     std::vector<Difference> runs(tiling.runCount());

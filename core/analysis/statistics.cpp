@@ -6,6 +6,7 @@
 #include "core/kernels/reduce.h"
 #include "core/model/stored_floats.h"
 #include "core/model/tiling.h"
+#include "core/model/transposed.h"
 #include "core/model/values.h"
 
 #include <bit>
@@ -271,6 +272,9 @@ private:
 } // namespace
 
 Summary summarize(const Tensor& tensor) {
+    if (isTurned(tensor)) {
+        return summarize(inStoredOrder(tensor));
+    }
     const Tiling tiling(tensor);
     std::vector<Partial> partials(tiling.runCount());
     parallelFor(partials.size(), [&](std::size_t run) {
@@ -289,6 +293,9 @@ Summary summarize(const Tensor& tensor) {
 }
 
 Statistics describe(const Tensor& tensor) {
+    if (isTurned(tensor)) {
+        return describe(inStoredOrder(tensor));
+    }
     requireReadable(tensor);
     if (tensor.count() <= 4096) {
         return describeSmall(tensor);

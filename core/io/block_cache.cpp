@@ -20,6 +20,17 @@ struct Entry {
 /// for the archive that those are read from.
 thread_local std::array<Entry, 12> recent;
 
+/// Only one weight at a time has large blocks that are still of use, with one more for what is made from it.
+void dropOldLargeBlocks() {
+    constexpr std::size_t large = std::size_t{1} << 20;
+    int left = 4;
+    for (Entry& entry : recent) {
+        if (entry.content.size() > large && --left < 0) {
+            entry = {};
+        }
+    }
+}
+
 } // namespace
 
 BlockCache::BlockCache(std::size_t blocksKept) : serial_(nextSerial++), blocksKept_(blocksKept) {}
@@ -43,8 +54,9 @@ std::span<const std::byte> BlockCache::get(std::size_t block, std::size_t size,
     }
     made.content.resize(size);
     make(made.content);
-    std::shift_right(recent.begin(), recent.end(), 1);
+    std::ranges::rotate(recent, recent.end() - 1);
     recent.front() = std::move(made);
+    dropOldLargeBlocks();
     return recent.front().content;
 }
 

@@ -23,21 +23,16 @@ float readScalar(const Grid& grid) {
 }
 
 /// The blocks that positions `first` to `first + count` fall in, as the first and a count.
-std::pair<std::uint64_t, std::uint64_t> blocksOf(std::uint64_t first, std::uint64_t count, std::uint64_t blockSize,
-                                                 std::span<const std::uint32_t> named) {
-    if (named.empty()) {
-        return {first / blockSize, (first + count - 1) / blockSize - first / blockSize + 1};
-    }
-    const auto [least, most] = std::ranges::minmax(named.subspan(first, count));
-    return {least, most - least + 1};
+std::pair<std::uint64_t, std::uint64_t> blocksOf(std::uint64_t first, std::uint64_t count, std::uint64_t blockSize) {
+    return {first / blockSize, (first + count - 1) / blockSize - first / blockSize + 1};
 }
 
 /// Reads the scales and zero points that a rectangle needs, and calls visit(offset, count, groups) for runs of it.
 template <typename Visit>
-void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
-    const auto [firstRow, rows] = blocksOf(rect.row, rect.rows, e.blockRows, e.blockOfRow);
+void forEachRunOfBlocks(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
+    const auto [firstRow, rows] = blocksOf(rect.row, rect.rows, e.blockRows);
     const auto [firstCol, cols] =
-        e.blockOfCol.empty() ? blocksOf(rect.col, rect.cols, e.blockCols, {}) : std::pair(0UL, e.scaleCols());
+        e.blockOfCol.empty() ? blocksOf(rect.col, rect.cols, e.blockCols) : std::pair(0UL, e.scaleCols());
     const Rect blocks{(e.sharedScales ? 0 : batch * e.scaleRows()) + firstRow, firstCol, rows, cols};
 
     const Scratch<float> scales(blocks.count());
@@ -51,9 +46,7 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
     }
 
     const kernels::Groups all{1, scales.data(), e.zeros ? zeros.data() : nullptr};
-    const auto firstBlockOf = [&](std::uint64_t row) {
-        return ((e.blockOfRow.empty() ? row / e.blockRows : e.blockOfRow[row]) - firstRow) * cols;
-    };
+    const auto firstBlockOf = [&](std::uint64_t row) { return (row / e.blockRows - firstRow) * cols; };
     if (!e.blockOfCol.empty()) {
         const Scratch<float> scaleOfCol(rect.cols);
         const Scratch<float> zeroOfCol(rect.cols);
@@ -70,7 +63,7 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
     }
 
     const std::uint64_t head = std::min(rect.cols, roundUp(rect.col, e.blockCols) - rect.col);
-    if (e.blockRows == 1 && e.blockOfRow.empty() && head == 0 && rect.cols % e.blockCols == 0) {
+    if (e.blockRows == 1 && head == 0 && rect.cols % e.blockCols == 0) {
         visit(0, rect.count(), all.from(0, e.blockCols));
         return;
     }
@@ -82,6 +75,21 @@ void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const 
         if (head < rect.cols) {
             visit(r * rect.cols + head, rect.cols - head, all.from(block + (head > 0 ? 1 : 0), e.blockCols));
         }
+    }
+}
+
+/// The same where rows may name their blocks: each then stands in for the first row of its block.
+template <typename Visit>
+void forEachRun(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
+    if (e.blockOfRow.empty()) {
+        forEachRunOfBlocks(e, batch, rect, visit);
+        return;
+    }
+    for (std::uint64_t r = 0; r < rect.rows; ++r) {
+        forEachRunOfBlocks(e, batch, {e.blockOfRow[rect.row + r] * e.blockRows, rect.col, 1, rect.cols},
+                           [&](std::size_t offset, std::size_t count, const kernels::Groups& groups) {
+                               visit(r * rect.cols + offset, count, groups);
+                           });
     }
 }
 

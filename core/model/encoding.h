@@ -84,6 +84,8 @@ struct Encoding {
     std::vector<std::uint32_t> blockOfCol;
     /// For grids that are made in bands: how many elements one thread should decode in a row.
     std::uint64_t grain = 0;
+    /// Set by transposed(): the encoding that this one is the transpose of.
+    std::shared_ptr<const Encoding> transposeOf;
     /// Whether a plan made it, rather than a file.
     bool isMadeOnDemand = false;
 

@@ -4,6 +4,7 @@
 #include "core/model/encoding.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ingot {
 namespace {
@@ -30,11 +31,16 @@ void makeLowFirst(Packing packing, std::span<std::byte> packed) {
     }
 }
 
-/// Reads `rows` runs of `cols` elements, from element `first` on and a pitch apart. Every run starts at the same
-/// place in a group of eight.
+/// The fewest elements that can be unpacked on their own.
+std::uint64_t packOf(const Grid& grid) {
+    return grid.packing == Packing::Interleaved ? 8 : 8 / std::gcd<std::uint64_t>(bitsOf(grid), 8);
+}
+
+/// Reads `rows` runs of `cols` elements, from element `first` on and a pitch apart. Every run starts at the same place
+/// in a pack.
 void readRuns(const Grid& grid, std::uint64_t first, std::size_t rows, std::size_t cols, std::span<float> out) {
     const std::uint64_t bits = bitsOf(grid);
-    const std::size_t skipped = bits < 8 ? first % 8 : 0;
+    const std::size_t skipped = first % packOf(grid);
     const std::size_t width =
         roundUp(divideUp((skipped + cols) * bits, 8), grid.packing == Packing::Interleaved ? 4 : 1);
     const std::uint64_t offset = (first - skipped) * bits / 8;
@@ -106,7 +112,7 @@ void Grid::read(const Rect& rect, std::span<float> out) const {
         readDownWords(*this, rect, out);
     } else if (rect.rows == 1 || rect.cols == pitch) {
         readRuns(*this, first, 1, out.size(), out);
-    } else if (bits() >= 8 || pitch % 8 == 0) {
+    } else if (pitch % packOf(*this) == 0) {
         readRuns(*this, first, rect.rows, rect.cols, out);
     } else {
         for (std::size_t row = 0; row < rect.rows; ++row) {

@@ -3,10 +3,12 @@
 #include "core/io/banded_source.h"
 #include "core/io/error.h"
 #include "core/io/scratch.h"
+#include "core/kernels/elements.h"
 #include "core/kernels/transpose.h"
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -23,7 +25,7 @@ struct Words {
 
     /// Each row is a read of its own, so many columns are turned at once.
     [[nodiscard]] std::uint64_t bandCols() const {
-        constexpr std::uint64_t bandWords = std::uint64_t{1} << 20;
+        const std::uint64_t bandWords = std::clamp<std::uint64_t>(64 * rows, 1 << 20, 1 << 22);
         const std::uint64_t fitting = std::max<std::uint64_t>(bandWords / rows, 1);
         return fitting >= cols ? cols : std::bit_floor(fitting);
     }
@@ -54,12 +56,36 @@ private:
     Words words_;
 };
 
+/// Scales or zero points. Where the columns name their blocks, each column gets its own: those that one turned row
+/// needs would otherwise lie anywhere.
 Grid transposedNumbers(const Encoding& stored, const Grid& grid) {
-    const Words floats{stored.sharedScales ? 1 : stored.batches, stored.scaleRows(), stored.scaleCols(),
-                       [grid](const Rect& rect, std::span<std::byte> out) {
-                           grid.read(rect, {reinterpret_cast<float*>(out.data()), rect.count()});
-                       }};
+    const std::uint64_t blocks = stored.scaleCols();
+    const auto read = [grid, blocks, named = stored.blockOfCol](const Rect& rect, std::span<std::byte> bytes) {
+        const std::span out(reinterpret_cast<float*>(bytes.data()), rect.count());
+        if (named.empty()) {
+            grid.read(rect, out);
+            return;
+        }
+        const std::uint64_t step = divideUp(1 << 16, blocks);
+        const Scratch<float> numbers(step * blocks);
+        for (std::uint64_t row = 0; row < rect.rows; ++row) {
+            if (const std::uint64_t rows = std::min(step, rect.rows - row); row % step == 0) {
+                grid.read({rect.row + row, 0, rows, blocks}, numbers.span().first(rows * blocks));
+            }
+            kernels::lookUp(numbers.span().subspan(row % step * blocks, blocks), &named[rect.col],
+                            out.subspan(row * rect.cols, rect.cols));
+        }
+    };
+    const Words floats{stored.sharedScales ? 1 : stored.batches, stored.scaleRows(),
+                       stored.blockOfCol.empty() ? blocks : stored.cols, read};
     return {.bytes = Bytes(std::make_shared<TransposedSource>(floats)), .pitch = floats.rows};
+}
+
+Tensor withEncoding(const Tensor& tensor, const Encoding& encoding) {
+    return withQuantized({.name = tensor.name,
+                          .shape = {encoding.batches, encoding.rows, encoding.cols},
+                          .sharedRemarks = tensor.sharedRemarks},
+                         tensor.dtype, {.floatType = tensor.valueType(), .encoding = encoding});
 }
 
 } // namespace
@@ -67,8 +93,9 @@ Grid transposedNumbers(const Encoding& stored, const Grid& grid) {
 Encoding transposed(const Encoding& stored) {
     Encoding turned = stored;
     std::swap(turned.rows, turned.cols);
-    std::swap(turned.blockRows, turned.blockCols);
-    std::swap(turned.blockOfRow, turned.blockOfCol);
+    turned.blockRows = stored.blockOfCol.empty() ? stored.blockCols : 1;
+    turned.blockCols = stored.blockRows;
+    turned.blockOfCol = std::exchange(turned.blockOfRow, {});
     if (stored.batches * stored.rows * stored.cols == 0) {
         return turned;
     }
@@ -93,7 +120,34 @@ Encoding transposed(const Encoding& stored) {
         turned.zeros = transposedNumbers(stored, *stored.zeros);
     }
     turned.grain = words.bandCols() * words.rows * wordBits / bits;
+    turned.transposeOf = std::make_shared<const Encoding>(stored);
     return turned;
+}
+
+bool isTurned(const Tensor& tensor) {
+    return tensor.quantized && tensor.quantized->encoding.transposeOf;
+}
+
+Tensor inStoredOrder(const Tensor& tensor) {
+    return withEncoding(tensor, *tensor.quantized->encoding.transposeOf);
+}
+
+std::optional<Tensor> turnedColumns(const Tensor& matrix, std::uint64_t first, std::uint64_t count) {
+    const Encoding* stored = matrix.quantized ? matrix.quantized->encoding.transposeOf.get() : nullptr;
+    if (stored == nullptr || stored->batches > 1 || stored->blockRows > 1 || !stored->blockOfRow.empty()) {
+        return std::nullopt;
+    }
+    Encoding some = *stored;
+    some.rows = count;
+    for (Grid* grid : {&some.codes, &some.scales, some.zeros ? &*some.zeros : nullptr}) {
+        if (grid && (grid->nested || grid->sizeOf(8) != 8 * grid->sizeOf(1) || grid->packing == Packing::DownWords)) {
+            return std::nullopt;
+        }
+        if (grid) {
+            grid->bytes = grid->bytes.slice(grid->sizeOf(first), grid->sizeOf(count));
+        }
+    }
+    return withEncoding(matrix, transposed(some));
 }
 
 } // namespace ingot

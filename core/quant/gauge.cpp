@@ -6,6 +6,7 @@
 #include "core/kernels/ranges.h"
 #include "core/model/stored_floats.h"
 #include "core/model/tiling.h"
+#include "core/model/transposed.h"
 #include "core/model/values.h"
 #include "core/quant/integers.h"
 
@@ -50,6 +51,9 @@ void Extent::merge(const Extent& other) {
 }
 
 Extent measureExtent(const Tensor& tensor) {
+    if (isTurned(tensor)) {
+        return measureExtent(inStoredOrder(tensor));
+    }
     Gauge gauge;
     const Tiling tiling(tensor);
     parallelFor(tiling.runCount(), [&](std::size_t run) {

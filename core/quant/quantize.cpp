@@ -77,14 +77,17 @@ public:
         const Grid down{.dtype = stored_.codes.dtype, .pitch = cols, .packing = Packing::DownWords};
         const Scratch<std::byte> words(shares[0].size());
         Scales all;
-        const std::uint64_t step = quantizer_->bandRows(cols);
+        // All of a turned source's columns would be turned again for each band.
+        const QuantizerPtr own = quantizer_->ofTurnedColumns(firstCol, cols);
+        Quantizer& quantizer = own ? *own : *quantizer_;
+        const std::uint64_t step = quantizer.bandRows(cols);
         for (std::uint64_t row = 0; row < stored_.cols; row += step) {
             Job::current().throwIfCancelled();
-            const Rect rect{row, firstCol, std::min(step, stored_.cols - row), cols};
+            const Rect rect{row, own ? 0 : firstCol, std::min(step, stored_.cols - row), cols};
             const std::uint64_t paddedRows = roundUp(rect.rows, stored_.blockCols);
             down.fill(paddedRows, words.span().subspan(down.sizeOf(row), down.sizeOf(paddedRows)),
                       [&](std::span<std::byte> codes) {
-                          const Scales scales = quantizer_->quantize(rect, codes, cols);
+                          const Scales scales = quantizer.quantize(rect, codes, cols);
                           padWithZeros(codes.subspan(rect.count()), scales, cols);
                           all.stored.insert(all.stored.end(), scales.stored.begin(), scales.stored.end());
                           all.zeros.insert(all.zeros.end(), scales.zeros.begin(), scales.zeros.end());
@@ -185,8 +188,7 @@ Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& 
     return inRowBands(source, quantizerFor(source, layout, options));
 }
 
-Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options) {
-    stored.complete();
+Encoding uprightOf(const Encoding& stored) {
     Encoding upright{.rows = stored.cols,
                      .cols = stored.rows,
                      .blockRows = stored.blockCols,
@@ -194,6 +196,12 @@ Transposed quantizeTransposed(const Tensor& source, Encoding stored, const Quant
                      .scales = {.dtype = stored.scales.dtype},
                      .zeros = stored.zeros ? std::optional(Grid{.dtype = DType::I8}) : std::nullopt};
     upright.complete();
+    return upright;
+}
+
+Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options) {
+    stored.complete();
+    const Encoding upright = uprightOf(stored);
     if (spansBands(upright) || stored.batches > 1 || stored.blockRows > 1 || stored.blockCols % 8 != 0 ||
         stored.codes.pitch != stored.scaleCols() * stored.blockCols) {
         fail("{}: its blocks cannot be stored transposed", source.name);

@@ -30,7 +30,10 @@ struct Transposed {
     Encoding stored;
 };
 
-/// The same for a layout of the source's transpose, whose rows are whole groups of at most 256 codes.
+/// The layout that a matrix is quantized in, if `stored` is that of its transpose.
+Encoding uprightOf(const Encoding& stored);
+
+/// quantize() for a layout of the source's transpose, whose rows are whole groups of at most 256 codes.
 Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options);
 
 /// Why this complete layout cannot be quantized in bounded memory; empty if it can.

@@ -3,6 +3,7 @@
 #include "core/io/job.h"
 #include "core/kernels/ranges.h"
 #include "core/kernels/transpose.h"
+#include "core/model/transposed.h"
 
 #include <algorithm>
 #include <numeric>
@@ -55,6 +56,13 @@ std::uint64_t Quantizer::bandRows(std::uint64_t cols) const {
 Rect Quantizer::band(std::size_t index) const {
     const std::uint64_t rows = bandRows(layout_.cols);
     return {index * rows, 0, std::min(rows, layout_.batches * layout_.rows - index * rows), layout_.cols};
+}
+
+std::shared_ptr<Quantizer> Quantizer::ofTurnedColumns(std::uint64_t first, std::uint64_t count) const {
+    const std::optional<Tensor> columns = turnedColumns(source_, first, count);
+    Encoding narrower = layout_;
+    narrower.cols = count;
+    return columns ? std::make_shared<Quantizer>(*columns, narrower, options_) : nullptr;
 }
 
 Scales Quantizer::quantize(const Rect& rect, std::span<std::byte> codes, std::size_t pitch) {

@@ -104,7 +104,8 @@ std::string Candidate::whyNot(const Scheme& scheme) const {
     if (size >= byteCount(usage.readType, tensor.count())) {
         return "its channels are too short to gain from it";
     }
-    return whyTooWide(layout);
+    const std::string reason = whyTooWide(layout);
+    return reason.empty() && isGrouped && usage.channelAxis == 1 ? whyTooWide(uprightOf(layout)) : reason;
 }
 
 Tensor Candidate::quantized(QuantizeOptions options) const {

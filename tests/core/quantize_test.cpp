@@ -138,11 +138,11 @@ RC_GTEST_PROP(Quantize, KeepsEveryValueWithinHalfAStep, ()) {
     }
 }
 
-Encoding inGroups(std::uint64_t rows, std::uint64_t cols, const Scheme& scheme) {
+Encoding inGroups(std::uint64_t height, std::uint64_t width, const Scheme& scheme) {
     const int bits = info(scheme.element()).bits;
     const Grid grid{.dtype = bits == 4 ? DType::U4 : DType::U8, .bias = -static_cast<float>(1 << (bits - 1))};
-    Encoding layout{.rows = rows, .cols = cols, .blockCols = scheme.size, .codes = grid};
-    layout.codes.pitch = roundUp(cols, scheme.size);
+    Encoding layout{.rows = height, .cols = width, .blockCols = scheme.size, .codes = grid};
+    layout.codes.pitch = roundUp(width, scheme.size);
     if (scheme.asymmetric) {
         layout.zeros = grid;
         layout.zeros->packing = Packing::DownWords;
@@ -175,6 +175,41 @@ RC_GTEST_PROP(Quantize, StoresTransposedWhatItPreviews, ()) {
 
 TEST(Quantize, StoresTransposedWhatItPreviewsOfAWeightTooWideForOneBand) {
     expectOneWeightBothWays({300, 9001}, {.scheme = Scheme::parse("int4:g256:asym")});
+}
+
+/// An encoding as a reader would give it, of a weight that is stored transposed.
+Tensor readTransposed(const Shape& shape, bool shufflesGroups) {
+    const Scheme scheme = Scheme::parse("int4:g32:asym");
+    Encoding layout = inGroups(shape[1], shape[0], scheme);
+    layout.zeros->packing = Packing::LowFirst;
+    layout.zeros->pitch = roundUp(layout.scaleCols(), 2);
+    Quantized stored{.encoding = quantize(randomTensor("w", {shape[1], shape[0]}), layout, {.scheme = scheme}),
+                     .isStoredTransposed = true};
+    for (Grid* grid : {&stored.encoding.codes, &stored.encoding.scales, &*stored.encoding.zeros}) {
+        grid->bytes = Bytes::fromString(grid->bytes.toString());
+    }
+    for (std::uint32_t col = 0; shufflesGroups && col < shape[0]; ++col) {
+        stored.encoding.blockOfCol.push_back(static_cast<std::uint32_t>(col % layout.scaleCols()));
+    }
+    stored.acceptStored();
+    return withQuantized({.name = "w", .shape = shape}, DType::I4, stored);
+}
+
+TEST(Transposed, HasTheStoredValuesAndQuantizesAsTheyDo) {
+    const Shape shape{90, 4200};
+    for (const bool shufflesGroups : {false, true}) {
+        const Tensor weight = readTransposed(shape, shufflesGroups);
+        const std::vector<float> values = valuesOf(weight);
+        const std::vector<float> stored = valuesOf(inStoredOrder(weight));
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            ASSERT_EQ(values[i], stored[i % shape[1] * shape[0] + i / shape[1]]);
+        }
+        const QuantizeOptions options{.scheme = Scheme::parse("int4:g16")};
+        const auto codesOf = [&](const Tensor& source) {
+            return quantizeTransposed(source, inGroups(shape[1], shape[0], options.scheme), options).stored.codes.bytes;
+        };
+        EXPECT_TRUE(codesOf(weight).holdsSameAs(codesOf(makeTensor("w", shape, values))));
+    }
 }
 
 RC_GTEST_PROP(Decode, ReadsAnyRectangleAsTheWholeDoes, ()) {

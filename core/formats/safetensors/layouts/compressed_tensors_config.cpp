@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace ingot::safetensors {
@@ -25,13 +26,13 @@ std::vector<std::string> endingsOf(std::string_view layer) {
     }
     for (const bool anyBlock : {true, false}) {
         std::string ending;
-        for (auto word = words.rbegin(); word != words.rend(); ++word) {
+        for (const std::string_view& word : words | std::views::reverse) {
             std::string escaped;
-            for (const char c : *word) {
+            for (const char c : word) {
                 escaped.append(std::ispunct(static_cast<unsigned char>(c)) != 0 && c != '_' ? 1 : 0, '\\').append(1, c);
             }
-            ending.insert(0, (anyBlock && isNumber(*word) ? R"(\d+)" : escaped) + (ending.empty() ? "" : R"(\.)"));
-            if (&*word <= std::to_address(block)) {
+            ending.insert(0, (anyBlock && isNumber(word) ? R"(\d+)" : escaped) + (ending.empty() ? "" : R"(\.)"));
+            if (&word <= std::to_address(block)) {
                 endings.push_back(ending);
             }
         }
