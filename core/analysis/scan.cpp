@@ -50,8 +50,9 @@ void reportValues(const Tensor& tensor, const Summary& summary, Report& report) 
                                countOf(summary.inf, "Inf value")));
     }
     if (summary.count > 1 && summary.zeros == summary.count && info(tensor.valueType()).isFloat()) {
-        // A graph has small tensors of zeros by design, such as an LSTM's first state.
-        const bool isState = !tensor.remarks().users.empty() && tensor.shape.size() > 2 && tensor.count() <= 4096;
+        // A recurrent layer's first state, of [directions, 1, size], is zeros by design.
+        const bool isState =
+            !tensor.remarks().users.empty() && tensor.shape.size() == 3 && tensor.shape[0] <= 2 && tensor.shape[1] == 1;
         const bool isMatrix =
             !isState && std::ranges::count_if(tensor.shape, [](std::uint64_t size) { return size > 1; }) > 1;
         report.add(isMatrix ? Severity::Warning : Severity::Info, "of all zeros", tensor,

@@ -64,13 +64,18 @@ bool looksRandom(std::span<const std::byte> bytes) {
     if (bytes.size() < samples * 4) {
         return false;
     }
-    std::array<std::size_t, 256> counts{};
-    std::size_t equalPairs = 0;
-    for (std::size_t i = 0; i < samples; ++i) {
-        equalPairs += counts[static_cast<std::size_t>(bytes[i * bytes.size() / samples])]++;
-    }
+    std::array<std::uint16_t, 256> counts{};
     constexpr std::size_t byChance = samples * (samples - 1) / 2 / counts.size();
-    return equalPairs < byChance + byChance / 10;
+    constexpr std::size_t tooMany = byChance + byChance / 10;
+    // In short runs, so that a cache line gives several.
+    constexpr std::size_t run = 8;
+    std::size_t equalPairs = 0;
+    for (std::size_t i = 0; i < samples && equalPairs < tooMany; i += run) {
+        for (const std::byte byte : bytes.subspan(i * bytes.size() / samples).first<run>()) {
+            equalPairs += counts[static_cast<std::size_t>(byte)]++;
+        }
+    }
+    return equalPairs < tooMany;
 }
 
 /// Takes any number of zstd frames, end to end.

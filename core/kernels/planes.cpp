@@ -15,12 +15,16 @@ namespace {
 
 constexpr std::byte topBit{0x80};
 
-template <std::size_t Width>
+template <std::size_t Width, bool MovesSign>
 void deal(const std::byte* HWY_RESTRICT in, std::byte* HWY_RESTRICT out, std::size_t count) {
     for (std::size_t i = 0; i < count; ++i) {
-        for (std::size_t plane = 0; plane < Width; ++plane) {
+        for (std::size_t plane = 0; plane < Width - 2; ++plane) {
             out[plane * count + i] = in[i * Width + plane];
         }
+        const std::byte low = in[i * Width + Width - 2];
+        const std::byte high = in[i * Width + Width - 1];
+        out[(Width - 2) * count + i] = MovesSign ? (high & topBit) | (low & ~topBit) : low;
+        out[(Width - 1) * count + i] = MovesSign ? high << 1 | low >> 7 : high;
     }
 }
 
@@ -37,20 +41,10 @@ void gather(const std::byte* HWY_RESTRICT in, std::byte* HWY_RESTRICT out, std::
     }
 }
 
-void moveSign(std::byte* HWY_RESTRICT lows, std::byte* HWY_RESTRICT highs, std::size_t count) {
-    for (std::size_t i = 0; i < count; ++i) {
-        const std::byte low = lows[i];
-        lows[i] = (highs[i] & topBit) | (low & ~topBit);
-        highs[i] = highs[i] << 1 | low >> 7;
-    }
-}
-
 void split(Planes planes, const std::byte* in, std::byte* out, std::size_t count) {
-    constexpr std::array byWidth{deal<2>, deal<4>, deal<8>};
-    byWidth[planes.width / 4](in, out, count);
-    if (planes.movesSign) {
-        moveSign(out + (planes.width - 2) * count, out + (planes.width - 1) * count, count);
-    }
+    constexpr std::array plain{deal<2, false>, deal<4, false>, deal<8, false>};
+    constexpr std::array signMoved{deal<2, true>, deal<4, true>, deal<8, true>};
+    (planes.movesSign ? signMoved : plain)[planes.width / 4](in, out, count);
 }
 
 void join(Planes planes, const std::byte* in, std::byte* out, std::size_t count) {

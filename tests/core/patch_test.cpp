@@ -56,7 +56,7 @@ TEST(Patch, FindsTheExtremeOfTheWholeTensorInAnyView) {
     std::vector<float> values = test::randomValues(600'000);
     values[599'001] = -3;
     const Tensor tensor = test::makeTensor("w", {6, 100, 1000}, values);
-    for (const std::uint64_t cols : {1000, 100'000, 600'000}) {
+    for (const std::uint64_t cols : {1000UL, 100'000UL, 600'000UL}) {
         EXPECT_EQ(findExtreme({.tensor = &tensor, .rows = 1, .cols = cols}), 599'001);
     }
 }
