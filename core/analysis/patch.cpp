@@ -2,11 +2,11 @@
 
 #include "core/io/job.h"
 #include "core/io/scratch.h"
+#include "core/kernels/peaks.h"
 #include "core/model/tiling.h"
 #include "core/model/values.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <mutex>
 #include <utility>
@@ -14,20 +14,12 @@
 namespace ingot {
 namespace {
 
-constexpr std::uint64_t pieceElements = 1 << 17;
+using kernels::rankOf;
 
-/// With its sign moved to the lowest bit, a float orders by magnitude as an integer, and NaN comes last.
-std::uint32_t rankOf(float value) {
-    return std::rotl(std::bit_cast<std::uint32_t>(value), 1);
-}
+constexpr std::uint64_t pieceElements = 1 << 17;
 
 float furthest(float a, float b) {
     return rankOf(b) > rankOf(a) ? b : a;
-}
-
-template <typename T>
-T errorOf(T before, T after) {
-    return before == after || (std::isnan(before) && std::isnan(after)) ? 0 : after - before;
 }
 
 Rect overlap(const Rect& a, const Rect& b) {
@@ -70,18 +62,16 @@ void fold(const Sampling& sampling, const Rect& piece, std::span<const float> va
     const Scratch<std::uint32_t> ranks(piece.cols);
     for (std::uint64_t row = 0; row < piece.rows;) {
         const auto cellRow = (piece.row + row) / sampling.stepRows;
-        std::ranges::fill(ranks.span(), 0);
-        for (const auto end = std::min(piece.rows, (cellRow + 1) * sampling.stepRows - piece.row); row < end; ++row) {
-            std::ranges::transform(ranks.span(), values.subspan(row * piece.cols, piece.cols), ranks.data(),
-                                   [](std::uint32_t rank, float value) { return std::max(rank, rankOf(value)); });
-        }
+        const auto endRow = std::min(piece.rows, (cellRow + 1) * sampling.stepRows - piece.row);
+        kernels::rankColumns(values.subspan(row * piece.cols, (endRow - row) * piece.cols), ranks.span());
+        row = endRow;
         const std::scoped_lock lock(locks[cellRow % locks.size()]);
         auto cellCol = piece.col / sampling.stepCols;
         float* cells = &patch.cells[cellRow * sampling.cols()];
         for (std::uint64_t col = 0; col < piece.cols; ++cellCol) {
             const auto end = std::min(piece.cols, (cellCol + 1) * sampling.stepCols - piece.col);
             const auto rank = std::ranges::max(ranks.span().subspan(col, end - col));
-            cells[cellCol] = furthest(cells[cellCol], std::bit_cast<float>(std::rotr(rank, 1)));
+            cells[cellCol] = furthest(cells[cellCol], kernels::valueOfRank(rank));
             col = end;
         }
     }
@@ -137,7 +127,7 @@ std::vector<Patch> samplePatches(const Slice& slice, const Sampling& sampling) {
             const Scratch<float> after(piece.count());
             readValues(*slice.after, slice.cols, piece, after.span());
             fold(sampling, placed, after.span(), patches[1], locks);
-            std::ranges::transform(before.span(), after.span(), after.data(), errorOf<float>);
+            kernels::turnIntoErrors(before.span(), after.span());
             fold(sampling, placed, after.span(), patches[2], locks);
         }
         Job::current().advance(piece.count());
@@ -169,8 +159,9 @@ std::vector<std::vector<Element>> readElements(const Slice& slice, const Rect& a
     }
     std::vector<Element> after = elementsOf(*slice.after, slice, area);
     std::vector<Element> error(before.size());
-    std::ranges::transform(before, after, error.begin(),
-                           [](const Element& a, const Element& b) { return Element{errorOf(a.value, b.value)}; });
+    std::ranges::transform(before, after, error.begin(), [](const Element& a, const Element& b) {
+        return Element{kernels::errorOf(a.value, b.value)};
+    });
     return {before, after, error};
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/preview.h"
 
 #include "core/analysis/tally.h"
+#include "core/kernels/peaks.h"
 #include "core/model/tiling.h"
 
 #include <bit>
@@ -67,7 +68,7 @@ Preview preview(std::span<const TensorPair> pairs) {
             tile.after.widen(after.span());
             countTopBits(before.span(), tally.data());
             countTopBits(after.span(), &tally[tallyKeys]);
-            std::ranges::transform(after.span(), before.span(), after.data(), std::minus());
+            kernels::turnIntoErrors(before.span(), after.span());
             countTopBits(after.span(), &tally[2 * tallyKeys]);
         });
     });

@@ -47,6 +47,7 @@ def main():
     for name, source in INPUTS.items():
         if options.names and not any(wanted in name for wanted in options.names):
             continue
+        source(options.data).read_bytes()  # Into the page cache.
         steps = steps_of(source(options.data))
         seconds = {step: float(row["seconds"]) for step, row in steps.items()}
         export = seconds.get("export int8")

@@ -122,19 +122,24 @@ private:
         choose("Convert to", conversion);
         step("apply " + conversion, [&] { click("Apply to selection"); });
         trigger("Overview");
+        // A virtual machine may first have to get the memory for the file's pages back from its host.
+        exportAs("first export " + conversion);
+        exportAs("export " + conversion);
+        document().undoStack().undo();
+    }
 
+    void exportAs(const QString& stepName) const {
         const test::TempDir out;
         step("export dialog", [&] { trigger("Export"); });
         if (!shows("Problem")) {
             const QString name = QFileInfo(find<QLineEdit>("Destination").text()).fileName();
             type("Destination", ui::fromPath(out / ui::toPath(name)));
-            step("export " + conversion, [&] { click("Export"); });
+            step(stepName, [&] { click("Export"); });
             if (shows("Problem")) {
                 fail("{}", text("Problem"));
             }
         }
         click(shows("Close") ? "Close" : "Cancel");
-        document().undoStack().undo();
     }
 
     QString path_;
