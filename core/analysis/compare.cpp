@@ -59,8 +59,9 @@ Difference sumOf(std::span<const Difference> differences) {
 
 TilePair::TilePair(const Tensor& beforeTensor, const Tensor& afterTensor, std::uint64_t first, std::size_t count)
     : before(beforeTensor, first, count), after(afterTensor, first, count) {
-    const kernels::Errors errors = kernels::errors(before.span(), after.span());
-    if (std::isfinite(errors.noise) && fitsFloat(beforeTensor.valueType()) && fitsFloat(afterTensor.valueType())) {
+    const bool bothFitFloat = fitsFloat(beforeTensor.valueType()) && fitsFloat(afterTensor.valueType());
+    const kernels::Errors errors = bothFitFloat ? kernels::errors(before.span(), after.span()) : kernels::Errors();
+    if (bothFitFloat && std::isfinite(errors.noise)) {
         difference = {
             .signal = errors.signal, .noise = errors.noise, .maxAbsError = errors.largest, .flushed = errors.flushed};
     } else {
@@ -80,8 +81,12 @@ Difference compare(const Tensor& before, const Tensor& after) {
         const bool isDamaged = !before.remarks().damage.empty() || !after.remarks().damage.empty();
         return {.count = before.count(), .mismatched = isDamaged || differsInBytes() ? 1U : 0U};
     }
-    if (isTurned(before) && isTurned(after) && inStoredOrder(before).shape == inStoredOrder(after).shape) {
-        return compare(inStoredOrder(before), inStoredOrder(after));
+    if (isTurned(before) && isTurned(after)) {
+        const Tensor storedBefore = inStoredOrder(before);
+        const Tensor storedAfter = inStoredOrder(after);
+        if (storedBefore.shape == storedAfter.shape) {
+            return compare(storedBefore, storedAfter);
+        }
     }
     const Tiling tiling(before, after);
     std::vector<Difference> runs(tiling.runCount());

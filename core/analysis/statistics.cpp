@@ -2,7 +2,6 @@
 
 #include "core/analysis/tally.h"
 #include "core/io/scratch.h"
-#include "core/kernels/elements.h"
 #include "core/kernels/reduce.h"
 #include "core/model/stored_floats.h"
 #include "core/model/tiling.h"

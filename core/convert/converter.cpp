@@ -7,6 +7,7 @@
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/quant/cast.h"
+#include "core/targets/fused.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
@@ -45,21 +46,6 @@ void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
     if (const NameIndex names(result.tensors); !names.hidden().empty()) {
         fail("the new names clash: two tensors would both be named {}", result.tensors[names.hidden().front()].name);
     }
-}
-
-/// Marks the tensors, and those that must share a scheme with them.
-std::vector<bool> withFused(const Checkpoint& source, const Plan& plan, std::span<const std::size_t> indexes) {
-    std::vector<bool> marks(source.tensors.size());
-    const auto mark = [&](std::size_t i) { marks[i] = true; };
-    std::ranges::for_each(indexes, mark);
-    if (!indexes.empty() && indexes.size() < marks.size()) {
-        for (const auto& group : findTarget(plan.target, source.format).fusedGroups(source)) {
-            if (std::ranges::any_of(group, [&](std::size_t i) { return marks[i]; })) {
-                std::ranges::for_each(group, mark);
-            }
-        }
-    }
-    return marks;
 }
 
 } // namespace
@@ -192,8 +178,8 @@ Outcome Converter::build(const Plan& plan, std::vector<Decision> decisions, cons
 }
 
 Outcome Converter::settle(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
-    const std::vector<bool> matters =
-        indexes ? withFused(*source_, plan, *indexes) : std::vector(source_->tensors.size(), true);
+    const std::vector<bool> matters = indexes ? withFused(findTarget(plan.target, source_->format), *source_, *indexes)
+                                              : std::vector(source_->tensors.size(), true);
     Extents extents = knownExtents();
     for (;;) {
         std::vector<Decision> decisions = decide(*source_, plan, extents);

@@ -133,19 +133,23 @@ Tensor inStoredOrder(const Tensor& tensor) {
 }
 
 std::optional<Tensor> turnedColumns(const Tensor& matrix, std::uint64_t first, std::uint64_t count) {
-    const Encoding* stored = matrix.quantized ? matrix.quantized->encoding.transposeOf.get() : nullptr;
-    if (stored == nullptr || stored->batches > 1 || stored->blockRows > 1 || !stored->blockOfRow.empty()) {
+    if (!isTurned(matrix)) {
         return std::nullopt;
     }
-    Encoding some = *stored;
+    Encoding some = *matrix.quantized->encoding.transposeOf;
+    if (some.batches > 1 || some.blockRows > 1 || !some.blockOfRow.empty()) {
+        return std::nullopt;
+    }
     some.rows = count;
-    for (Grid* grid : {&some.codes, &some.scales, some.zeros ? &*some.zeros : nullptr}) {
-        if (grid && (grid->nested || grid->sizeOf(8) != 8 * grid->sizeOf(1) || grid->packing == Packing::DownWords)) {
+    std::vector grids{&some.codes, &some.scales};
+    if (some.zeros) {
+        grids.push_back(&*some.zeros);
+    }
+    for (Grid* grid : grids) {
+        if (grid->nested || grid->sizeOf(8) != 8 * grid->sizeOf(1) || grid->packing == Packing::DownWords) {
             return std::nullopt;
         }
-        if (grid) {
-            grid->bytes = grid->bytes.slice(grid->sizeOf(first), grid->sizeOf(count));
-        }
+        grid->bytes = grid->bytes.slice(grid->sizeOf(first), grid->sizeOf(count));
     }
     return withEncoding(matrix, transposed(some));
 }

@@ -60,9 +60,12 @@ Rect Quantizer::band(std::size_t index) const {
 
 std::shared_ptr<Quantizer> Quantizer::ofTurnedColumns(std::uint64_t first, std::uint64_t count) const {
     const std::optional<Tensor> columns = turnedColumns(source_, first, count);
+    if (!columns) {
+        return nullptr;
+    }
     Encoding narrower = layout_;
     narrower.cols = count;
-    return columns ? std::make_shared<Quantizer>(*columns, narrower, options_) : nullptr;
+    return std::make_shared<Quantizer>(*columns, std::move(narrower), options_);
 }
 
 Scales Quantizer::quantize(const Rect& rect, std::span<std::byte> codes, std::size_t pitch) {

@@ -1,6 +1,7 @@
 #include "ui/document/plan_edits.h"
 
 #include "core/convert/selection.h"
+#include "core/targets/fused.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
@@ -29,13 +30,14 @@ Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<cons
         tensors = {};
     }
     std::vector<std::size_t> members(tensors.begin(), tensors.end());
-    // Of two schemes in one fused group the runtime's rules may keep either, so a new one must name the whole group.
+    // Of two schemes in one fused group the one with more bits wins, so a new one must name the whole group.
     if (rule.scheme && !members.empty() &&
         std::ranges::any_of(plan.rules, [](const Rule& earlier) { return earlier.scheme.has_value(); })) {
-        for (const std::vector<std::size_t>& group : targetOf(plan, checkpoint).fusedGroups(checkpoint)) {
-            if (std::ranges::any_of(group, [&](std::size_t i) { return std::ranges::binary_search(tensors, i); })) {
-                std::ranges::copy_if(group, std::back_inserter(members),
-                                     [&](std::size_t i) { return !std::ranges::binary_search(tensors, i); });
+        const std::vector<bool> marks = withFused(targetOf(plan, checkpoint), checkpoint, tensors);
+        members.clear();
+        for (std::size_t i = 0; i < marks.size(); ++i) {
+            if (marks[i]) {
+                members.push_back(i);
             }
         }
     }

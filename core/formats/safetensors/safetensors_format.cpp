@@ -206,9 +206,11 @@ private:
         for (std::uint32_t number = 0; number < shards.size(); ++number) {
             name.shard = shards.size() > 1 ? number + 1 : 0;
             index.shards[number] = keepsNames ? index.shards[number] : name.fileName();
-            for (const Tensor* tensor : std::span(shards[number]).first(hasIndex ? shards[number].size() : 0)) {
-                index.entries.push_back({tensor->name, number});
-                total += tensor->bytes.size();
+            if (hasIndex) {
+                for (const Tensor* tensor : shards[number]) {
+                    index.entries.push_back({tensor->name, number});
+                    total += tensor->bytes.size();
+                }
             }
             const fs::path file =
                 output_.isFolder ? fs::path(component.prefix + index.shards[number]) : options_.destination.filename();
