@@ -68,7 +68,7 @@ void copyCommand(Workspace& workspace) {
     const Document& document = workspace.document();
     workspace.perform("Copying",
                       [&workspace, converter = document.converter(), plan = document.plan()](const Task::Post& post) {
-                          const fs::path destination = suggestDestination(converter->resolve(plan));
+                          const fs::path destination = suggestDestination(converter->applyUnchecked(plan));
                           post([&workspace, command = toCommand(plan, converter->source()->path, destination)] {
                               QApplication::clipboard()->setText(QString::fromStdString(command));
                               workspace.announce("Copied the command");

@@ -73,7 +73,7 @@ bool Menus::has(const Document& document, Needs needs) {
     case Needs::OneTensor:
         return document.current() != nullptr;
     case Needs::FreeNames:
-        return formatOf(document.checkpoint()).abilities().renames;
+        return document.target().writer().renames;
     case Needs::Draft:
         return document.draft().has_value();
     case Needs::Plan:

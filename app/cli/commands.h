@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/model/options.h"
+
 #include "core/io/input_file.h"
 
 namespace ingot::cli {
@@ -30,7 +32,10 @@ struct Arguments {
     std::optional<std::string> saveRecipe;
     std::optional<std::string> shardSize;
     bool clamp = false;
-    bool compute = false;
+    Options options; ///< The runtime's own.
+    std::optional<std::string> weights;
+    std::vector<std::string> merges;
+    std::vector<double> strengths;
     bool dryRun = false;
     std::vector<std::string> drop;
     std::vector<std::string> renames;

@@ -3,6 +3,7 @@
 #include "core/archive/compression.h"
 #include "core/convert/budget.h"
 #include "core/convert/export.h"
+#include "core/convert/plan_edits.h"
 #include "core/convert/publication.h"
 #include "core/convert/recipe.h"
 #include "core/formats/registry.h"
@@ -46,7 +47,11 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
         // As beside --quantize, a cast is for what a recipe's schemes leave over.
         const bool isForLeftovers =
             !rule.scheme && std::ranges::any_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); });
-        plan.rules.insert(isForLeftovers ? plan.rules.begin() : plan.rules.end(), rule);
+        if (isForLeftovers) {
+            plan.rules.insert(plan.rules.begin(), rule);
+        } else {
+            addRule(plan, rule);
+        }
     } else if (!arguments.budget && !rule.only.empty()) {
         fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
              "--drop");
@@ -57,7 +62,17 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
         plan.rules.push_back({.action = Rule::Action::Drop, .only = arguments.drop});
     }
     plan.target = arguments.target.value_or(plan.target);
-    plan.computeInHalf |= arguments.compute;
+    inferTarget(plan, *converter.source(), arguments.output);
+    for (const auto& [name, value] : arguments.options) {
+        plan.options[name] = value;
+    }
+    plan.weights = arguments.weights.value_or(plan.weights);
+    if (!arguments.strengths.empty() && arguments.strengths.size() != arguments.merges.size()) {
+        fail("give one --strength for each --merge, or none at all");
+    }
+    for (std::size_t i = 0; i < arguments.merges.size(); ++i) {
+        plan.merges.push_back({arguments.merges[i], arguments.strengths.empty() ? 1 : arguments.strengths[i]});
+    }
     plan.shardSize = arguments.shardSize ? parseSize(*arguments.shardSize) : plan.shardSize;
     for (const std::string& rename : arguments.renames) {
         auto [from, to] = splitAssignment("--rename", rename);
@@ -112,8 +127,7 @@ struct Result {
 
     [[nodiscard]] std::string remarkOn(std::size_t index) const {
         const Decision& decision = outcome.decisions[index];
-        const char* verb = outcome.isConverted(index) && decision.scheme ? "not quantized" : "kept";
-        std::string remark = decision.kept.empty() ? decision.note : fmt::format("{}: {}", verb, decision.kept);
+        std::string remark = decision.remark();
         if (const Difference error = errorOf(index);
             decision.action == Decision::Action::Cast && error.clipped + error.flushed > 0) {
             remark += fmt::format("{}{} clipped, {} flushed to zero", remark.empty() ? "" : "; ", error.clipped,
@@ -126,11 +140,11 @@ struct Result {
         Table table{.columns = {"name", "from", "to", "size", "SQNR", "max error", ""}};
         for (const Tensor* tensor : inNaturalOrder(outcome.source->tensors)) {
             const Tensor* after = outcome.after[tensor->id];
-            const bool isConverted = outcome.isConverted(tensor->id);
+            const bool isChanged = outcome.isChanged(tensor->id);
             table.rows.push_back(
                 {tensor->name, tensor->typeLabel(), after ? after->typeLabel() : "dropped",
-                 after ? formatBytes(after->storedSize()) : "", isConverted ? formatSqnr(errorOf(tensor->id)) : "",
-                 isConverted ? formatNumber(errorOf(tensor->id).maxAbsError) : "", remarkOn(tensor->id)});
+                 after ? formatBytes(after->storedSize()) : "", isChanged ? formatSqnr(errorOf(tensor->id)) : "",
+                 isChanged ? formatNumber(errorOf(tensor->id).maxAbsError) : "", remarkOn(tensor->id)});
         }
         printTable(table, "lllrrr");
     }
@@ -153,15 +167,15 @@ struct Result {
         if (size) {
             printLine(fmt::format("{}: {} of {} converted, {} -> {} ({} bytes)", verb, outcome.convertedCount(),
                                   countOf(outcome.decisions.size(), "tensor"),
-                                  formatBytes(outcome.source->storedSize()), formatBytes(*size), *size));
+                                  formatBytes(outcome.original->storedSize()), formatBytes(*size), *size));
         }
     }
 };
 
 void dryRun(const Arguments& arguments, const Converter& converter, const Plan& plan) {
-    Result result{converter.resolve(plan)};
+    Result result{converter.applyUnchecked(plan)};
     result.errors = measureErrors(result.outcome);
-    if (std::optional<Outcome> revised = converter.revise(result.outcome)) {
+    if (std::optional<Outcome> revised = converter.recheck(result.outcome)) {
         result.outcome = std::move(*revised);
         result.errors = measureErrors(result.outcome);
     }
@@ -198,7 +212,8 @@ Status runConvert(const Arguments& arguments) {
     const Converter converter(openCheckpoint(arguments.path));
     const Plan plan = planOf(arguments, converter);
     if (arguments.saveRecipe) {
-        publish({Bytes::fromString(toRecipe(plan))}, *arguments.saveRecipe, arguments.force, converter.source()->files);
+        publish({Bytes::fromString(toRecipe(plan))}, *arguments.saveRecipe, arguments.force,
+                converter.prepared(plan)->files);
     }
     if (arguments.dryRun) {
         dryRun(arguments, converter, plan);

@@ -29,9 +29,9 @@ Json describeAsJson(const Tensor& tensor) {
         row["layout"] = tensor.quantized->layout;
         std::ranges::transform(tensor.parts(), std::back_inserter(row["parts"] = Json::array()), &Tensor::name);
     }
-    if (const Remarks& remarks = tensor.remarks(); !remarks.scope.empty() || !remarks.users.empty()) {
-        row["scope"] = remarks.scope;
-        row["users"] = remarks.users;
+    if (const GraphUse& use = tensor.graphUse(); !use.scope.empty() || !use.users.empty()) {
+        row["scope"] = use.scope;
+        row["users"] = use.users;
     }
     return row;
 }
@@ -67,11 +67,11 @@ void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
                           formatCount(parameters), formatBytes(checkpoint.storedSize()),
                           countOf(checkpoint.tensors.size(), "tensor")));
     const bool hasScopes =
-        std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) { return !tensor.remarks().scope.empty(); });
+        std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) { return !tensor.graphUse().scope.empty(); });
     Table tensors{"Tensors", {"name", "dtype", "shape", "size", hasScopes ? "scope" : ""}};
     for (const Tensor* tensor : inNaturalOrder(checkpoint.tensors)) {
         tensors.rows.push_back({tensor->name, tensor->typeLabel(), formatShape(tensor->shape),
-                                formatBytes(tensor->storedSize()), tensor->remarks().scope});
+                                formatBytes(tensor->storedSize()), tensor->graphUse().scope});
     }
     printTable(tensors, "lllr");
     Table totals{"Totals", {"dtype", "tensors", "parameters", "size"}};

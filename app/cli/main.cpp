@@ -120,6 +120,21 @@ private:
             ->allow_extra_args(false);
     }
 
+    void addTargetOptions(CLI::App* command) {
+        for (const Target* target : allTargets()) {
+            for (const TargetOption& option : target->options()) {
+                const std::string name(option.name);
+                const std::string help = fmt::format("For {}: {}", target->name(), option.help);
+                const auto set = [this, name](const std::string& value) { arguments_.options[name] = value; };
+                if (option.takesFile) {
+                    command->add_option_function<std::string>("--" + name, set, help)->type_name("FILE");
+                } else {
+                    command->add_flag_callback("--" + name, [set] { set(""); }, help);
+                }
+            }
+        }
+    }
+
     void addConvert() {
         Arguments& a = arguments_;
         CLI::App* convert = addReport("convert", "Cast, quantize, edit or just copy a checkpoint", runConvert);
@@ -132,7 +147,13 @@ private:
         addList(convert, "--only", a.only, "GLOB", "Convert only these tensors");
         addList(convert, "--keep", a.keep, "GLOB", "Leave these tensors as they are");
         convert->add_flag("--clamp", a.clamp, "Saturate values out of range, instead of keeping the tensor");
-        convert->add_flag("--compute", a.compute, "ONNX with --cast f16: the graph computes in f16 too");
+        addTargetOptions(convert);
+        convert->add_option("--weights", a.weights, "Which of a training checkpoint's sets of weights to take")
+            ->type_name("NAME");
+        addList(convert, "--merge", a.merges, "ADAPTER", "Merge a LoRA first");
+        convert->add_option("--strength", a.strengths, "Of each --merge in turn; 1 unless given")
+            ->type_name("X")
+            ->allow_extra_args(false);
         convert->add_option("--budget", a.budget, "Choose each tensor's scheme so that the output fits")
             ->type_name("SIZE")
             ->excludes(quantize);

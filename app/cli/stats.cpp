@@ -47,7 +47,7 @@ struct TensorStatistics {
 
     [[nodiscard]] std::vector<std::string> toCells() const {
         if (!tensor->isReadable()) {
-            return {tensor->name, tensor->typeLabel(), tensor->remarks().damage.empty() ? "no values" : "damaged"};
+            return {tensor->name, tensor->typeLabel(), tensor->notes().damage.empty() ? "no values" : "damaged"};
         }
         std::vector<std::string> cells{tensor->name, tensor->typeLabel()};
         std::ranges::transform(std::array{summary.min, summary.max, summary.mean, summary.std},

@@ -78,10 +78,10 @@ Difference compare(const Tensor& before, const Tensor& after) {
     };
     if (!before.isReadable() || !after.isReadable()) {
         Job::current().advance(before.count());
-        const bool isDamaged = !before.remarks().damage.empty() || !after.remarks().damage.empty();
+        const bool isDamaged = !before.notes().damage.empty() || !after.notes().damage.empty();
         return {.count = before.count(), .mismatched = isDamaged || differsInBytes() ? 1U : 0U};
     }
-    if (isTurned(before) && isTurned(after)) {
+    if (isTransposed(before) && isTransposed(after)) {
         const Tensor storedBefore = inStoredOrder(before);
         const Tensor storedAfter = inStoredOrder(after);
         if (storedBefore.shape == storedAfter.shape) {

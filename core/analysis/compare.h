@@ -10,6 +10,7 @@ struct Difference {
     double signal = 0; ///< The sum of squares of the first tensor.
     double noise = 0;  ///< The sum of squared errors.
     double maxAbsError = 0;
+    double drift = 0;             ///< The sum of each value of the first tensor times its error.
     std::uint64_t clipped = 0;    ///< Values outside what the second tensor can hold.
     std::uint64_t flushed = 0;    ///< Values that became zero.
     std::uint64_t mismatched = 0; ///< Pairs that differ with no error to measure: a NaN, an Inf, or raw bytes.

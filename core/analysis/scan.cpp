@@ -51,8 +51,8 @@ void reportValues(const Tensor& tensor, const Summary& summary, Report& report) 
     }
     if (summary.count > 1 && summary.zeros == summary.count && info(tensor.valueType()).isFloat()) {
         // A recurrent layer's first state, of [directions, 1, size], is zeros by design.
-        const bool isState =
-            !tensor.remarks().users.empty() && tensor.shape.size() == 3 && tensor.shape[0] <= 2 && tensor.shape[1] == 1;
+        const bool isState = !tensor.graphUse().users.empty() && tensor.shape.size() == 3 && tensor.shape[0] <= 2 &&
+                             tensor.shape[1] == 1;
         const bool isMatrix =
             !isState && std::ranges::count_if(tensor.shape, [](std::uint64_t size) { return size > 1; }) > 1;
         report.add(isMatrix ? Severity::Warning : Severity::Info, "of all zeros", tensor,
@@ -68,7 +68,7 @@ void reportTwins(const Checkpoint& checkpoint, std::span<const std::optional<Sum
         const Tensor& tensor = checkpoint.tensors[i];
         const std::optional<Summary>& summary = summaries[i];
         // A graph's small constants repeat by design, and so do untrained biases and norms.
-        const bool repeatsByDesign = (!tensor.remarks().users.empty() && tensor.count() < 256) ||
+        const bool repeatsByDesign = (!tensor.graphUse().users.empty() && tensor.count() < 256) ||
                                      (summary && summary->std == 0 && (tensor.shape.size() < 2 || summary->max == 0));
         if (summary && summary->finite() > 0 && !repeatsByDesign) {
             alike[{summary->mean, summary->std, summary->min, summary->max, tensor.dtype, tensor.shape}].push_back(i);

@@ -271,7 +271,7 @@ private:
 } // namespace
 
 Summary summarize(const Tensor& tensor) {
-    if (isTurned(tensor)) {
+    if (isTransposed(tensor)) {
         return summarize(inStoredOrder(tensor));
     }
     const Tiling tiling(tensor);
@@ -292,7 +292,7 @@ Summary summarize(const Tensor& tensor) {
 }
 
 Statistics describe(const Tensor& tensor) {
-    if (isTurned(tensor)) {
+    if (isTransposed(tensor)) {
         return describe(inStoredOrder(tensor));
     }
     requireReadable(tensor);

@@ -1,7 +1,6 @@
 #include "core/convert/budget.h"
 
 #include "core/convert/selection.h"
-#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
@@ -109,7 +108,7 @@ struct BudgetCurve::State {
 
     /// Adds each unit's option under one rule.
     void measure(std::size_t rule, std::vector<double>& signals) {
-        const Outcome outcome = converter.settle(before({rules[rule]}));
+        const Outcome outcome = converter.applyChecked(before({rules[rule]}));
         const std::vector<std::optional<Difference>> errors = measureErrors(outcome);
         for (Unit& unit : units) {
             Option option{.rule = rule};
@@ -120,7 +119,7 @@ struct BudgetCurve::State {
                     isAsAsked && (!rules[rule].scheme || (decision.action == Action::Quantize &&
                                                           decision.scheme->family == rules[rule].scheme->family));
                 option.bytes += outcome.after[i] ? footprintOf(*outcome.after[i]) : 0;
-                if (errors[i] && errors[i]->signal > 0) {
+                if (outcome.isConverted(i) && errors[i]->signal > 0) {
                     signals[i] = errors[i]->signal;
                     option.noise += errors[i]->noise;
                     option.cost +=
@@ -129,7 +128,7 @@ struct BudgetCurve::State {
             }
             // A weight that is quantized already may be in a layout that cannot stay beside the others.
             const bool staysForeign = rule == 0 && !outcome.isConverted(unit.tensors.front()) &&
-                                      converter.source()->tensors[unit.tensors.front()].quantized;
+                                      outcome.source->tensors[unit.tensors.front()].quantized;
             option.cost = staysForeign ? std::numeric_limits<double>::max() : option.cost;
             option.bytes += staysForeign ? option.bytes * 8 : 0;
             if (isAsAsked) {
@@ -191,7 +190,7 @@ struct BudgetCurve::State {
     }
 
     [[nodiscard]] std::uint64_t exactSize(const Plan& plan, const fs::path& destination) const {
-        return converter.settle(plan).layOut(destination).modelSize();
+        return converter.applyChecked(plan).layOut(destination).modelSize();
     }
 
     void tracePoints() {
@@ -217,15 +216,16 @@ struct BudgetCurve::State {
 };
 
 BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
-    const Checkpoint& source = *converter.source();
-    const Target& target = findTarget(base.target, source.format);
+    const CheckpointPtr prepared = converter.prepared(base);
+    const Checkpoint& source = *prepared;
+    const Target& target = findTarget(base.target, *converter.source());
     auto state = std::make_shared<State>(converter, std::move(base));
     scope.scheme.reset();
     state->rules.push_back(scope);
     const bool hasWideFloats = std::ranges::any_of(
         source.tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F32 && tensor.shape.size() > 1; });
     if (!scope.cast && hasWideFloats) {
-        state->rules.emplace_back(scope).cast = formatOf(source).abilities().half;
+        state->rules.emplace_back(scope).cast = target.writer().half;
     }
     for (const Scheme& scheme : target.budgetSchemes()) {
         state->rules.emplace_back(scope).scheme = scheme;

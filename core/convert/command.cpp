@@ -38,7 +38,26 @@ std::optional<std::string> flagsFor(const Plan& plan) {
     if (!plan.target.empty()) {
         add("--for", plan.target);
     }
-    flags += plan.computeInHalf ? " --compute" : "";
+    for (const auto& [name, value] : plan.options) {
+        if (value.empty()) {
+            flags += " --" + name;
+        } else {
+            add("--" + name, value);
+        }
+    }
+    for (const auto& [flag, value] :
+         {std::pair("--weights", plan.weights), {"--calibration-text", plan.calibrationText}}) {
+        if (!value.empty()) {
+            add(flag, value);
+        }
+    }
+    const bool hasStrengths = std::ranges::count(plan.merges, 1, &Merge::strength) < std::ssize(plan.merges);
+    for (const Merge& merge : plan.merges) {
+        add("--merge", merge.adapter);
+        if (hasStrengths) {
+            add("--strength", fmt::format("{}", merge.strength));
+        }
+    }
     for (const Rename& rename : plan.renames) {
         isExact = isExact && rename.from.find('=') == std::string::npos;
         add("--rename", rename.from + "=" + rename.to);

@@ -1,29 +1,34 @@
 #include "core/convert/converter.h"
 
 #include "core/convert/decide.h"
+#include "core/convert/prepare.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
+#include "core/model/typed_value.h"
 #include "core/quant/cast.h"
 #include "core/targets/fused.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
+#include <numeric>
 
 namespace ingot {
 namespace {
 
 using Action = Decision::Action;
+using Extents = std::vector<std::optional<Extent>>;
 
-void applyRenames(Checkpoint& result, std::span<const Rename> renames) {
+void applyRenames(Checkpoint& result, std::span<const Rename> renames, const Writer& writer) {
     if (renames.empty()) {
         return;
     }
-    if (!formatOf(result).abilities().renames) {
-        fail("tensors cannot be renamed in {}, whose graph refers to them by name", result.format);
+    if (!writer.renames) {
+        fail("tensors cannot be renamed in {}, whose runtime finds them by name", writer.name);
     }
     for (const Rename& rename : renames) {
         if (std::ranges::none_of(result.tensors,
@@ -64,8 +69,8 @@ std::string summarizeReasons(std::span<const Decision> decisions) {
     return text;
 }
 
-bool Outcome::isSettled() const {
-    return std::ranges::count(gauges, nullptr) == std::ssize(gauges);
+bool Outcome::isChecked() const {
+    return std::ranges::count(observers, nullptr) == std::ssize(observers);
 }
 
 bool Outcome::isConverted(std::size_t index) const {
@@ -77,17 +82,32 @@ std::size_t Outcome::convertedCount() const {
                                     std::ranges::count(decisions, Action::Quantize, &Decision::action));
 }
 
+bool Outcome::isChanged(std::size_t index) const {
+    return isConverted(index) || (after[index] != nullptr && !after[index]->notes().adjustment.empty() &&
+                                  before(index).shape == after[index]->shape);
+}
+
+const Tensor& Outcome::before(std::size_t index) const {
+    const std::size_t origin = source->tensors[index].notes().parent.value_or(index);
+    return isConverted(index) || origin >= original->tensors.size() ? source->tensors[index]
+                                                                    : original->tensors[origin];
+}
+
+const Target& Outcome::target() const {
+    return findTarget(plan.target, *original);
+}
+
 void Outcome::requireExportable() const {
-    const Target& target = findTarget(plan.target, source->format);
+    const Target& target = this->target();
     for (const Finding& finding : source->findings) {
         if (finding.blocksExport) {
             fail("{} cannot be exported: {}", source->path.string(), finding.message);
         }
     }
     for (const Tensor& tensor : result->tensors) {
-        if (!tensor.remarks().damage.empty()) {
+        if (!tensor.notes().damage.empty()) {
             fail("{}: {} cannot be exported: {}. Get the file again, or drop the tensor", source->path.string(),
-                 tensor.name, tensor.remarks().damage);
+                 tensor.name, tensor.notes().damage);
         }
         if (!plan.target.empty() && tensor.quantized && !target.loads(*tensor.quantized)) {
             fail("{}: {} is stored for {}, which {} does not load; quantize or cast it too", source->path.string(),
@@ -105,19 +125,21 @@ void Outcome::requireExportable() const {
 
 Output Outcome::layOut(const fs::path& destination) const {
     requireExportable();
-    const Target& target = findTarget(plan.target, source->format);
-    const Format& format = outputFormat(*result, destination);
+    const Target& target = this->target();
+    const Writer* named = writerNamedBy(destination);
+    const Writer& writer = named ? *named : target.writer();
     const bool needsOneFile = target.loadsOneFile() && destination.empty();
     Output output =
-        format.layOut(*result, {needsOneFile ? fs::path("model").replace_extension(format.extension()) : destination,
-                                plan.shardSize, plan.computeInHalf});
+        writer.layOut(*result, {needsOneFile ? fs::path("model").replace_extension(writer.extension) : destination,
+                                plan.shardSize, plan.options});
+    output.notices.insert(output.notices.begin(), result->notices.begin(), result->notices.end());
     if (target.loadsOneFile() && output.isFolder) {
         fail("{} loads one file, not a folder or shards; end the output's name in {}", target.title(),
-             format.extension());
+             writer.extension);
     }
     const bool asksToCast = std::ranges::any_of(
         plan.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert && rule.cast; });
-    if (asksToCast && convertedCount() == 0 && !plan.computeInHalf) {
+    if (asksToCast && convertedCount() == 0 && plan.options.empty() && source == original) {
         const std::string reasons = summarizeReasons(decisions);
         output.notices.push_back(fmt::format("Nothing is converted, so this is a plain copy. Kept: {}.",
                                              reasons.empty() ? "it has that type already" : reasons));
@@ -125,39 +147,92 @@ Output Outcome::layOut(const fs::path& destination) const {
     return output;
 }
 
-Converter::Converter(CheckpointPtr source) : source_(std::move(source)), extents_(source_->tensors.size()) {}
+/// A prepared model, and what is known of its values.
+struct Converter::Prepared {
+    explicit Prepared(CheckpointPtr prepared) : model(std::move(prepared)), extents_(model->tensors.size()) {}
 
-Converter::Extents Converter::knownExtents() const {
-    const std::scoped_lock lock(mutex_);
-    return extents_;
+    [[nodiscard]] Extents extents() const {
+        const std::scoped_lock lock(mutex_);
+        return extents_;
+    }
+    void remember(std::size_t index, const Extent& extent) {
+        const std::scoped_lock lock(mutex_);
+        extents_[index] = extent;
+    }
+
+    const CheckpointPtr model;
+
+private:
+    mutable std::mutex mutex_;
+    Extents extents_;
+};
+
+struct Converter::Cache {
+    std::mutex mutex;
+    std::shared_ptr<Prepared> untouched;                           ///< For every plan whose passes change nothing.
+    std::deque<std::pair<Plan, std::shared_ptr<Prepared>>> recent; ///< By preparationOf().
+};
+
+Converter::Converter(CheckpointPtr source) : source_(std::move(source)), cache_(std::make_shared<Cache>()) {
+    cache_->untouched = std::make_shared<Prepared>(source_);
 }
 
-Outcome Converter::resolve(const Plan& plan) const {
-    const Extents extents = knownExtents();
-    return build(plan, decide(*source_, plan, extents), extents);
+std::shared_ptr<Converter::Prepared> Converter::preparedFor(const Plan& plan) const {
+    constexpr std::size_t mostKept = 3;
+    const Plan key = preparationOf(plan);
+    auto& recent = cache_->recent;
+    {
+        const std::scoped_lock lock(cache_->mutex);
+        if (const auto known =
+                std::ranges::find(recent, key, [](const auto& entry) -> const Plan& { return entry.first; });
+            known != recent.end()) {
+            return known->second;
+        }
+    }
+    const CheckpointPtr model = prepare(source_, key);
+    if (model == source_) {
+        return cache_->untouched;
+    }
+    const std::scoped_lock lock(cache_->mutex);
+    recent.resize(std::min(recent.size(), mostKept - 1));
+    return recent.emplace_front(key, std::make_shared<Prepared>(model)).second;
 }
 
-Outcome Converter::build(const Plan& plan, std::vector<Decision> decisions, const Extents& extents) const {
-    const Checkpoint& source = *source_;
+CheckpointPtr Converter::prepared(const Plan& plan) const {
+    return preparedFor(plan)->model;
+}
+
+Outcome Converter::applyUnchecked(const Plan& plan) const {
+    const auto prepared = preparedFor(plan);
+    const Extents extents = prepared->extents();
+    return build(plan, *prepared, decide(*source_, *prepared->model, plan, extents), extents);
+}
+
+Outcome Converter::build(const Plan& plan, const Prepared& prepared, std::vector<Decision> decisions,
+                         std::span<const std::optional<Extent>> extents) const {
+    const Checkpoint& source = *prepared.model;
     const std::size_t count = source.tensors.size();
-    Outcome outcome{
-        .source = source_, .plan = plan, .decisions = std::move(decisions), .gauges = std::vector<GaugePtr>(count)};
-    const Request request{source, plan.computeInHalf};
-    const Target::Quantize quantize = findTarget(plan.target, source.format).quantizer(request, outcome.decisions);
-
+    Outcome outcome{.original = source_,
+                    .source = prepared.model,
+                    .plan = plan,
+                    .decisions = std::move(decisions),
+                    .observers = std::vector<RangeObserverPtr>(count)};
+    const Target& target = outcome.target();
+    const Request request{source, plan.options};
+    const Target::Quantize quantize = target.quantizer(request, outcome.decisions);
     auto result = std::make_shared<Checkpoint>(source);
     parallelFor(count, [&](std::size_t i) {
         const Tensor& tensor = source.tensors[i];
         const Decision& decision = outcome.decisions[i];
         if (!extents[i] && restsOnValues(tensor, decision)) {
-            outcome.gauges[i] = std::make_shared<Gauge>();
+            outcome.observers[i] = std::make_shared<RangeObserver>();
         }
         if (decision.action == Action::Cast) {
-            result->tensors[i] = castTensor(tensor, *decision.cast, decision.clamp, outcome.gauges[i]);
+            result->tensors[i] = castTensor(tensor, *decision.cast, decision.clamp, outcome.observers[i]);
         } else if (decision.action == Action::Quantize) {
             const Fit fit = decision.fit.value_or(decision.scheme->family->defaultFit);
             result->tensors[i] =
-                quantize(tensor, decision, {.scheme = *decision.scheme, .fit = fit, .gauge = outcome.gauges[i]});
+                quantize(tensor, decision, {.scheme = *decision.scheme, .fit = fit, .observer = outcome.observers[i]});
         }
     });
     std::vector<bool> isDropped(count);
@@ -165,9 +240,10 @@ Outcome Converter::build(const Plan& plan, std::vector<Decision> decisions, cons
         isDropped[i] = outcome.decisions[i].action == Action::Drop;
     }
     removeMarked(result->tensors, isDropped);
-    applyRenames(*result, plan.renames);
+    target.finish(request, outcome.decisions, *result);
+    applyRenames(*result, plan.renames, target.writer());
     for (const MetadataEdit& edit : plan.metadata) {
-        setValue(result->metadata, edit.key, edit.value);
+        editMetadata(*result, edit.key, edit.value);
     }
     outcome.after.resize(source.tensors.size());
     for (const Tensor& tensor : result->tensors) {
@@ -177,15 +253,17 @@ Outcome Converter::build(const Plan& plan, std::vector<Decision> decisions, cons
     return outcome;
 }
 
-Outcome Converter::settle(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
-    const std::vector<bool> matters = indexes ? withFused(findTarget(plan.target, source_->format), *source_, *indexes)
-                                              : std::vector(source_->tensors.size(), true);
-    Extents extents = knownExtents();
+Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
+    const auto prepared = preparedFor(plan);
+    const Checkpoint& source = *prepared->model;
+    const std::vector<bool> matters = indexes ? withFused(findTarget(plan.target, *source_), source, *indexes)
+                                              : std::vector(source.tensors.size(), true);
+    Extents extents = prepared->extents();
     for (;;) {
-        std::vector<Decision> decisions = decide(*source_, plan, extents);
+        std::vector<Decision> decisions = decide(*source_, source, plan, extents);
         std::vector<const Tensor*> unread;
         Job::current().begin(0);
-        for (const Tensor& tensor : source_->tensors) {
+        for (const Tensor& tensor : source.tensors) {
             if (matters[tensor.id] && !extents[tensor.id] && restsOnValues(tensor, decisions[tensor.id])) {
                 unread.push_back(&tensor);
                 Job::current().extend(tensor.count());
@@ -198,44 +276,47 @@ Outcome Converter::settle(const Plan& plan, std::optional<std::span<const std::s
             if (!whyRuined(*extents[id], decisions[id]).empty()) {
                 isFinal = false;
             }
-            const std::scoped_lock lock(mutex_);
-            extents_[id] = extents[id];
+            prepared->remember(id, *extents[id]);
         });
         if (isFinal) {
-            return build(plan, std::move(decisions), extents);
+            return build(plan, *prepared, std::move(decisions), extents);
         }
     }
 }
 
-std::optional<Outcome> Converter::revise(Outcome& outcome) const {
-    if (outcome.isSettled()) {
+std::optional<Outcome> Converter::recheck(Outcome& outcome) const {
+    if (outcome.isChecked()) {
         return std::nullopt;
     }
+    const auto prepared = preparedFor(outcome.plan);
     bool isChanged = false;
-    {
-        const std::scoped_lock lock(mutex_);
-        for (std::size_t i = 0; i < outcome.gauges.size(); ++i) {
-            if (const GaugePtr gauge = std::exchange(outcome.gauges[i], nullptr)) {
-                extents_[i] = gauge->extent();
-                isChanged = isChanged || !whyRuined(*extents_[i], outcome.decisions[i]).empty();
-            }
+    for (std::size_t i = 0; i < outcome.observers.size(); ++i) {
+        if (const RangeObserverPtr observer = std::exchange(outcome.observers[i], nullptr)) {
+            prepared->remember(i, observer->extent());
+            isChanged = isChanged || !whyRuined(observer->extent(), outcome.decisions[i]).empty();
         }
     }
-    return isChanged ? std::optional(settle(outcome.plan)) : std::nullopt;
+    return isChanged ? std::optional(applyChecked(outcome.plan)) : std::nullopt;
+}
+
+void measureEach(const Outcome& outcome, std::span<const std::size_t> indexes,
+                 const std::function<void(std::size_t, const Difference&)>& report) {
+    Job::current().begin(0);
+    for (const std::size_t i : indexes) {
+        Job::current().extend(outcome.isChanged(i) ? outcome.before(i).count() : 0);
+    }
+    parallelFor(indexes.size(), [&](std::size_t at) {
+        if (const std::size_t i = indexes[at]; outcome.isChanged(i)) {
+            report(i, compare(outcome.before(i), *outcome.after[i]));
+        }
+    });
 }
 
 std::vector<std::optional<Difference>> measureErrors(const Outcome& outcome) {
-    const std::vector<Tensor>& tensors = outcome.source->tensors;
-    Job::current().begin(0);
-    for (const Tensor& tensor : tensors) {
-        Job::current().extend(outcome.isConverted(tensor.id) ? tensor.count() : 0);
-    }
-    std::vector<std::optional<Difference>> errors(tensors.size());
-    parallelFor(tensors.size(), [&](std::size_t i) {
-        if (outcome.isConverted(i)) {
-            errors[i] = compare(tensors[i], *outcome.after[i]);
-        }
-    });
+    std::vector<std::size_t> indexes(outcome.decisions.size());
+    std::iota(indexes.begin(), indexes.end(), 0);
+    std::vector<std::optional<Difference>> errors(indexes.size());
+    measureEach(outcome, indexes, [&](std::size_t i, const Difference& error) { errors[i] = error; });
     return errors;
 }
 

@@ -1,7 +1,7 @@
 #include "core/convert/decide.h"
 
+#include "core/convert/plan_edits.h"
 #include "core/convert/selection.h"
-#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/quant/cast.h"
 #include "core/targets/registry.h"
@@ -24,8 +24,8 @@ void requireValid(const Rule& rule) {
 }
 
 std::string whyNotThisKind(const Tensor& tensor, DType target) {
-    if (!tensor.remarks().pinned.empty()) {
-        return tensor.remarks().pinned;
+    if (!tensor.notes().pinned.empty()) {
+        return tensor.notes().pinned;
     }
     if (!hasValues(tensor.valueType())) {
         return fmt::format("{} is only ever copied", tensor.typeLabel());
@@ -34,9 +34,9 @@ std::string whyNotThisKind(const Tensor& tensor, DType target) {
 }
 
 void applyConversion(const Rule& rule, std::size_t number, const Tensor& tensor, Decision& decision) {
-    const Remarks& remarks = tensor.remarks();
-    if (remarks.foreignLayout) {
-        fail("{} is {}. It is never guessed at, so leave it out of the conversion", tensor.name, remarks.pinned);
+    const Notes& notes = tensor.notes();
+    if (notes.foreignLayout) {
+        fail("{} is {}. It is never guessed at, so leave it out of the conversion", tensor.name, notes.pinned);
     }
     const DType target = rule.scheme ? DType::F32 : *rule.cast;
     if (!canCast(tensor.valueType(), target)) {
@@ -53,9 +53,10 @@ void applyConversion(const Rule& rule, std::size_t number, const Tensor& tensor,
                 .scheme = rule.scheme,
                 .fit = rule.fit,
                 .clamp = rule.clamp,
+                .isNamed = !rule.only.empty(),
                 .rule = number};
-    if (!remarks.damage.empty() || !remarks.pinned.empty()) {
-        decision = {.kept = remarks.damage.empty() ? remarks.pinned : remarks.damage};
+    if (!notes.damage.empty() || !notes.pinned.empty()) {
+        decision = {.kept = notes.damage.empty() ? notes.pinned : notes.damage};
     }
 }
 
@@ -69,14 +70,28 @@ void dropIdleCasts(const Checkpoint& source, std::span<Decision> decisions) {
     }
 }
 
-std::vector<Decision> followRules(const Checkpoint& source, const Plan& plan) {
+/// For each prepared tensor. One that a pass added goes with its parent.
+std::vector<bool> selectPrepared(const Checkpoint& original, const Checkpoint& source,
+                                 std::span<const std::string> only, std::span<const std::string> except) {
+    std::vector<bool> marks = select(original, only, except);
+    for (const Tensor& added : std::span(source.tensors).subspan(marks.size())) {
+        marks.push_back(added.notes().parent && marks[*added.notes().parent]);
+    }
+    return marks;
+}
+
+std::vector<Decision> followRules(const Checkpoint& original, const Checkpoint& source, const Plan& plan) {
     std::vector<Decision> decisions(source.tensors.size());
     for (const Rule& rule : plan.rules) {
         requireValid(rule);
-        const std::vector<bool> selected = select(source, rule.only, rule.except);
-        const std::vector<bool> named = rule.except.empty() ? selected : select(source, rule.only);
+        const std::vector<bool> selected = selectPrepared(original, source, rule.only, rule.except);
+        const std::vector<bool> named =
+            rule.except.empty() ? selected : selectPrepared(original, source, rule.only, {});
         for (std::size_t i = 0; i < decisions.size(); ++i) {
             const bool converts = rule.action == Rule::Action::Convert && (rule.cast || rule.scheme);
+            if (!source.tensors[i].notes().leftOut.empty()) {
+                continue;
+            }
             if (selected[i] && converts) {
                 applyConversion(rule, static_cast<std::size_t>(&rule - plan.rules.data()), source.tensors[i],
                                 decisions[i]);
@@ -87,8 +102,37 @@ std::vector<Decision> followRules(const Checkpoint& source, const Plan& plan) {
             }
         }
     }
+    for (const Tensor& tensor : source.tensors) {
+        if (!tensor.notes().leftOut.empty()) {
+            decisions[tensor.id] = {.action = Action::Drop, .note = "left out: " + tensor.notes().leftOut};
+        }
+    }
     dropIdleCasts(source, decisions);
     return decisions;
+}
+
+void requireOptionsSuit(const Plan& plan, const Target& target) {
+    for (const auto& [name, value] : plan.options) {
+        const TargetOption* option = findOption(name);
+        if (!option) {
+            fail("no runtime has the option \"{}\"", name);
+        }
+        if (std::ranges::count(target.options(), name, &TargetOption::name) == 0 ||
+            !suitsAnyRule(*option, plan.rules)) {
+            fail("--{} needs {}", name, option->needs);
+        }
+    }
+}
+
+/// What the target left open is settled, and what the passes did is said.
+void complete(const Tensor& tensor, Decision& decision) {
+    if (decision.scheme) {
+        decision.scheme->isSizeFree = false;
+    }
+    if (const std::string& adjustment = tensor.notes().adjustment;
+        !adjustment.empty() && decision.action != Action::Drop) {
+        decision.note = adjustment + (decision.note.empty() ? "" : "; " + decision.note);
+    }
 }
 
 std::string whyNotQuantize(const Extent& extent, const Decision& decision) {
@@ -123,19 +167,16 @@ bool restsOnValues(const Tensor& tensor, const Decision& decision) {
     return !decision.clamp && !holdsAll;
 }
 
-std::vector<Decision> decide(const Checkpoint& source, const Plan& plan,
+std::vector<Decision> decide(const Checkpoint& original, const Checkpoint& source, const Plan& plan,
                              std::span<const std::optional<Extent>> extents) {
-    const Target& target = findTarget(plan.target, source.format);
-    if (plan.computeInHalf && (!formatOf(source).abilities().computesInHalf ||
-                               std::ranges::count(plan.rules, DType::F16, &Rule::cast) == 0)) {
-        fail("computing in f16 needs an ONNX model and a cast to f16");
-    }
-    std::vector<Decision> asked = followRules(source, plan);
+    const Target& target = findTarget(plan.target, original);
+    requireOptionsSuit(plan, target);
+    std::vector<Decision> asked = followRules(original, source, plan);
     // The target may bring in more tensors or change what happens to one, so its answer is checked, and it is asked
     // again knowing what must be kept. Each round only takes conversions away.
     for (;;) {
         std::vector<Decision> decisions = asked;
-        target.review({source, plan.computeInHalf}, decisions);
+        target.review({source, plan.options}, decisions);
         dropIdleCasts(source, decisions);
         bool isFinal = true;
         for (std::size_t i = 0; i < decisions.size(); ++i) {
@@ -149,6 +190,8 @@ std::vector<Decision> decide(const Checkpoint& source, const Plan& plan,
             isFinal = isFinal && wasKept;
         }
         if (isFinal) {
+            std::ranges::for_each(source.tensors,
+                                  [&](const Tensor& tensor) { complete(tensor, decisions[tensor.id]); });
             return decisions;
         }
     }

@@ -5,8 +5,6 @@
 #include "core/convert/tensor_map.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
-#include "core/formats/registry.h"
-#include "core/targets/registry.h"
 
 #include <algorithm>
 
@@ -41,16 +39,17 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
     // as they are written, and in the rare case the export starts over.
     constexpr std::uint64_t small = 16;
     std::vector<std::size_t> smallOnes;
-    for (const Tensor& tensor : converter.source()->tensors) {
+    const CheckpointPtr source = converter.prepared(plan);
+    for (const Tensor& tensor : source->tensors) {
         if (tensor.count() <= small) {
             smallOnes.push_back(tensor.id);
         }
     }
-    Outcome outcome = converter.settle(plan, smallOnes);
+    Outcome outcome = converter.applyChecked(plan, smallOnes);
     Output output = layOut(outcome, destination);
-    Publication publication(output, destination, replace, converter.source()->files);
+    Publication publication(output, destination, replace, source->files);
     std::uint64_t size = publication.write(output, {&outcome.result, 1});
-    if (std::optional<Outcome> revised = converter.revise(outcome)) {
+    if (std::optional<Outcome> revised = converter.recheck(outcome)) {
         outcome = std::move(*revised);
         output = layOut(outcome, destination);
         size = publication.write(output, {&outcome.result, 1});
@@ -89,11 +88,10 @@ fs::path suggestDestination(const Outcome& outcome) {
         effects.empty()) {
         effects.emplace_back(cast == outcome.decisions.end() ? "copy" : nameOf(*cast->cast));
     }
-    const auto [place, name] = placeAndName(source);
-    const bool isFolder =
-        (source.isFolder || outcome.plan.shardSize) && !findTarget(outcome.plan.target, source.format).loadsOneFile();
+    const auto [place, name] = placeAndName(*outcome.original);
+    const bool isFolder = (source.isFolder || outcome.plan.shardSize) && !outcome.target().loadsOneFile();
     return place / fmt::format("{}-{}{}", name, effects.size() > 1 ? "mixed" : effects.front(),
-                               isFolder ? "" : formatOf(source).extension());
+                               isFolder ? "" : outcome.target().writer().extension);
 }
 
 } // namespace ingot

@@ -5,7 +5,7 @@
 namespace ingot {
 
 struct Exported {
-    Outcome outcome;             ///< Settled.
+    Outcome outcome;             ///< Checked.
     std::uint64_t modelSize = 0; ///< On disk.
     std::vector<std::string> notices;
 };

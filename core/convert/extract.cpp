@@ -15,8 +15,8 @@ namespace {
 /// The tensor in a type that NumPy has.
 Tensor widenForNumpy(const Tensor& tensor) {
     const DTypeInfo& type = info(tensor.dtype);
-    if (!tensor.remarks().damage.empty()) {
-        fail("{}: {}", tensor.name, tensor.remarks().damage);
+    if (!tensor.notes().damage.empty()) {
+        fail("{}: {}", tensor.name, tensor.notes().damage);
     }
     if (!tensor.isReadable() && type.kind != Kind::Complex) {
         fail("{}: values of type {} cannot be saved as .npy", tensor.name, tensor.typeLabel());

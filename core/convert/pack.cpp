@@ -3,9 +3,9 @@
 #include "core/archive/reader.h"
 #include "core/archive/seekable_source.h"
 #include "core/convert/publication.h"
+#include "core/formats/folder/companions.h"
 #include "core/formats/model_file.h"
 #include "core/formats/registry.h"
-#include "core/formats/safetensors/companions.h"
 #include "core/io/disk.h"
 
 #include <algorithm>
@@ -26,8 +26,8 @@ CheckpointPtr requireComplete(CheckpointPtr model) {
         }
     }
     for (const Tensor& tensor : model->tensors) {
-        if (!tensor.remarks().damage.empty()) {
-            refuse(fmt::format("{}: {}", tensor.name, tensor.remarks().damage));
+        if (!tensor.notes().damage.empty()) {
+            refuse(fmt::format("{}: {}", tensor.name, tensor.notes().damage));
         }
     }
     return model;
@@ -63,7 +63,7 @@ public:
             return;
         }
         // A safetensors file reads the config beside it, but does not name it.
-        if (!safetensors::Model::of(*model)) {
+        if (!model->folder) {
             std::map<fs::path, const InputFile*> byName;
             for (const InputFile& data : std::span(model->files).subspan(1)) {
                 byName[data.path.lexically_relative(model->path.parent_path())] = &data;
@@ -157,8 +157,8 @@ private:
                 fail("{}: is part of the model, but not among its folder's files; move it in", file.path.string());
             }
         }
-        for (const safetensors::Component& component : safetensors::Model::of(model)->components) {
-            safetensors::supersedeStale(component, destination_, output_);
+        for (const Component& component : model.folder->components) {
+            supersedeStale(component, destination_, output_);
         }
         for (const std::string& name : listing.passedOver) {
             result_.notices.push_back(fmt::format("Left out, as no part of the model: {}/.", name));
@@ -226,7 +226,7 @@ Repacked unpack(const fs::path& source, const fs::path& destination, bool replac
         if (!model) {
             repacker.addFile(archive::unpacked(InputFile::open(source)));
         } else {
-            repacker.addModel(safetensors::Model::of(*model) ? model : requireComplete(model));
+            repacker.addModel(model->folder ? model : requireComplete(model));
         }
     } else {
         repacker.addModel(requireCompressed(requireComplete(openCheckpoint(source))));

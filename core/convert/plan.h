@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/options.h"
 #include "core/quant/scheme.h"
 
 #include <optional>
@@ -35,14 +36,26 @@ struct MetadataEdit {
     bool operator==(const MetadataEdit&) const = default;
 };
 
+/// An adapter to merge into the weights.
+struct Merge {
+    std::string adapter; ///< Its path.
+    double strength = 1;
+
+    bool operator==(const Merge&) const = default;
+};
+
 /// Everything that an export changes. Of the rules that apply to a tensor, the last wins.
 struct Plan {
     std::vector<Rule> rules;
     std::string target;          ///< A Target's name; empty for the format's usual one.
-    bool computeInHalf = false;  ///< ONNX with a cast to f16: the graph computes in f16 too.
+    Options options;             ///< The target's.
     std::vector<Rename> renames; ///< The first that matches a name applies.
     std::vector<MetadataEdit> metadata;
     std::optional<std::uint64_t> shardSize;
+    std::string weights; ///< Which of a training checkpoint's sets of weights to take; empty for the likeliest.
+    std::vector<Merge> merges;
+    std::string
+        calibrationText; ///< The path of the text that Fit::Tuned runs the model on; empty for the built-in one.
 
     bool operator==(const Plan&) const = default;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/archive/compression.h"
-#include "core/formats/format.h"
+#include "core/formats/writer.h"
 #include "core/io/staging.h"
 
 namespace ingot {

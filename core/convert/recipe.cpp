@@ -5,6 +5,7 @@
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/quant/cast.h"
+#include "core/targets/registry.h"
 
 #include <fstream>
 
@@ -71,8 +72,24 @@ Plan planOf(const Json& json) {
         fail("{}", found > version ? "it was saved by a newer Ingot; update to read it"
                                    : "it is not a recipe: it has no \"ingot_recipe\" version");
     }
-    requireKeys(json, {"ingot_recipe", "rules", "for", "compute", "rename", "metadata", "shard_size"});
-    Plan plan{.target = json.value("for", ""), .computeInHalf = json.value("compute", false)};
+    Plan plan{.target = json.value("for", ""),
+              .weights = json.value("weights", ""),
+              .calibrationText = json.value("calibration_text", "")};
+    Json common = json;
+    for (const auto& [key, value] : json.items()) {
+        if (const TargetOption* option = findOption(key)) {
+            common.erase(key);
+            if (option->takesFile || value.get<bool>()) {
+                plan.options[key] = option->takesFile ? value.get<std::string>() : "";
+            }
+        }
+    }
+    requireKeys(common, {"ingot_recipe", "rules", "for", "weights", "merge", "calibration_text", "rename", "metadata",
+                         "shard_size"});
+    for (const Json& merge : json.value("merge", Json::array_t())) {
+        requireKeys(merge, {"adapter", "strength"});
+        plan.merges.push_back({merge.at("adapter"), merge.value("strength", 1.0)});
+    }
     for (const Json& rule : json.value("rules", Json::array_t())) {
         plan.rules.push_back(ruleOf(rule));
     }
@@ -104,11 +121,17 @@ Json toJson(const Plan& plan) {
     for (const MetadataEdit& edit : plan.metadata) {
         json["metadata"].push_back({{"key", edit.key}, {"value", edit.value ? Json(*edit.value) : Json()}});
     }
-    if (!plan.target.empty()) {
-        json["for"] = plan.target;
+    for (const Merge& merge : plan.merges) {
+        json["merge"].push_back({{"adapter", merge.adapter}, {"strength", merge.strength}});
     }
-    if (plan.computeInHalf) {
-        json["compute"] = true;
+    for (const auto& [key, value] :
+         {std::pair("for", plan.target), {"weights", plan.weights}, {"calibration_text", plan.calibrationText}}) {
+        if (!value.empty()) {
+            json[key] = value;
+        }
+    }
+    for (const auto& [name, value] : plan.options) {
+        json[name] = value.empty() ? Json(true) : Json(value);
     }
     if (plan.shardSize) {
         json["shard_size"] = *plan.shardSize;
@@ -150,7 +173,7 @@ Plan loadRecipe(const fs::path& path) {
 }
 
 void saveRecipe(const Plan& plan, const fs::path& path) {
-    if (std::ranges::count(allFormats(), lowerCase(path.extension().string()), &Format::extension) != 0) {
+    if (std::ranges::count(allWriters(), lowerCase(path.extension().string()), &Writer::extension) != 0) {
         fail("{}: is a model's name; end a recipe's name in .json", path.string());
     }
     publish({Bytes::fromString(toRecipe(plan))}, path, true);

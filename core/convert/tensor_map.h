@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/archive/framing.h"
-#include "core/formats/format.h"
+#include "core/formats/writer.h"
 
 #include <map>
 

@@ -1,5 +1,7 @@
 #include "core/convert/trials.h"
 
+#include "core/convert/plan_edits.h"
+#include "core/convert/prepare.h"
 #include "core/convert/selection.h"
 #include "core/io/job.h"
 #include "core/targets/registry.h"
@@ -9,33 +11,34 @@
 namespace ingot {
 
 std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std::span<const std::size_t> indexes) {
-    const Checkpoint& source = *converter.source();
+
     std::vector<Rule> rules;
     for (const DType type : {DType::BF16, DType::F16}) {
         rules.push_back({.cast = type});
     }
-    for (const Scheme& scheme : findTarget(plan.target, source.format).schemes()) {
+    for (const Scheme& scheme : findTarget(plan.target, *converter.source()).schemes()) {
         rules.push_back({.scheme = scheme});
     }
-    const std::vector<std::string> globs = globsFor(source, indexes);
+    const std::vector<std::string> globs = globsFor(*converter.source(), indexes);
     std::vector<Trial> trials;
     for (Rule& rule : rules) {
         Job::current().setStep(static_cast<std::size_t>(&rule - rules.data()), rules.size());
         rule.only = globs;
-        const Outcome outcome = converter.settle({.rules = {rule}, .target = plan.target}, indexes);
+        Plan tried = preparationOf(plan);
+        tried.rules = {rule};
+        dropIdleOptions(tried);
+        const Outcome outcome = converter.applyChecked(tried, indexes);
+        std::vector<Difference> differences(outcome.decisions.size());
+        measureEach(outcome, indexes, [&](std::size_t i, const Difference& error) { differences[i] = error; });
         Trial trial{.rule = rule};
-        std::vector<Difference> differences(indexes.size());
-        parallelFor(indexes.size(), [&](std::size_t i) {
-            differences[i] = outcome.isConverted(indexes[i])
-                                 ? compare(source.tensors[indexes[i]], *outcome.after[indexes[i]])
-                                 : Difference();
-        });
         std::uint64_t count = 0;
-        for (std::size_t i = 0; i < indexes.size(); ++i) {
-            trial.converted += outcome.isConverted(indexes[i]) ? 1U : 0U;
-            trial.bytes += outcome.after[indexes[i]]->storedSize();
-            trial.difference.merge(differences[i]);
-            count += source.tensors[indexes[i]].count();
+        for (const std::size_t i : indexes) {
+            if (outcome.isConverted(i)) {
+                ++trial.converted;
+                trial.difference.merge(differences[i]);
+            }
+            trial.bytes += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
+            count += outcome.after[i] ? outcome.after[i]->count() : 0;
         }
         if (trial.converted > 0 && count > 0) {
             trial.bitsPerWeight = 8 * static_cast<double>(trial.bytes) / static_cast<double>(count);

@@ -113,35 +113,35 @@ private:
 };
 
 /// Where some bytes go in the file, and where they wait until then.
-struct Stretch {
+struct Segment {
     std::optional<std::uint64_t> place;
     std::uint64_t size = 0;
     std::byte* room = nullptr;
 };
 
 /// One for a piece's step; for bands, one for each part.
-std::vector<Stretch> stretchesOf(std::span<const Step> steps) {
-    std::vector<Stretch> stretches;
+std::vector<Segment> segmentsOf(std::span<const Step> steps) {
+    std::vector<Segment> segments;
     for (const Step& step : steps) {
         if (step.piece) {
-            stretches.push_back({step.place + step.first, step.count});
+            segments.push_back({step.place + step.first, step.count});
         }
         for (std::size_t part = 0; step.banded && part < step.banded->source->partCount(); ++part) {
             const auto first = step.banded->source->share(part, step.first);
             const auto last = step.banded->source->share(part, step.first + step.count - 1);
             const auto& place = step.banded->places[part];
-            stretches.push_back(
+            segments.push_back(
                 {place ? std::optional(*place + first.offset) : std::nullopt, last.offset + last.size - first.offset});
         }
     }
-    return stretches;
+    return segments;
 }
 
-/// Fills the step's stretches, and returns the next step's.
-const Stretch* make(const Step& step, const Stretch* stretches) {
+/// Fills the step's segments, and returns the next step's.
+const Segment* make(const Step& step, const Segment* segments) {
     if (step.piece) {
-        step.piece->read(step.first, {stretches->room, stretches->size});
-        return stretches + 1;
+        step.piece->read(step.first, {segments->room, segments->size});
+        return segments + 1;
     }
     const BandedSource& source = *step.banded->source;
     for (std::uint64_t band = step.first; band < step.first + step.count; ++band) {
@@ -149,42 +149,42 @@ const Stretch* make(const Step& step, const Stretch* stretches) {
         BandedSource::Shares shares;
         for (std::size_t part = 0; part < source.partCount(); ++part) {
             const auto [offset, size] = source.share(part, band);
-            shares[part] = {stretches[part].room + (offset - source.share(part, step.first).offset), size};
+            shares[part] = {segments[part].room + (offset - source.share(part, step.first).offset), size};
         }
         source.makeBand(band, shares);
     }
-    return stretches + source.partCount();
+    return segments + source.partCount();
 }
 
 /// Smallest first: a file takes one write at a time, and a small one that came last would wait for another thread's.
-std::vector<Stretch> joinNeighbours(std::span<Stretch* const> ordered) {
-    std::vector<Stretch> joined;
-    for (const Stretch* stretch : ordered) {
-        if (!joined.empty() && stretch->place == *joined.back().place + joined.back().size) {
-            joined.back().size += stretch->size;
-        } else if (stretch->place) {
-            joined.push_back(*stretch);
+std::vector<Segment> joinNeighbours(std::span<Segment* const> ordered) {
+    std::vector<Segment> joined;
+    for (const Segment* segment : ordered) {
+        if (!joined.empty() && segment->place == *joined.back().place + joined.back().size) {
+            joined.back().size += segment->size;
+        } else if (segment->place) {
+            joined.push_back(*segment);
         }
     }
-    std::ranges::sort(joined, {}, &Stretch::size);
+    std::ranges::sort(joined, {}, &Segment::size);
     return joined;
 }
 
 /// Makes the steps in one buffer, in the file's order, since a few large writes cost far less than many small ones.
 void write(std::span<const Step> steps, const StagedFile& file) {
-    std::vector<Stretch> stretches = stretchesOf(steps);
-    std::vector<Stretch*> ordered(stretches.size());
-    std::iota(ordered.begin(), ordered.end(), stretches.data());
-    std::ranges::sort(ordered, {}, &Stretch::place);
+    std::vector<Segment> segments = segmentsOf(steps);
+    std::vector<Segment*> ordered(segments.size());
+    std::iota(ordered.begin(), ordered.end(), segments.data());
+    std::ranges::sort(ordered, {}, &Segment::place);
     const Scratch<std::byte> buffer(
-        std::transform_reduce(ordered.begin(), ordered.end(), 0UL, std::plus(), std::mem_fn(&Stretch::size)));
-    for (std::byte* room = buffer.data(); Stretch * stretch : ordered) {
-        stretch->room = std::exchange(room, room + stretch->size);
+        std::transform_reduce(ordered.begin(), ordered.end(), 0UL, std::plus(), std::mem_fn(&Segment::size)));
+    for (std::byte* room = buffer.data(); Segment * segment : ordered) {
+        segment->room = std::exchange(room, room + segment->size);
     }
-    for (const Stretch* next = stretches.data(); const Step& step : steps) {
+    for (const Segment* next = segments.data(); const Step& step : steps) {
         next = make(step, next);
     }
-    for (const Stretch& joined : joinNeighbours(ordered)) {
+    for (const Segment& joined : joinNeighbours(ordered)) {
         file.write(*joined.place, {joined.room, joined.size});
         Job::current().advance(joined.size);
     }

@@ -1,11 +1,11 @@
 #include "core/formats/registry.h"
 
 #include "core/archive/reader.h"
+#include "core/formats/folder/file_names.h"
+#include "core/formats/folder/folder_reader.h"
 #include "core/formats/impostor.h"
 #include "core/formats/model_file.h"
 #include "core/formats/onnx/onnx_format.h"
-#include "core/formats/safetensors/file_names.h"
-#include "core/formats/safetensors/model.h"
 #include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -19,68 +19,84 @@ std::string extensionOf(const fs::path& path) {
     return lowerCase(withoutCompression(path).extension().string());
 }
 
-const Format* formatByExtension(const fs::path& path) {
-    const auto formats = allFormats();
-    const auto format = std::ranges::find(formats, extensionOf(path), &Format::extension);
-    return format == formats.end() ? nullptr : *format;
+const Reader* readerNamedBy(const fs::path& path) {
+    for (const Reader* reader : allReaders()) {
+        if (std::ranges::count(reader->extensions, extensionOf(path)) != 0) {
+            return reader;
+        }
+    }
+    return nullptr;
 }
 
-const Format& recognize(const InputFile& file) {
+const Reader& recognize(const InputFile& file) {
     const std::string head = file.bytes.slice(0, std::min<std::uint64_t>(file.bytes.size(), 512)).toString();
     // A safetensors file starts with a length, which may happen to spell any signature.
     if (const std::string_view impostor = describeImpostor(head);
-        !impostor.empty() && !safetensorsFormat().probe(head)) {
+        !impostor.empty() && !safetensorsReader().probe(head)) {
         fail("{}: {}", file.path.string(), impostor);
     }
-    for (const Format* format : allFormats()) {
-        if (format->probe(head)) {
-            return *format;
+    for (const Reader* reader : allReaders()) {
+        if (reader->probe(head)) {
+            return *reader;
         }
     }
     if (compressionOf(file.path) != Compression::None) {
         archive::requireCompressed(InputFile::open(file.path));
     }
     // Its own reader can say best what is wrong with it.
-    if (const Format* format = formatByExtension(file.path)) {
-        return *format;
+    if (const Reader* reader = readerNamedBy(file.path)) {
+        return *reader;
     }
-    fail("{}: is neither a safetensors nor an ONNX file", file.path.string());
+    std::vector<std::string_view> names;
+    std::ranges::transform(allReaders(), std::back_inserter(names), &Reader::name);
+    fail("{}: is in none of the formats that Ingot reads, which are {}", file.path.string(), listOf(names, SIZE_MAX));
 }
 
 Checkpoint readPath(const fs::path& path) {
     if (namesWholeModel(path)) {
         std::error_code ignored;
-        return fs::is_directory(path, ignored) ? safetensors::readFolder(path) : safetensors::readIndexed(path);
+        return fs::is_directory(path, ignored) ? readFolder(path) : readIndexed(path);
     }
     const InputFile file = openModelFile(path);
-    const Format& format = recognize(file);
-    Checkpoint checkpoint = format.read(file);
-    checkpoint.format = format.name();
+    const Reader& reader = recognize(file);
+    Checkpoint checkpoint = reader.holdsOnlyWeights ? readLoneFile(file, reader) : reader.read(file);
+    checkpoint.format = reader.name;
     return checkpoint;
 }
 
 } // namespace
 
-std::span<const Format* const> allFormats() {
-    static const std::array formats{&safetensorsFormat(), &onnxFormat()};
-    return formats;
+std::span<const Reader* const> allReaders() {
+    static const std::array readers{&safetensorsReader(), &onnxReader()};
+    return readers;
 }
 
-const Format& formatOf(const Checkpoint& checkpoint) {
-    return **std::ranges::find(allFormats(), checkpoint.format, &Format::name);
+std::span<const Writer* const> allWriters() {
+    static const std::array writers{&safetensorsWriter(), &onnxWriter()};
+    return writers;
 }
 
-const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destination) {
-    if (const Format* format = formatByExtension(destination)) {
-        return *format;
+const Reader& readerOfShard(const InputFile& file) {
+    const Reader* reader = readerNamedBy(file.path);
+    return reader != nullptr && reader->holdsOnlyWeights ? *reader : safetensorsReader();
+}
+
+const Writer* writerNamedBy(const fs::path& destination) {
+    const std::string extension = extensionOf(destination);
+    std::vector<std::string_view> written;
+    for (const Writer* writer : allWriters()) {
+        if (writer->extension == extension) {
+            return writer;
+        }
+        written.push_back(writer->extension);
     }
     constexpr auto others =
         std::to_array<std::string_view>({".gguf", ".bin", ".pt", ".pth", ".ckpt", ".npy", ".npz", ".h5", ".tflite"});
-    if (std::ranges::count(others, extensionOf(destination)) != 0) {
-        fail("{}: Ingot does not write {} files; end the name in .safetensors or .onnx", destination.string(),
-             extensionOf(destination));
+    if (std::ranges::count(others, extension) != 0) {
+        fail("{}: Ingot does not write {} files; end the name in one of {}", destination.string(), extension,
+             listOf(written));
     }
-    return formatOf(checkpoint);
+    return nullptr;
 }
 
 CheckpointPtr openCheckpoint(const fs::path& path) {
@@ -94,13 +110,13 @@ CheckpointPtr openCheckpoint(const fs::path& path) {
 }
 
 bool namesWholeModel(const fs::path& path) {
-    const auto name = safetensors::WeightsName::parse(path.filename().string());
+    const auto name = WeightsName::parse(path.filename().string());
     std::error_code ignored;
     return (name && name->isIndex) || fs::is_directory(path, ignored);
 }
 
 fs::path wholeModelOf(const fs::path& path) {
-    return safetensors::modelOf(path);
+    return modelOf(path);
 }
 
 } // namespace ingot

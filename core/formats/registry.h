@@ -1,15 +1,19 @@
 #pragma once
 
-#include "core/formats/format.h"
+#include "core/formats/reader.h"
+#include "core/formats/writer.h"
 
 namespace ingot {
 
-std::span<const Format* const> allFormats();
+std::span<const Reader* const> allReaders();
+std::span<const Writer* const> allWriters();
 
-const Format& formatOf(const Checkpoint& checkpoint);
-
-/// The format that an export to `destination` has: by its extension, less any compression, else the checkpoint's own.
-const Format& outputFormat(const Checkpoint& checkpoint, const fs::path& destination);
+/// The reader of a file that a model folder or an index holds. Its name says which, so that the reader can say what is
+/// wrong with it.
+const Reader& readerOfShard(const InputFile& file);
+/// The writer that a destination's extension names, less any compression; null if it names none.
+/// Throws Error for the extension of a format that Ingot does not write.
+const Writer* writerNamedBy(const fs::path& destination);
 
 /// Opens a file, a shard index or a model folder, compressed or not, reading headers only. Throws Error.
 CheckpointPtr openCheckpoint(const fs::path& path);

@@ -53,11 +53,11 @@ HWY_INLINE V roundScale(D d, V scale, const Levels& type) {
     return hn::IfThenElse(hn::Lt(scale, hn::Zero(d)), hn::Neg(rounded), rounded);
 }
 
-void chooseEachScale(const ScaleFormula formula, const Ends ends, const Stretch stretch, float* stored,
+void chooseEachScale(const ScaleFormula formula, const Ends ends, const ClipRatio ratio, float* stored,
                      float* effective, float* zeros) {
     forEachVector(0, ends.count, [=](auto d, std::size_t i) HWY_ATTR {
-        const auto low = hn::Mul(hn::LoadU(d, ends.low + i), hn::Set(d, stretch.low));
-        const auto high = hn::Mul(hn::LoadU(d, ends.high + i), hn::Set(d, stretch.high));
+        const auto low = hn::Mul(hn::LoadU(d, ends.low + i), hn::Set(d, ratio.low));
+        const auto high = hn::Mul(hn::LoadU(d, ends.high + i), hn::Set(d, ratio.high));
         auto scale = roundScale(d, scaleFor(d, formula, low, high), formula.scales);
         hn::StoreU(scale, d, stored + i);
         if (formula.divisor != 1) {
@@ -123,18 +123,18 @@ void measureEachRun(std::span<const float> strips, std::size_t length, std::span
     });
 }
 
-void keepEachBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low,
+void keepEachBest(std::span<const ClipRatio> ratios, const float* errors, std::span<float> least, float* low,
                   float* high) {
     forEachVector(0, least.size(), [=](auto d, std::size_t i) HWY_ATTR {
         auto best = hn::LoadU(d, &least[i]);
         auto lowFactor = hn::Set(d, 1);
         auto highFactor = hn::Set(d, 1);
-        for (std::size_t trial = 0; trial < stretches.size(); ++trial) {
+        for (std::size_t trial = 0; trial < ratios.size(); ++trial) {
             const auto error = hn::LoadU(d, errors + trial * least.size() + i);
             const auto isBetter = hn::Lt(error, best);
             best = hn::IfThenElse(isBetter, error, best);
-            lowFactor = hn::IfThenElse(isBetter, hn::Set(d, stretches[trial].low), lowFactor);
-            highFactor = hn::IfThenElse(isBetter, hn::Set(d, stretches[trial].high), highFactor);
+            lowFactor = hn::IfThenElse(isBetter, hn::Set(d, ratios[trial].low), lowFactor);
+            highFactor = hn::IfThenElse(isBetter, hn::Set(d, ratios[trial].high), highFactor);
         }
         hn::StoreU(best, d, &least[i]);
         hn::StoreU(hn::Mul(hn::LoadU(d, low + i), lowFactor), d, low + i);
@@ -153,9 +153,9 @@ HWY_EXPORT(chooseEachScale);
 HWY_EXPORT(measureEachRun);
 HWY_EXPORT(keepEachBest);
 
-void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float* stored, float* effective,
+void chooseScales(const ScaleFormula& formula, Ends ends, ClipRatio ratio, float* stored, float* effective,
                   float* zeros) {
-    HWY_DYNAMIC_DISPATCH(chooseEachScale)(formula, ends, stretch, stored, effective, zeros);
+    HWY_DYNAMIC_DISPATCH(chooseEachScale)(formula, ends, ratio, stored, effective, zeros);
 }
 
 void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
@@ -163,9 +163,8 @@ void measureRuns(std::span<const float> strips, std::size_t length, std::span<co
     HWY_DYNAMIC_DISPATCH(measureEachRun)(strips, length, candidates, levels, errors);
 }
 
-void keepBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low,
-              float* high) {
-    HWY_DYNAMIC_DISPATCH(keepEachBest)(stretches, errors, least, low, high);
+void keepBest(std::span<const ClipRatio> ratios, const float* errors, std::span<float> least, float* low, float* high) {
+    HWY_DYNAMIC_DISPATCH(keepEachBest)(ratios, errors, least, low, high);
 }
 
 } // namespace ingot::kernels

@@ -20,7 +20,7 @@ struct ScaleFormula {
 };
 
 /// Factors for the two ends of a range.
-struct Stretch {
+struct ClipRatio {
     float low = 1;
     float high = 1;
 };
@@ -32,9 +32,9 @@ struct Ends {
     const float* high;
 };
 
-/// Gives each block's stretched range a scale that its type can hold and that is not zero. `effective` is that over the
+/// Gives each block's clipped range a scale that its type can hold and that is not zero. `effective` is that over the
 /// divisor, and `zeros` is filled only by an asymmetric mapping.
-void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float* stored, float* effective,
+void chooseScales(const ScaleFormula& formula, Ends ends, ClipRatio ratio, float* stored, float* effective,
                   float* zeros);
 
 /// For each candidate in turn, the squared error of quantizing each run of `length` values, given as strips (see
@@ -42,8 +42,8 @@ void chooseScales(const ScaleFormula& formula, Ends ends, Stretch stretch, float
 void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
                  const Levels& levels, float* errors);
 
-/// `errors` has each block's under each stretch in turn. Where the first least of them is below `least`, sets `least`
-/// to it, and stretches the block's range by that one.
-void keepBest(std::span<const Stretch> stretches, const float* errors, std::span<float> least, float* low, float* high);
+/// `errors` has each block's under each ratio in turn. Where the first least of them is below `least`, sets `least`
+/// to it, and multiplies the block's range by that one.
+void keepBest(std::span<const ClipRatio> ratios, const float* errors, std::span<float> least, float* low, float* high);
 
 } // namespace ingot::kernels

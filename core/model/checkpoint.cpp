@@ -1,5 +1,7 @@
 #include "core/model/checkpoint.h"
 
+#include "core/model/folder.h"
+
 #include <algorithm>
 #include <map>
 
@@ -29,7 +31,7 @@ void setValue(Metadata& metadata, std::string_view key, const std::optional<std:
 std::uint64_t Checkpoint::parameters() const {
     std::uint64_t total = 0;
     for (const Tensor& tensor : tensors) {
-        total += tensor.count();
+        total += tensor.notes().aliasOf ? 0 : tensor.count();
     }
     return total;
 }
@@ -37,9 +39,14 @@ std::uint64_t Checkpoint::parameters() const {
 std::uint64_t Checkpoint::storedSize() const {
     std::uint64_t total = 0;
     for (const Tensor& tensor : tensors) {
-        total += tensor.storedSize();
+        total += tensor.notes().aliasOf ? 0 : tensor.storedSize();
     }
     return total;
+}
+
+const Component& Checkpoint::componentOf(const Tensor& tensor) const {
+    static const Component none;
+    return folder ? folder->components[folder->componentOfFile[tensor.file]] : none;
 }
 
 const Tensor* Checkpoint::find(std::string_view name) const {
@@ -57,8 +64,10 @@ std::vector<TypeTotal> totalsByType(const Checkpoint& checkpoint) {
     for (const Tensor& tensor : checkpoint.tensors) {
         TypeTotal& total = byLabel[tensor.typeLabel()];
         ++total.tensors;
-        total.parameters += tensor.count();
-        total.bytes += tensor.storedSize();
+        if (!tensor.notes().aliasOf) {
+            total.parameters += tensor.count();
+            total.bytes += tensor.storedSize();
+        }
     }
     std::vector<TypeTotal> totals;
     for (auto& [label, total] : byLabel) {

@@ -3,6 +3,7 @@
 #include "core/io/input_file.h"
 #include "core/model/tensor.h"
 
+#include <map>
 #include <utility>
 
 namespace ingot {
@@ -41,24 +42,35 @@ struct Table {
 };
 
 /// What a format remembers in order to write a checkpoint back. Each format derives its own.
-struct Origin {
-    virtual ~Origin() = default;
+struct FormatData {
+    virtual ~FormatData() = default;
 };
+
+struct Component;
+struct ModelFolder;
+class TypedValue;
 
 /// An open model. Immutable once shared, and it holds no weights.
 struct Checkpoint {
     fs::path path;               ///< The file, or the folder of a model that was opened whole.
     bool isFolder = false;       ///< A folder in gives a folder out.
-    std::string format;          ///< The name of the Format that read it.
+    std::string format;          ///< The name of the Reader that read it.
     std::vector<Tensor> tensors; ///< Names are unique.
     Metadata metadata;
+    /// For each key whose value is more than the text in `metadata`: a number, or an array.
+    std::map<std::string, std::shared_ptr<const TypedValue>, std::less<>> typedMetadata;
     std::vector<Finding> findings;
     std::vector<Table> tables;
     std::vector<InputFile> files; ///< Every file that it reads.
-    std::shared_ptr<const Origin> origin;
+    std::shared_ptr<const FormatData> formatData;
+    /// Its configs and the names of its files. Null for a format whose one file says it all.
+    std::shared_ptr<const ModelFolder> folder;
+    std::vector<std::string> notices; ///< What passes did that the user should be told.
 
     [[nodiscard]] std::uint64_t parameters() const;
     [[nodiscard]] std::uint64_t storedSize() const;
+    /// The part of `folder` that holds one of its tensors. Without a folder, a component with no config.
+    [[nodiscard]] const Component& componentOf(const Tensor& tensor) const;
     /// By a linear search; null if there is none.
     [[nodiscard]] const Tensor* find(std::string_view name) const;
     /// A file that is no longer as it was when opened, if there is one.

@@ -24,7 +24,7 @@ std::uint64_t Tensor::count() const {
 std::uint64_t Tensor::storedSize() const {
     std::uint64_t size = 0;
     for (const Tensor& part : parts()) {
-        size += part.remarks().storedSize.value_or(part.bytes.size());
+        size += part.notes().storedSize.value_or(part.bytes.size());
     }
     return size;
 }
@@ -33,7 +33,7 @@ std::string Tensor::typeLabel() const {
     if (quantized) {
         return quantized->scheme;
     }
-    return remarks().foreignType.empty() ? std::string(nameOf(dtype)) : remarks().foreignType;
+    return notes().foreignType.empty() ? std::string(nameOf(dtype)) : notes().foreignType;
 }
 
 DType Tensor::valueType() const {
@@ -41,22 +41,27 @@ DType Tensor::valueType() const {
 }
 
 bool Tensor::isReadable() const {
-    return (quantized || hasValues(dtype)) && remarks().damage.empty();
+    return (quantized || hasValues(dtype)) && notes().damage.empty();
 }
 
 std::span<const Tensor> Tensor::parts() const {
     return quantized ? std::span(quantized->parts) : std::span(this, 1);
 }
 
-const Remarks& Tensor::remarks() const {
-    static const Remarks none;
-    return sharedRemarks ? *sharedRemarks : none;
+const Notes& Tensor::notes() const {
+    static const Notes none;
+    return sharedNotes ? *sharedNotes : none;
 }
 
-Remarks& Tensor::editRemarks() {
-    const auto own = std::make_shared<Remarks>(remarks());
-    sharedRemarks = own;
+Notes& Tensor::editNotes() {
+    const auto own = std::make_shared<Notes>(notes());
+    sharedNotes = own;
     return *own;
+}
+
+const GraphUse& Tensor::graphUse() const {
+    static const GraphUse none;
+    return sharedGraphUse ? *sharedGraphUse : none;
 }
 
 void Quantized::acceptStored() {

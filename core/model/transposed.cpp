@@ -23,7 +23,7 @@ struct Words {
     std::uint64_t cols;
     std::function<void(const Rect&, std::span<std::byte>)> read;
 
-    /// Each row is a read of its own, so many columns are turned at once.
+    /// Each row is a read of its own, so many columns are transposed at once.
     [[nodiscard]] std::uint64_t bandCols() const {
         const std::uint64_t bandWords = std::clamp<std::uint64_t>(64 * rows, 1 << 20, 1 << 22);
         const std::uint64_t fitting = std::max<std::uint64_t>(bandWords / rows, 1);
@@ -56,7 +56,7 @@ private:
     Words words_;
 };
 
-/// Scales or zero points. Where the columns name their blocks, each column gets its own: those that one turned row
+/// Scales or zero points. Where the columns name their blocks, each column gets its own: those that one transposed row
 /// needs would otherwise lie anywhere.
 Grid transposedNumbers(const Encoding& stored, const Grid& grid) {
     const std::uint64_t blocks = stored.scaleCols();
@@ -84,20 +84,20 @@ Grid transposedNumbers(const Encoding& stored, const Grid& grid) {
 Tensor withEncoding(const Tensor& tensor, const Encoding& encoding) {
     return withQuantized({.name = tensor.name,
                           .shape = {encoding.batches, encoding.rows, encoding.cols},
-                          .sharedRemarks = tensor.sharedRemarks},
+                          .sharedNotes = tensor.sharedNotes},
                          tensor.dtype, {.floatType = tensor.valueType(), .encoding = encoding});
 }
 
 } // namespace
 
 Encoding transposed(const Encoding& stored) {
-    Encoding turned = stored;
-    std::swap(turned.rows, turned.cols);
-    turned.blockRows = stored.blockOfCol.empty() ? stored.blockCols : 1;
-    turned.blockCols = stored.blockRows;
-    turned.blockOfCol = std::exchange(turned.blockOfRow, {});
+    Encoding result = stored;
+    std::swap(result.rows, result.cols);
+    result.blockRows = stored.blockOfCol.empty() ? stored.blockCols : 1;
+    result.blockCols = stored.blockRows;
+    result.blockOfCol = std::exchange(result.blockOfRow, {});
     if (stored.batches * stored.rows * stored.cols == 0) {
-        return turned;
+        return result;
     }
 
     const Grid& codes = stored.codes;
@@ -112,19 +112,19 @@ Encoding transposed(const Encoding& stored) {
     }
     const Words words{stored.batches, isDown ? stored.rows * bits / wordBits : stored.rows,
                       isDown ? stored.cols : codes.pitch * bits / wordBits, std::bind_front(&Grid::readWords, codes)};
-    turned.codes.bytes = Bytes(std::make_shared<TransposedSource>(words));
-    turned.codes.packing = isDown ? Packing::LowFirst : Packing::DownWords;
-    turned.codes.pitch = stored.rows;
-    turned.scales = transposedNumbers(stored, stored.scales);
+    result.codes.bytes = Bytes(std::make_shared<TransposedSource>(words));
+    result.codes.packing = isDown ? Packing::LowFirst : Packing::DownWords;
+    result.codes.pitch = stored.rows;
+    result.scales = transposedNumbers(stored, stored.scales);
     if (stored.zeros) {
-        turned.zeros = transposedNumbers(stored, *stored.zeros);
+        result.zeros = transposedNumbers(stored, *stored.zeros);
     }
-    turned.grain = words.bandCols() * words.rows * wordBits / bits;
-    turned.transposeOf = std::make_shared<const Encoding>(stored);
-    return turned;
+    result.grain = words.bandCols() * words.rows * wordBits / bits;
+    result.transposeOf = std::make_shared<const Encoding>(stored);
+    return result;
 }
 
-bool isTurned(const Tensor& tensor) {
+bool isTransposed(const Tensor& tensor) {
     return tensor.quantized && tensor.quantized->encoding.transposeOf;
 }
 
@@ -132,8 +132,8 @@ Tensor inStoredOrder(const Tensor& tensor) {
     return withEncoding(tensor, *tensor.quantized->encoding.transposeOf);
 }
 
-std::optional<Tensor> turnedColumns(const Tensor& matrix, std::uint64_t first, std::uint64_t count) {
-    if (!isTurned(matrix)) {
+std::optional<Tensor> transposedColumns(const Tensor& matrix, std::uint64_t first, std::uint64_t count) {
+    if (!isTransposed(matrix)) {
         return std::nullopt;
     }
     Encoding some = *matrix.quantized->encoding.transposeOf;

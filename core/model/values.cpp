@@ -74,8 +74,8 @@ std::uint64_t countOutOfRange(const DTypeInfo& type, kernels::FloatSpan values) 
 } // namespace
 
 void requireReadable(const Tensor& tensor) {
-    if (!tensor.remarks().damage.empty()) {
-        fail("{}: {}", tensor.name, tensor.remarks().damage);
+    if (!tensor.notes().damage.empty()) {
+        fail("{}: {}", tensor.name, tensor.notes().damage);
     }
     if (!tensor.isReadable()) {
         fail("{}: values of type {} cannot be read as numbers", tensor.name, tensor.typeLabel());

@@ -28,7 +28,7 @@ std::size_t Band::firstBlockOf(std::size_t row) const {
     return (blockRowOf(rect_.row + row) - (countsAllBlocks_ ? 0 : blockRowOf(rect_.row))) * blocksAcross_;
 }
 
-bool Band::isOneStretch() const {
+bool Band::isContiguous() const {
     return (layout_.blockRows == 1 && !layout_.sharedScales) || layout_.blockCount() == 1;
 }
 
@@ -40,17 +40,17 @@ kernels::FloatSpan Band::rows(std::size_t first, std::size_t count) const {
     return values_.span().subspan(first * width_, count * width_);
 }
 
-void Band::extendRanges(Ranges& ranges, Gauge* gauge) const {
-    const std::size_t step = isOneStretch() ? rect_.rows : 1;
+void Band::extendRanges(Ranges& ranges, RangeObserver* observer) const {
+    const std::size_t step = isContiguous() ? rect_.rows : 1;
     const std::size_t size = groupSize();
     for (std::size_t row = 0; row < rect_.rows; row += step) {
         const std::size_t block = firstBlockOf(row);
         kernels::extendRanges(rows(row, step), size, &ranges.low[block], &ranges.high[block]);
     }
-    if (gauge) {
+    if (observer) {
         // The ranges say all that the values would, unless a NaN or an Inf hides the rest.
         const std::array ends{kernels::largestMagnitude(ranges.low), kernels::largestMagnitude(ranges.high)};
-        gauge->observe(std::isfinite(ends[0] + ends[1]) ? kernels::FloatSpan(ends) : values_.span());
+        observer->observe(std::isfinite(ends[0] + ends[1]) ? kernels::FloatSpan(ends) : values_.span());
     }
 }
 
@@ -122,7 +122,7 @@ void Band::addColumnErrors(std::span<const kernels::Groups> candidates, const ke
 
 void Band::encode(const Scales& scales, const kernels::Levels& levels, std::byte* out, std::size_t pitch,
                   std::size_t cols) const {
-    const std::size_t step = isOneStretch() && pitch == width_ ? rect_.rows : 1;
+    const std::size_t step = isContiguous() && pitch == width_ ? rect_.rows : 1;
     const std::size_t size = groupSize();
     for (std::size_t row = 0; row < rect_.rows; row += step) {
         kernels::quantize(values_.span().subspan(row * width_, step * std::min(width_, cols)),

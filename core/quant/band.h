@@ -2,7 +2,7 @@
 
 #include "core/model/stored_floats.h"
 #include "core/quant/fit.h"
-#include "core/quant/gauge.h"
+#include "core/quant/observer.h"
 
 namespace ingot {
 
@@ -14,8 +14,8 @@ public:
 
     [[nodiscard]] std::size_t blockCount() const { return firstBlockOf(rect_.rows - 1) + blocksAcross_; }
 
-    /// Shows the values to the gauge too, if there is one.
-    void extendRanges(Ranges& ranges, Gauge* gauge) const;
+    /// Shows the values to the observer too, if there is one.
+    void extendRanges(Ranges& ranges, RangeObserver* observer) const;
     /// Adds each block's squared error under each candidate in turn.
     void addErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels, std::span<float> errors);
     /// Writes the codes, a byte each, in rows that are `pitch` apart and cut off at `cols`.
@@ -25,8 +25,8 @@ public:
 private:
     [[nodiscard]] std::size_t firstBlockOf(std::size_t row) const;
     /// Whether the blocks follow one another through all rows, each in one piece. Otherwise they do so within a row.
-    [[nodiscard]] bool isOneStretch() const;
-    /// The values that one scale covers in a stretch.
+    [[nodiscard]] bool isContiguous() const;
+    /// The values that one scale covers, side by side.
     [[nodiscard]] std::size_t groupSize() const;
     [[nodiscard]] kernels::FloatSpan rows(std::size_t first, std::size_t count) const;
     void addRowErrors(std::span<const kernels::Groups> candidates, const kernels::Levels& levels,

@@ -17,8 +17,9 @@ namespace {
 
 class CastSource final : public ByteSource {
 public:
-    CastSource(Tensor source, DType to, bool clamp, GaugePtr gauge)
-        : source_(std::move(source)), to_(to), width_(info(to).byteSize()), clamp_(clamp), gauge_(std::move(gauge)) {}
+    CastSource(Tensor source, DType to, bool clamp, RangeObserverPtr observer)
+        : source_(std::move(source)), to_(to), width_(info(to).byteSize()), clamp_(clamp),
+          observer_(std::move(observer)) {}
 
     [[nodiscard]] std::uint64_t size() const override { return source_.count() * width_; }
     [[nodiscard]] std::uint64_t grain() const override {
@@ -53,16 +54,16 @@ public:
 private:
     template <typename Floats>
     void castFloats(Floats values, std::byte* out) const {
-        if (gauge_) {
-            gauge_->observe(values);
+        if (observer_) {
+            observer_->observe(values);
         }
         kernels::narrow(values, to_, out, clamp_);
     }
 
     void castIntegers(std::uint64_t first, std::size_t count, std::byte* out) const {
         const Integers values(source_, first, count);
-        if (gauge_) {
-            gauge_->observe(values.extent());
+        if (observer_) {
+            observer_->observe(values.extent());
         }
         values.store(to_, out);
     }
@@ -71,7 +72,7 @@ private:
     DType to_;
     std::size_t width_;
     bool clamp_;
-    GaugePtr gauge_;
+    RangeObserverPtr observer_;
 };
 
 /// Asks the kernel, so that the verdict is on the very bits that an export would hold.
@@ -93,16 +94,16 @@ DType requireDType(std::string_view spelling) {
     return *type;
 }
 
-Tensor castTensor(const Tensor& source, DType to, bool clamp, GaugePtr gauge) {
+Tensor castTensor(const Tensor& source, DType to, bool clamp, RangeObserverPtr observer) {
     if (!canCast(source.valueType(), to)) {
         fail("{}: {} cannot be cast to {}", source.name, source.typeLabel(), nameOf(to));
     }
     Tensor result = source;
     result.dtype = to;
     result.quantized = nullptr;
-    result.bytes = Bytes(std::make_shared<CastSource>(source, to, clamp, std::move(gauge)));
-    if (source.remarks().storedSize) {
-        result.editRemarks().storedSize.reset();
+    result.bytes = Bytes(std::make_shared<CastSource>(source, to, clamp, std::move(observer)));
+    if (source.notes().storedSize) {
+        result.editNotes().storedSize.reset();
     }
     return result;
 }

@@ -9,8 +9,8 @@
 namespace ingot {
 namespace {
 
+using kernels::ClipRatio;
 using kernels::Mapping;
-using kernels::Stretch;
 
 Mapping mappingOf(const Scheme& scheme, bool signedScales) {
     if (scheme.asymmetric) {
@@ -23,9 +23,9 @@ Mapping mappingOf(const Scheme& scheme, bool signedScales) {
 }
 
 /// What the search tries, round by round.
-std::vector<std::vector<Stretch>> roundsFor(const Scheme& scheme) {
+std::vector<std::vector<ClipRatio>> roundsFor(const Scheme& scheme) {
     const auto both = [](std::initializer_list<float> factors) {
-        std::vector<Stretch> round;
+        std::vector<ClipRatio> round;
         for (const float factor : factors) {
             round.push_back({factor, factor});
         }
@@ -80,15 +80,15 @@ Scales Fitter::search(const Ranges& ranges, const Measure& measure) const {
     Ranges best = ranges;
     std::vector<float> leastErrors(count, std::numeric_limits<float>::infinity());
     const Scratch<float> stored(count);
-    for (const std::vector<Stretch>& round : roundsFor(scheme_)) {
+    for (const std::vector<ClipRatio>& round : roundsFor(scheme_)) {
 
         const Scratch<float> scales(round.size() * count);
         const Scratch<float> zeros(scheme_.asymmetric ? scales.size() : 0);
         const kernels::Groups all{1, scales.data(), scheme_.asymmetric ? zeros.data() : nullptr};
         std::vector<kernels::Groups> candidates;
-        for (const Stretch stretch : round) {
+        for (const ClipRatio ratio : round) {
             const std::size_t first = candidates.size() * count;
-            kernels::chooseScales(formula_, best.ends(), stretch, stored.data(), &scales[first],
+            kernels::chooseScales(formula_, best.ends(), ratio, stored.data(), &scales[first],
                                   all.zeros ? &zeros[first] : nullptr);
             candidates.push_back(all.from(first));
         }

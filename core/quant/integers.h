@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/io/scratch.h"
-#include "core/quant/gauge.h"
+#include "core/quant/observer.h"
 
 namespace ingot {
 

@@ -65,7 +65,7 @@ private:
 };
 
 /// Each band is some of the source's columns. They are quantized as they lie, with their codes packed down the columns,
-/// and only those words are turned.
+/// and only those words are transposed.
 class ColumnBands final : public BandedSource {
 public:
     ColumnBands(const Parts& parts, Encoding stored, std::uint64_t bandCols, QuantizerPtr quantizer)
@@ -77,8 +77,8 @@ public:
         const Grid down{.dtype = stored_.codes.dtype, .pitch = cols, .packing = Packing::DownWords};
         const Scratch<std::byte> words(shares[0].size());
         Scales all;
-        // All of a turned source's columns would be turned again for each band.
-        const QuantizerPtr own = quantizer_->ofTurnedColumns(firstCol, cols);
+        // All of a transposed source's columns would be transposed again for each band.
+        const QuantizerPtr own = quantizer_->ofTransposedColumns(firstCol, cols);
         Quantizer& quantizer = own ? *own : *quantizer_;
         const std::uint64_t step = quantizer.bandRows(cols);
         for (std::uint64_t row = 0; row < stored_.cols; row += step) {
@@ -94,12 +94,12 @@ public:
                       });
         }
         kernels::transpose(words.data(), words.size() / sizeof(std::uint32_t) / cols, cols, shares[0].data());
-        Scales turned(all.stored.size(), !all.zeros.empty());
+        Scales byColumn(all.stored.size(), !all.zeros.empty());
         for (const auto numbers : {&Scales::stored, &Scales::zeros}) {
             kernels::transpose(std::as_bytes(std::span(all.*numbers)).data(), (all.*numbers).size() / cols, cols,
-                               std::as_writable_bytes(std::span(turned.*numbers)).data());
+                               std::as_writable_bytes(std::span(byColumn.*numbers)).data());
         }
-        encodeScales(stored_, turned, shares);
+        encodeScales(stored_, byColumn, shares);
     }
 
 private:
@@ -188,25 +188,25 @@ Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& 
     return inRowBands(source, quantizerFor(source, layout, options));
 }
 
-Encoding uprightOf(const Encoding& stored) {
-    Encoding upright{.rows = stored.cols,
+Encoding logicalLayoutOf(const Encoding& stored) {
+    Encoding logical{.rows = stored.cols,
                      .cols = stored.rows,
                      .blockRows = stored.blockCols,
                      .codes = {.dtype = stored.codes.dtype, .packing = Packing::DownWords, .bias = stored.codes.bias},
                      .scales = {.dtype = stored.scales.dtype},
                      .zeros = stored.zeros ? std::optional(Grid{.dtype = DType::I8}) : std::nullopt};
-    upright.complete();
-    return upright;
+    logical.complete();
+    return logical;
 }
 
 Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options) {
     stored.complete();
-    const Encoding upright = uprightOf(stored);
-    if (spansBands(upright) || stored.batches > 1 || stored.blockRows > 1 || stored.blockCols % 8 != 0 ||
+    const Encoding logical = logicalLayoutOf(stored);
+    if (spansBands(logical) || stored.batches > 1 || stored.blockRows > 1 || stored.blockCols % 8 != 0 ||
         stored.codes.pitch != stored.scaleCols() * stored.blockCols) {
         fail("{}: its blocks cannot be stored transposed", source.name);
     }
-    const QuantizerPtr quantizer = quantizerFor(source, upright, options);
+    const QuantizerPtr quantizer = quantizerFor(source, logical, options);
 
     // Each of the source's rows is a read of its own, so a band takes many columns.
     constexpr std::uint64_t bandSize = std::uint64_t{1} << 23;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/quant/gauge.h"
+#include "core/quant/observer.h"
 #include "core/quant/scheme.h"
 #include "core/quant/shared_magnitude.h"
 
@@ -13,7 +13,9 @@ struct QuantizeOptions {
     bool signedScales = false;
     /// For a two-level scheme, if the tensor-wide scale is shared with other weights.
     std::shared_ptr<SharedMagnitude> sharedMagnitude;
-    GaugePtr gauge;
+    RangeObserverPtr observer;
+    /// How much an error in each column counts; for stacked matrices, in each one's columns. Null if all count alike.
+    std::shared_ptr<const std::vector<float>> importance;
 };
 
 /// Fills in the bytes of `layout`, an Encoding that so far has only its shape and its grids' types, packing
@@ -26,12 +28,12 @@ Encoding quantize(const Tensor& source, Encoding layout, const QuantizeOptions& 
 
 /// A matrix that is stored as its transpose.
 struct Transposed {
-    Encoding upright; ///< Of the same codes and scales, in the order that is quick to decode.
+    Encoding logical; ///< Of the same codes and scales, in the order that is quick to decode.
     Encoding stored;
 };
 
 /// The layout that a matrix is quantized in, if `stored` is that of its transpose.
-Encoding uprightOf(const Encoding& stored);
+Encoding logicalLayoutOf(const Encoding& stored);
 
 /// quantize() for a layout of the source's transpose, whose rows are whole groups of at most 256 codes.
 Transposed quantizeTransposed(const Tensor& source, Encoding stored, const QuantizeOptions& options);

@@ -58,8 +58,8 @@ Rect Quantizer::band(std::size_t index) const {
     return {index * rows, 0, std::min(rows, layout_.batches * layout_.rows - index * rows), layout_.cols};
 }
 
-std::shared_ptr<Quantizer> Quantizer::ofTurnedColumns(std::uint64_t first, std::uint64_t count) const {
-    const std::optional<Tensor> columns = turnedColumns(source_, first, count);
+std::shared_ptr<Quantizer> Quantizer::ofTransposedColumns(std::uint64_t first, std::uint64_t count) const {
+    const std::optional<Tensor> columns = transposedColumns(source_, first, count);
     if (!columns) {
         return nullptr;
     }
@@ -119,7 +119,7 @@ Scales Quantizer::quantizeBand(const Rect& rect, std::byte* codes, std::size_t p
     const Fitter fitter = makeFitter();
     Band band(source_, layout_, rect, false);
     Ranges ranges(band.blockCount());
-    band.extendRanges(ranges, options_.gauge.get());
+    band.extendRanges(ranges, options_.observer.get());
     Scales scales =
         fit(fitter, ranges, [&](auto candidates, auto errors) { band.addErrors(candidates, fitter.levels(), errors); });
     band.encode(scales, fitter.levels(), codes, pitch, cols);
@@ -145,7 +145,7 @@ Scales Quantizer::fitSpanning() {
     const Fitter fitter = makeFitter();
     Ranges ranges(layout_.blockCount());
     sumBands(
-        ranges, [&](Band& band, Ranges& lane) { band.extendRanges(lane, options_.gauge.get()); },
+        ranges, [&](Band& band, Ranges& lane) { band.extendRanges(lane, options_.observer.get()); },
         [&](const Ranges& lane) {
             kernels::extendRanges(lane.low, 1, ranges.low.data(), ranges.high.data());
             kernels::extendRanges(lane.high, 1, ranges.low.data(), ranges.high.data());

@@ -21,8 +21,8 @@ public:
     /// The rectangle of one of the tensor's bands.
     [[nodiscard]] Rect band(std::size_t index) const;
 
-    /// One for just these columns, if the source is turned. Their blocks must be one column wide.
-    [[nodiscard]] std::shared_ptr<Quantizer> ofTurnedColumns(std::uint64_t first, std::uint64_t count) const;
+    /// One for just these columns, if the source is transposed. Their blocks must be one column wide.
+    [[nodiscard]] std::shared_ptr<Quantizer> ofTransposedColumns(std::uint64_t first, std::uint64_t count) const;
 
     /// Writes the codes of a rectangle of whole blocks, a byte each, in rows that are cut or padded to `pitch`, and
     /// returns the blocks' scales. If blocks span bands, the rectangle is any whole rows, and it returns none.

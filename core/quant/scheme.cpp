@@ -26,6 +26,7 @@ bool applyOption(Scheme& scheme, std::string_view option) {
     }
     const Scheme before = scheme;
     scheme.size = 0;
+    scheme.isSizeFree = false;
     if (option == "tensor" || option == "channel") {
         scheme.granularity = option == "tensor" ? Granularity::Tensor : Granularity::Channel;
     } else if (const auto group = sizeAfter(option, "g"); group && *group >= 8 && *group <= 65536 && *group % 8 == 0) {
@@ -65,12 +66,17 @@ std::span<const SchemeFamily> schemeFamilies() {
     return families;
 }
 
+std::span<const Fit> allFits() {
+    static constexpr std::array fits{Fit::MinMax, Fit::Search};
+    return fits;
+}
+
 std::string_view nameOf(Fit fit) {
     return fit == Fit::MinMax ? "minmax" : "search";
 }
 
 Fit parseFit(std::string_view name) {
-    for (const Fit fit : allFits) {
+    for (const Fit fit : allFits()) {
         if (name == nameOf(fit)) {
             return fit;
         }
@@ -91,6 +97,7 @@ Scheme Scheme::parse(std::string_view text) {
         fail("unknown scheme \"{}\"; use one of {}", text, names);
     }
     Scheme scheme{&*family, family->granularity, family->size};
+    scheme.isSizeFree = family->granularity == Granularity::Group && !family->options.empty();
     for (const std::string_view option : std::span(words).subspan(1)) {
         if (!applyOption(scheme, option)) {
             fail("{} has no option \"{}\"; it takes {}", family->name, option, describeOptions(*family));
@@ -111,7 +118,7 @@ std::string Scheme::name() const {
         text += ":tensor";
     } else if (granularity == Granularity::Block) {
         text += fmt::format(":block{}", size);
-    } else if (granularity == Granularity::Group && !family->options.empty()) {
+    } else if (granularity == Granularity::Group && !family->options.empty() && !isSizeFree) {
         text += fmt::format(":g{}", size);
     } else if (granularity != family->granularity) {
         text += ":channel";

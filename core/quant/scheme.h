@@ -13,9 +13,10 @@ enum class Granularity : std::uint8_t { Tensor, Channel, Group, Block };
 enum class Fit : std::uint8_t {
     MinMax, ///< From each block's extreme values.
     Search, ///< The candidate range with the least squared error.
+    Tuned,  ///< By running the model on a text.
 };
 
-inline constexpr std::array allFits{Fit::MinMax, Fit::Search};
+std::span<const Fit> allFits();
 
 std::string_view nameOf(Fit fit);
 /// Throws Error.
@@ -29,6 +30,10 @@ struct Scheme {
     Granularity granularity = Granularity::Channel;
     std::uint32_t size = 0; ///< Of a group, or of a block's side.
     bool asymmetric = false;
+    /// The spelling names no group, so a target may take a smaller one than `size` where that does not fit.
+    bool isSizeFree = false;
+    /// For llama.cpp: every weight gets this type, and none the type that the mix of this name would give it.
+    bool isPure = false;
 
     /// Reads "int4", "int4:g32:asym", "fp8:block128". Throws Error, saying what is accepted.
     static Scheme parse(std::string_view text);
@@ -46,6 +51,7 @@ enum class ScaleRule : std::uint8_t {
     Linear,     ///< A float that maps it to the end of the codes' range.
     TwoLevel,   ///< The same as an 8-bit float, over one float for the tensor.
     PowerOfTwo, ///< An exponent alone.
+    Ggml,       ///< As the block type of that name has it, or each type of the mix.
 };
 
 /// A row of the scheme registry.

@@ -1,7 +1,7 @@
 #include "core/quant/shared_magnitude.h"
 
 #include "core/io/job.h"
-#include "core/quant/gauge.h"
+#include "core/quant/observer.h"
 
 namespace ingot {
 

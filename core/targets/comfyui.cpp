@@ -1,6 +1,7 @@
 #include "core/targets/comfyui.h"
 
 #include "core/formats/safetensors/layouts/comfyui.h"
+#include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
 #include "core/targets/linear_layers.h"
 
@@ -47,7 +48,7 @@ class ComfyUiTarget final : public Target {
 public:
     [[nodiscard]] std::string_view name() const override { return "comfyui"; }
     [[nodiscard]] std::string_view title() const override { return "ComfyUI"; }
-    [[nodiscard]] std::string_view format() const override { return "safetensors"; }
+    [[nodiscard]] const Writer& writer() const override { return safetensorsWriter(); }
     [[nodiscard]] std::vector<Scheme> schemes() const override { return {scaledFp8()}; }
     [[nodiscard]] bool loads(const Quantized& weight) const override {
         return weight.layout.starts_with(safetensors::comfyUiLayout);

@@ -1,6 +1,7 @@
 #include "core/targets/onnxruntime.h"
 
 #include "core/formats/onnx/contents.h"
+#include "core/formats/onnx/onnx_format.h"
 #include "core/formats/onnx/operators.h"
 #include "core/formats/onnx/passes/passes.h"
 #include "core/formats/onnx/precision.h"
@@ -24,7 +25,8 @@ constexpr std::int64_t oldestOpset = 7;
 Candidate candidateOf(const Request& request, std::size_t index) {
     const Tensor& tensor = request.source.tensors[index];
     const Contents& contents = Contents::of(request.source);
-    return {contents.graph, tensor, usageOf(*contents.values.at(tensor.id), tensor), request.computeInHalf};
+    return {contents.graph, tensor, usageOf(*contents.values.at(tensor.id), tensor),
+            request.options.contains(computeOption)};
 }
 
 void requireSupported(const Scheme& scheme) {
@@ -44,7 +46,7 @@ class Review {
 public:
     explicit Review(const Request& request)
         : request_(request), contents_(Contents::of(request.source)), steered_(findSteering(contents_.graph)) {
-        if (request.computeInHalf) {
+        if (request.options.contains(computeOption)) {
             halfNodes_ = findHalfNodes(contents_.graph, inferTypes(contents_.graph), Weights::ToBeCast);
         }
     }
@@ -79,7 +81,7 @@ public:
     void requireOpset() const {
         const std::int64_t opset = contents_.graph.opset();
         const std::string path = request_.source.path.string();
-        if (opset < oldestOpset && (converts_ || request_.computeInHalf)) {
+        if (opset < oldestOpset && (converts_ || request_.options.contains(computeOption))) {
             fail("{}: is at opset {}, and conversions need {} or later, where operators broadcast by themselves; "
                  "export it again at a later one",
                  path, opset, oldestOpset);
@@ -153,7 +155,19 @@ class OnnxruntimeTarget final : public Target {
 public:
     [[nodiscard]] std::string_view name() const override { return "onnxruntime"; }
     [[nodiscard]] std::string_view title() const override { return "ONNX Runtime"; }
-    [[nodiscard]] std::string_view format() const override { return "onnx"; }
+    [[nodiscard]] const Writer& writer() const override { return onnxWriter(); }
+    [[nodiscard]] bool takes(const Checkpoint& source) const override { return source.format == onnxReader().name; }
+
+    [[nodiscard]] std::span<const TargetOption> options() const override {
+        static constexpr std::array options{
+            TargetOption{.name = computeOption,
+                         .title = "Compute in f16",
+                         .help = "With a cast to f16, the graph computes in f16 too",
+                         .suits = [](std::optional<DType> cast,
+                                     const std::optional<Scheme>& /*scheme*/) { return cast == DType::F16; },
+                         .needs = "an ONNX model and a cast to f16"}};
+        return options;
+    }
 
     [[nodiscard]] std::vector<Scheme> schemes() const override {
         return parseSchemes({"int8", "fp8", "int4:g32:asym", "int4:g32", "int4:g128:asym", "int4:g128"});

@@ -58,7 +58,7 @@ Quantized asMatMulNBits(const Candidate& weight, const QuantizeOptions& options)
         quantized.encoding = stored = quantize(weight.tensor, stored, options);
     } else {
         Transposed both = quantizeTransposed(weight.tensor, stored, options);
-        quantized.encoding = std::move(both.upright);
+        quantized.encoding = std::move(both.logical);
         stored = std::move(both.stored);
     }
     const std::string& name = weight.tensor.name;
@@ -105,7 +105,7 @@ std::string Candidate::whyNot(const Scheme& scheme) const {
         return "its channels are too short to gain from it";
     }
     const std::string reason = whyTooWide(layout);
-    return reason.empty() && isGrouped && usage.channelAxis == 1 ? whyTooWide(uprightOf(layout)) : reason;
+    return reason.empty() && isGrouped && usage.channelAxis == 1 ? whyTooWide(logicalLayoutOf(layout)) : reason;
 }
 
 Tensor Candidate::quantized(QuantizeOptions options) const {

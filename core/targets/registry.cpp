@@ -16,18 +16,34 @@ std::span<const Target* const> allTargets() {
     return targets;
 }
 
-const Target& findTarget(std::string_view name, std::string_view format) {
+const Target& findTarget(std::string_view name, const Checkpoint& source) {
+    const Target* usual = nullptr;
     std::vector<std::string_view> names;
     for (const Target* target : allTargets()) {
-        if (target->format() == format && (name.empty() || target->name() == name)) {
+        if (target->name() == name && !target->takes(source)) {
+            fail("{} loads {} files, which Ingot cannot make from {}", name, target->writer().name, source.format);
+        }
+        if (target->takes(source) && (name.empty() ? target->writer().name == source.format : target->name() == name)) {
             return *target;
         }
-        if (target->name() == name) {
-            fail("{} loads {} files, and this model is {}", name, target->format(), format);
-        }
+        usual = usual == nullptr && target->takes(source) ? target : usual;
         names.push_back(target->name());
     }
-    fail("unknown runtime \"{}\"; use one of {}", name, listOf(names));
+    if (!name.empty() || !usual) {
+        fail("unknown runtime \"{}\"; use one of {}", name, listOf(names));
+    }
+    return *usual;
+}
+
+const TargetOption* findOption(std::string_view name) {
+    for (const Target* target : allTargets()) {
+        for (const TargetOption& option : target->options()) {
+            if (option.name == name) {
+                return &option;
+            }
+        }
+    }
+    return nullptr;
 }
 
 } // namespace ingot

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/checkpoint.h"
+#include "core/formats/writer.h"
 #include "core/quant/quantize.h"
 
 namespace ingot {
@@ -13,20 +13,35 @@ struct Decision {
     /// The type to cast to. When quantizing, the type to cast to if the tensor is kept from that.
     std::optional<DType> cast;
     std::optional<Scheme> scheme;
+    std::string_view mix;   ///< The mix that chose the scheme, if the rule named one.
     std::optional<Fit> fit; ///< Empty for the scheme's default.
     bool clamp = false;
+    bool isNamed = false; ///< The rule names its tensors, and is not one for all.
     std::size_t rule = 0; ///< Which of the plan's rules asked for it.
     std::string kept;     ///< Why it does not get what the plan asked for: "a norm". Empty if it does.
     std::string note;     ///< What else the user should see: "converted with the q_proj that it is fused to".
 
+    /// What was kept from it and why, and the note; empty if there is nothing to say.
+    [[nodiscard]] std::string remark() const;
     /// Takes back a quantization, leaving the cast if there is one; or takes back a cast.
     void keep(std::string reason);
 };
 
 /// What a target is asked to judge and to build.
 struct Request {
-    const Checkpoint& source;
-    bool computeInHalf = false;
+    const Checkpoint& source; ///< As prepared.
+    const Options& options;
+};
+
+/// A choice that only this runtime offers. Its flag, its key in a recipe and its place in the window follow from this.
+struct TargetOption {
+    std::string_view name;
+    bool takesFile = false; ///< Otherwise it is a switch.
+    std::string_view title; ///< In the window.
+    std::string_view help;
+    /// Whether it bears on such a conversion; null if it bears on all. A plan must have one, which `needs` describes.
+    bool (*suits)(std::optional<DType> cast, const std::optional<Scheme>& scheme) = nullptr;
+    std::string_view needs;
 };
 
 /// A runtime's rules: which tensors may be converted, and how quantized ones are stored.
@@ -39,8 +54,11 @@ public:
     [[nodiscard]] virtual std::string_view name() const = 0;
     /// For menus: "transformers and vLLM".
     [[nodiscard]] virtual std::string_view title() const = 0;
-    /// The name of the Format that the runtime loads.
-    [[nodiscard]] virtual std::string_view format() const = 0;
+    /// The format that the runtime loads.
+    [[nodiscard]] virtual const Writer& writer() const = 0;
+    /// Whether it can be given this model, by its format. Most runtimes take any that holds only weights.
+    [[nodiscard]] virtual bool takes(const Checkpoint& source) const { return source.folder != nullptr; }
+    [[nodiscard]] virtual std::span<const TargetOption> options() const { return {}; }
     /// The schemes to offer, most bits first. review() may accept other options of the same families.
     [[nodiscard]] virtual std::vector<Scheme> schemes() const = 0;
 
@@ -50,6 +68,9 @@ public:
     [[nodiscard]] virtual bool loads(const Quantized& /*weight*/) const { return true; }
     /// Whether the runtime takes a single file, even of a model that came as a folder.
     [[nodiscard]] virtual bool loadsOneFile() const { return false; }
+
+    /// The pass that makes a model what the runtime expects, before any tensor is converted. Throws Error.
+    [[nodiscard]] virtual CheckpointPtr adapt(CheckpointPtr source, const Options& /*options*/) const { return source; }
 
     /// Holds the decisions, one for each source tensor, to the runtime's rules, from headers alone: keeps what is
     /// not safe, and may change a scheme or add a tensor, with a note. Throws Error for what cannot be done at all.
@@ -65,6 +86,13 @@ public:
     using Quantize = std::function<Tensor(const Tensor&, const Decision&, QuantizeOptions)>;
     /// For carrying out reviewed decisions. The request must outlive it.
     [[nodiscard]] virtual Quantize quantizer(const Request& request, std::span<const Decision> decisions) const = 0;
+    /// Records in the converted model what its runtime must know of the conversion, and adds notices for the user.
+    virtual void finish(const Request& /*request*/, std::span<const Decision> /*decisions*/,
+                        Checkpoint& /*result*/) const {}
+    /// The memory that a converted model's weights take once the runtime has loaded them on a CPU.
+    [[nodiscard]] virtual std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const {
+        return result.storedSize();
+    }
 };
 
 } // namespace ingot

@@ -2,11 +2,12 @@
 
 #include "core/formats/safetensors/layouts/comfyui.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
-#include "core/formats/safetensors/model.h"
+#include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
+#include "core/model/folder.h"
 #include "core/targets/architectures.h"
 #include "core/targets/linear_layers.h"
 
@@ -38,7 +39,7 @@ std::string fusionKey(const Tensor& tensor) {
 }
 
 /// Weights that must be quantized alike, or not at all.
-struct Bond {
+struct SchemeGroup {
     std::string_view why;
     std::vector<std::size_t> members;
 
@@ -52,10 +53,10 @@ struct Bond {
     }
 };
 
-/// Judges which of a model's matrices transformers will load as quantized Linear layers.
-class Judge {
+/// Says which of a model's matrices transformers will load as quantized Linear layers.
+class LayerRules {
 public:
-    explicit Judge(const Checkpoint& source) : source_(source), model_(*safetensors::Model::of(source)) {
+    explicit LayerRules(const Checkpoint& source) : source_(source) {
         for (const Tensor& tensor : source.tensors) {
             // The same names are Linear in other models, where these two are taller than wide.
             const bool isNamedLikeGpt2 =
@@ -74,11 +75,11 @@ public:
         return reason.empty() ? whyShapeUnfit(tensor.shape, scheme) : reason;
     }
 
-    [[nodiscard]] std::vector<Bond> bonds() const {
-        std::map<std::string, Bond> byKey;
+    [[nodiscard]] std::vector<SchemeGroup> schemeGroups() const {
+        std::map<std::string, SchemeGroup> byKey;
         for (const Tensor& tensor : source_.tensors) {
             const auto join = [&](const std::string& key, std::string_view why) {
-                byKey.try_emplace(model_.componentOf(tensor).prefix + key, why)
+                byKey.try_emplace(source_.componentOf(tensor).prefix + key, why)
                     .first->second.members.push_back(tensor.id);
             };
             const std::string type = isMatrixWeight(tensor) ? typeOf(tensor) : "";
@@ -92,10 +93,10 @@ public:
                 join(key, "vLLM fuses them");
             }
         }
-        std::vector<Bond> found;
-        for (auto& [key, bond] : byKey) {
-            if (bond.members.size() > 1) {
-                found.push_back(std::move(bond));
+        std::vector<SchemeGroup> found;
+        for (auto& [key, group] : byKey) {
+            if (group.members.size() > 1) {
+                found.push_back(std::move(group));
             }
         }
         return found;
@@ -104,18 +105,18 @@ public:
 private:
     /// Empty without a config.
     [[nodiscard]] std::string typeOf(const Tensor& tensor) const {
-        return textOf(*model_.componentOf(tensor).config, "model_type");
+        return textOf(*source_.componentOf(tensor).config, "model_type");
     }
 
     [[nodiscard]] std::string whyNotLoaded(const Tensor& tensor) const {
         const LayerName layer(tensor);
-        const safetensors::Component& component = model_.componentOf(tensor);
+        const Component& component = source_.componentOf(tensor);
         const std::string type = typeOf(tensor);
         if (layer.leafIs({"c_attn", "c_proj", "c_fc", "q_attn"}) &&
             (looksLikeConv1d_ || architectures::usesConv1d(type))) {
             return "a Conv1D layer, and transformers quantizes only Linear ones";
         }
-        if (component.config->contains("_diffusers_version") || component.name.stem == "diffusion_pytorch_model") {
+        if (component.config->contains("_diffusers_version") || component.stem == "diffusion_pytorch_model") {
             return "part of a diffusers model, and diffusers does not load compressed-tensors";
         }
         if (component.config->contains("pretrained_cfg")) {
@@ -163,37 +164,38 @@ private:
     }
 
     const Checkpoint& source_;
-    const safetensors::Model& model_;
+
     bool looksLikeConv1d_ = false;
     bool hasBlocks_ = false;
 };
 
-/// Gives every member of a bond the same decision: the most bits that any was asked for, by the latest rule, or none if
-/// one is kept.
-void reconcile(const Checkpoint& source, const Judge& judge, const Bond& bond, std::span<Decision> decisions) {
+/// Gives every member of a group the same decision: the most bits that any was asked for, by the latest rule, or none
+/// if one is kept.
+void reconcile(const Checkpoint& source, const LayerRules& rules, const SchemeGroup& group,
+               std::span<Decision> decisions) {
     const auto rank = [&](std::size_t i) {
         return std::pair(decisions[i].action == Action::Quantize ? info(decisions[i].scheme->element()).bits : 0,
                          decisions[i].rule);
     };
-    const std::size_t leader = std::ranges::max(bond.members, {}, rank);
+    const std::size_t leader = std::ranges::max(group.members, {}, rank);
     const Decision lead = decisions[leader];
     if (lead.action != Action::Quantize) {
         return;
     }
-    const auto blocker = std::ranges::find_if(bond.members, [&](std::size_t i) {
+    const auto blocker = std::ranges::find_if(group.members, [&](std::size_t i) {
         const Tensor& tensor = source.tensors[i];
-        const bool isJudged = decisions[i].action == Action::Quantize && decisions[i].scheme == lead.scheme;
-        return decisions[i].action != Action::Drop && !isJudged &&
-               (!decisions[i].kept.empty() || !info(tensor.valueType()).isFloat() || !tensor.remarks().pinned.empty() ||
-                !judge.whyKept(tensor, *lead.scheme).empty());
+        const bool isAccepted = decisions[i].action == Action::Quantize && decisions[i].scheme == lead.scheme;
+        return decisions[i].action != Action::Drop && !isAccepted &&
+               (!decisions[i].kept.empty() || !info(tensor.valueType()).isFloat() || !tensor.notes().pinned.empty() ||
+                !rules.whyKept(tensor, *lead.scheme).empty());
     });
-    for (const std::size_t i : bond.members) {
+    for (const std::size_t i : group.members) {
         Decision& decision = decisions[i];
-        if (blocker != bond.members.end() && decision.action == Action::Quantize) {
-            bond.holdBack(decision, source.tensors[*blocker]);
-        } else if (blocker == bond.members.end() && decision.action != Action::Drop &&
+        if (blocker != group.members.end() && decision.action == Action::Quantize) {
+            group.holdBack(decision, source.tensors[*blocker]);
+        } else if (blocker == group.members.end() && decision.action != Action::Drop &&
                    (decision.action != Action::Quantize || decision.scheme != lead.scheme)) {
-            bond.bringAlong(decision, lead, source.tensors[leader]);
+            group.bringAlong(decision, lead, source.tensors[leader]);
         }
     }
 }
@@ -203,23 +205,23 @@ bool isDequantized(const Tensor& tensor, const Decision& decision) {
 }
 
 /// The same for the way back: every quantized member becomes plain, or none does if one is kept.
-void dequantizeTogether(const Checkpoint& source, const Bond& bond, std::span<Decision> decisions) {
+void dequantizeTogether(const Checkpoint& source, const SchemeGroup& group, std::span<Decision> decisions) {
     const auto stays = [&](std::size_t i) {
         return source.tensors[i].quantized != nullptr && decisions[i].action == Action::Copy;
     };
     const auto leader = std::ranges::find_if(
-        bond.members, [&](std::size_t i) { return isDequantized(source.tensors[i], decisions[i]); });
-    if (leader == bond.members.end()) {
+        group.members, [&](std::size_t i) { return isDequantized(source.tensors[i], decisions[i]); });
+    if (leader == group.members.end()) {
         return;
     }
     const Decision lead = decisions[*leader];
     const auto blocker =
-        std::ranges::find_if(bond.members, [&](std::size_t i) { return stays(i) && !decisions[i].kept.empty(); });
-    for (const std::size_t i : bond.members) {
-        if (blocker != bond.members.end() && isDequantized(source.tensors[i], decisions[i])) {
-            bond.holdBack(decisions[i], source.tensors[*blocker]);
-        } else if (blocker == bond.members.end() && stays(i)) {
-            bond.bringAlong(decisions[i], lead, source.tensors[*leader]);
+        std::ranges::find_if(group.members, [&](std::size_t i) { return stays(i) && !decisions[i].kept.empty(); });
+    for (const std::size_t i : group.members) {
+        if (blocker != group.members.end() && isDequantized(source.tensors[i], decisions[i])) {
+            group.holdBack(decisions[i], source.tensors[*blocker]);
+        } else if (blocker == group.members.end() && stays(i)) {
+            group.bringAlong(decisions[i], lead, source.tensors[*leader]);
         }
     }
 }
@@ -228,7 +230,7 @@ class TransformersTarget final : public Target {
 public:
     [[nodiscard]] std::string_view name() const override { return "transformers"; }
     [[nodiscard]] std::string_view title() const override { return "transformers and vLLM"; }
-    [[nodiscard]] std::string_view format() const override { return "safetensors"; }
+    [[nodiscard]] const Writer& writer() const override { return safetensorsWriter(); }
 
     [[nodiscard]] std::vector<Scheme> schemes() const override {
         return parseSchemes({"int8", "fp8", "fp8:block128", "fp8:tensor", "int4:g32:asym", "int4:g32", "nvfp4",
@@ -252,25 +254,25 @@ public:
         if (std::ranges::none_of(source.tensors, changesQuantization)) {
             return;
         }
-        const Judge judge(source);
+        const LayerRules rules(source);
         parallelFor(decisions.size(), [&](std::size_t i) {
             if (decisions[i].action != Action::Quantize) {
                 return;
             }
-            if (std::string reason = judge.whyKept(source.tensors[i], *decisions[i].scheme); !reason.empty()) {
+            if (std::string reason = rules.whyKept(source.tensors[i], *decisions[i].scheme); !reason.empty()) {
                 decisions[i].keep(std::move(reason));
             }
         });
-        for (const Bond& bond : judge.bonds()) {
-            reconcile(source, judge, bond, decisions);
-            dequantizeTogether(source, bond, decisions);
+        for (const SchemeGroup& group : rules.schemeGroups()) {
+            reconcile(source, rules, group, decisions);
+            dequantizeTogether(source, group, decisions);
         }
         linear::settleQuantizedInput(source, decisions, safetensors::compressedTensorsLayout);
     }
 
     [[nodiscard]] std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& source) const override {
         std::vector<std::vector<std::size_t>> groups;
-        std::ranges::transform(Judge(source).bonds(), std::back_inserter(groups), &Bond::members);
+        std::ranges::transform(LayerRules(source).schemeGroups(), std::back_inserter(groups), &SchemeGroup::members);
         return groups;
     }
 

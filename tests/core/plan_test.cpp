@@ -36,10 +36,10 @@ protected:
 
 TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
     for (const Target* target : allTargets()) {
-        for (const Scheme& scheme : target->format() == source->format ? target->schemes() : std::vector<Scheme>()) {
+        for (const Scheme& scheme : target->takes(*source) ? target->schemes() : std::vector<Scheme>()) {
             const Plan plan{.rules = {{.only = {"model.layers.[04].*"}, .scheme = scheme}},
                             .target = std::string(target->name())};
-            const Outcome previewed = converter.settle(plan);
+            const Outcome previewed = converter.applyChecked(plan);
             const fs::path out = dir / "out.safetensors";
             EXPECT_EQ(exportCheckpoint(converter, plan, out, true).modelSize, previewed.layOut(out).modelSize());
             EXPECT_EQ(fs::file_size(out), previewed.layOut(out).modelSize());
@@ -57,10 +57,10 @@ TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
 
 TEST_F(Sample, LetsTheLastRuleWinAndKeepsAnEarlierCast) {
     const Outcome outcome =
-        converter.resolve({.rules = {{.cast = DType::F16},
-                                     {.scheme = Scheme::parse("int8")},
-                                     {.action = Rule::Action::Keep, .only = {"*.o_proj.*"}},
-                                     {.action = Rule::Action::Drop, .only = {"model.norm.weight"}}}});
+        converter.applyUnchecked({.rules = {{.cast = DType::F16},
+                                            {.scheme = Scheme::parse("int8")},
+                                            {.action = Rule::Action::Keep, .only = {"*.o_proj.*"}},
+                                            {.action = Rule::Action::Drop, .only = {"model.norm.weight"}}}});
     EXPECT_EQ(outcome.after[indexOf("model.layers.0.mlp.up_proj.weight")]->typeLabel(), "int8");
     EXPECT_EQ(outcome.after[indexOf("model.embed_tokens.weight")]->typeLabel(), "f16");
     EXPECT_EQ(outcome.after[indexOf("model.layers.0.self_attn.o_proj.weight")]->typeLabel(), "bf16");
@@ -71,7 +71,7 @@ TEST_F(Sample, GivesAFusedGroupTheMostBitsAndThenTheLastRule) {
     const auto schemeOfV = [&](const char* ofQ, const char* ofK) {
         const Plan plan{.rules = {{.only = {"*q_proj*"}, .scheme = Scheme::parse(ofQ)},
                                   {.only = {"*k_proj*"}, .scheme = Scheme::parse(ofK)}}};
-        return converter.resolve(plan).after[indexOf("model.layers.0.self_attn.v_proj.weight")]->typeLabel();
+        return converter.applyUnchecked(plan).after[indexOf("model.layers.0.self_attn.v_proj.weight")]->typeLabel();
     };
     EXPECT_EQ(schemeOfV("int8", "int4"), "int8");
     EXPECT_EQ(schemeOfV("int4:g32", "int4:g64"), "int4:g64");
@@ -86,9 +86,9 @@ TEST(Budget, DoesNotQuantizeWeightsThatTheirEntriesOutweigh) {
     }
     const Converter converter(openCheckpoint(writeSafetensors(dir / "m.safetensors", tensors)));
     const BudgetCurve curve(converter, {});
-    const std::uint64_t plain = converter.resolve({}).layOut({}).modelSize();
-    EXPECT_EQ(converter.resolve(curve.planFor(plain - 1)).convertedCount(), 1);
-    EXPECT_EQ(converter.resolve(curve.planFor(plain)).convertedCount(), 0);
+    const std::uint64_t plain = converter.applyUnchecked({}).layOut({}).modelSize();
+    EXPECT_EQ(converter.applyUnchecked(curve.planFor(plain - 1)).convertedCount(), 1);
+    EXPECT_EQ(converter.applyUnchecked(curve.planFor(plain)).convertedCount(), 0);
 }
 
 TEST_F(Sample, NamesASelectionByShortExactGlobs) {
@@ -116,7 +116,7 @@ TEST_F(Sample, FitsEveryBudgetClosely) {
     double noise = std::numeric_limits<double>::infinity();
     for (std::uint64_t step = 0; step <= 4; ++step) {
         const std::uint64_t budget = least + (most - least) * step / 4;
-        const Outcome outcome = converter.settle(curve.planFor(budget));
+        const Outcome outcome = converter.applyChecked(curve.planFor(budget));
         EXPECT_LE(outcome.layOut({}).modelSize(), budget);
         EXPECT_GE(outcome.layOut({}).modelSize(), budget * 9 / 10);
         Difference total;

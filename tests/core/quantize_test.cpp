@@ -150,16 +150,16 @@ Encoding inGroups(std::uint64_t height, std::uint64_t width, const Scheme& schem
     return layout;
 }
 
-/// The preview decodes the upright form, and the export copies the stored one.
+/// The preview decodes the logical form, and the export copies the stored one.
 void expectOneWeightBothWays(const Shape& shape, const QuantizeOptions& options) {
     const Tensor source = randomTensor("w", shape);
-    const auto [upright, stored] = quantizeTransposed(source, inGroups(shape[1], shape[0], options.scheme), options);
+    const auto [logical, stored] = quantizeTransposed(source, inGroups(shape[1], shape[0], options.scheme), options);
     stored.validate();
     Encoding asRead = stored;
     for (Grid* grid : {&asRead.codes, &asRead.scales}) {
         grid->bytes = Bytes::fromString(grid->bytes.toString());
     }
-    const Tensor previewed = withQuantized(source, options.scheme.element(), {.encoding = upright});
+    const Tensor previewed = withQuantized(source, options.scheme.element(), {.encoding = logical});
     EXPECT_TRUE(compare(previewed, withQuantized(source, options.scheme.element(), {.encoding = transposed(asRead)}))
                     .identical());
     EXPECT_GT(compare(source, previewed).sqnrDb(), 12);

@@ -25,7 +25,7 @@ bool attempt(const Action& action) {
 }
 
 void makeExport(const Converter& converter, const Plan& plan) {
-    const Output output = converter.settle(plan).layOut({});
+    const Output output = converter.applyChecked(plan).layOut({});
     for (const OutputFile& file : output.files) {
         if (file.size() <= mostElements * 16) {
             (void)Bytes::join(file.pieces).toString();
@@ -66,7 +66,7 @@ void exercise(const fs::path& path) {
     static const std::vector<Plan> plans{
         {},
         {.rules = {{.cast = DType::BF16}}},
-        {.rules = {{.cast = DType::F16}}, .computeInHalf = true},
+        {.rules = {{.cast = DType::F16}}, .options = {{"compute", ""}}},
         {.rules = {{.scheme = Scheme::parse("int8")}}},
         {.rules = {{.scheme = Scheme::parse("int4:g16:asym"), .fit = Fit::MinMax}}},
     };

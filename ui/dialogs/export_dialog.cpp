@@ -33,7 +33,7 @@ QString bulleted(const std::vector<std::string>& notices) {
 /// What an export to one destination would write.
 struct ExportDialog::Quote {
     Quote(const Outcome& outcome, const fs::path& wanted)
-        : destination(wanted.empty() ? suggestDestination(outcome) : wanted), isExact(outcome.isSettled()),
+        : destination(wanted.empty() ? suggestDestination(outcome) : wanted), isExact(outcome.isChecked()),
           exists(fs::exists(fs::symlink_status(destination))) {
         const Output output = outcome.layOut(destination);
         const auto companions = static_cast<std::size_t>(std::ranges::count_if(output.files, &OutputFile::isCompanion));
@@ -136,7 +136,7 @@ QWidget* ExportDialog::makeForm() {
     form->addRow(QString(), replace_);
     form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
     form->addRow(makeCaption("Co&mpression", compression_), row({compression_, Stretch{}}));
-    form->setRowVisible(2, formatOf(document_.checkpoint()).abilities().shards && !document_.target().loadsOneFile());
+    form->setRowVisible(2, document_.target().writer().shards && !document_.target().loadsOneFile());
     replace_->hide();
 
     connect(destination_, &QLineEdit::textChanged, this, [this] {
@@ -217,10 +217,11 @@ void ExportDialog::requestQuote() {
         "Checking values",
         [this, converter = document_.converter(), plan = document_.plan(), forecast = document_.forecast(),
          wanted = wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
-            const Quote first = forecast ? Quote(forecast->outcome, wanted) : Quote(converter->resolve(plan), wanted);
+            const Quote first =
+                forecast ? Quote(forecast->outcome, wanted) : Quote(converter->applyUnchecked(plan), wanted);
             post([this, first] { showQuote(first); });
             if (!first.isExact) {
-                post([this, exact = Quote(converter->settle(plan), first.destination)] { showQuote(exact); });
+                post([this, exact = Quote(converter->applyChecked(plan), first.destination)] { showQuote(exact); });
             }
         });
 }

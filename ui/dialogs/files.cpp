@@ -26,9 +26,11 @@ QString noteFolder(const QString& path) {
 
 QString modelFilter() {
     QStringList patterns{"*.index.json"};
-    for (const Format* format : allFormats()) {
-        for (const CompressionInfo& compression : allCompressions()) {
-            patterns << textOf("*{}{}", format->extension(), compression.extension);
+    for (const Reader* reader : allReaders()) {
+        for (const std::string_view extension : reader->extensions) {
+            for (const CompressionInfo& compression : allCompressions()) {
+                patterns << textOf("*{}{}", extension, compression.extension);
+            }
         }
     }
     return "Models (" + patterns.join(' ') + ");;All files (*)";

@@ -132,23 +132,28 @@ void Document::inspect(std::size_t tensor) {
 
 void Document::setDraft(const std::optional<Rule>& draft) {
     if (draft != draft_) {
-        draftInHalf_ = computesInHalf();
+        draftOptions_ = options();
         draft_ = draft;
         Q_EMIT draftChanged();
     }
 }
 
-void Document::setComputesInHalf(bool on) {
+void Document::setOption(const TargetOption& option, const std::optional<std::string>& value) {
+    Options edited = options();
+    edited.erase(std::string(option.name));
+    if (value) {
+        edited.emplace(option.name, *value);
+    }
     if (draft_) {
-        draftInHalf_ = on;
+        draftOptions_ = std::move(edited);
         Q_EMIT draftChanged();
     } else {
-        editPlan("compute type", [on](Plan& plan) { plan.computeInHalf = on; });
+        editPlan(textOf(option.title), [&](Plan& plan) { plan.options = edited; });
     }
 }
 
 void Document::applyDraft(std::span<const std::size_t> tensors) {
-    additions_.push_back({*draft_, {tensors.begin(), tensors.end()}, draftInHalf_});
+    additions_.push_back({*draft_, {tensors.begin(), tensors.end()}, draftOptions_});
     addNextRule();
 }
 
@@ -159,7 +164,7 @@ const Target& Document::target() const {
 void Document::editPlan(const QString& description, const std::function<void(Plan&)>& edit) {
     Plan edited = plan_;
     edit(edited);
-    dropIdleCompute(edited);
+    dropIdleOptions(edited);
     if (edited != plan_) {
         undoStack_.push(new PlanEdit(*this, description, std::move(edited)));
     }
@@ -179,7 +184,7 @@ void Document::addNextRule() {
         {},
         [source = catalog_->checkpoint, base = plan_, next = additions_.front()] {
             Plan plan = base;
-            plan.computeInHalf = next.computeInHalf.value_or(base.computeInHalf);
+            plan.options = next.options.value_or(base.options);
             return withRule(std::move(plan), next.rule, *source, next.tensors);
         },
         [this](Plan edited) {
@@ -228,16 +233,16 @@ void Document::setForecast(ForecastPtr forecast) {
     Q_EMIT forecastChanged();
 }
 
-/// Tells what it can from headers at once, then reads the values to settle the plan and to measure it.
+/// Tells what it can from headers at once, then reads the values to check the plan and to measure it.
 void Document::analyzePlan() {
     if (isMeasured_ || planTask_.isRunning()) {
         return;
     }
     planTask_.stream("Measuring", [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
-        auto forecast = makeLarge<Forecast>(converter->resolve(plan));
+        auto forecast = makeLarge<Forecast>(converter->applyUnchecked(plan));
         post([this, forecast] { setForecast(forecast); });
         if (!forecast->isExact) {
-            forecast = makeLarge<Forecast>(converter->settle(plan));
+            forecast = makeLarge<Forecast>(converter->applyChecked(plan));
             post([this, forecast] { setForecast(forecast); });
         }
         meter->measure(forecast->outcome, [&](const WeightErrors& errors) {

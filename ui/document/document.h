@@ -1,10 +1,10 @@
 #pragma once
 
 #include "core/analysis/scan.h"
+#include "core/convert/plan_edits.h"
 #include "ui/document/catalog.h"
 #include "ui/document/error_meter.h"
 #include "ui/document/forecast.h"
-#include "ui/document/plan_edits.h"
 #include "ui/document/task.h"
 
 #include <QUndoStack>
@@ -64,9 +64,10 @@ public:
     /// The conversion that is being tried on the scope, and is not in the plan.
     [[nodiscard]] const std::optional<Rule>& draft() const { return draft_; }
     void setDraft(const std::optional<Rule>& draft);
-    /// Whether the graph computes in f16: a choice that goes with the draft if there is one, and else with the plan.
-    [[nodiscard]] bool computesInHalf() const { return draft_ ? draftInHalf_ : plan_.computeInHalf; }
-    void setComputesInHalf(bool on);
+    /// The runtime's options, which go with the draft if there is one, and else with the plan.
+    [[nodiscard]] const Options& options() const { return draft_ ? draftOptions_ : plan_.options; }
+    /// No value turns it off.
+    void setOption(const TargetOption& option, const std::optional<std::string>& value);
     /// Moves the draft into the plan, as addRule() would.
     void applyDraft(std::span<const std::size_t> tensors);
 
@@ -126,7 +127,7 @@ private:
     struct Addition {
         Rule rule;
         std::vector<std::size_t> tensors;
-        std::optional<bool> computeInHalf;
+        std::optional<Options> options;
     };
 
     void addNextRule();
@@ -145,7 +146,7 @@ private:
     std::vector<bool> shown_;
     Selection selection_;
     std::optional<Rule> draft_;
-    bool draftInHalf_ = false;
+    Options draftOptions_;
     Plan plan_;
     std::deque<Addition> additions_;
     Plan exportedPlan_;

@@ -1,5 +1,7 @@
 #include "ui/document/error_meter.h"
 
+#include "core/convert/prepare.h"
+#include "core/convert/recipe.h"
 #include "core/io/job.h"
 
 #include <QElapsedTimer>
@@ -20,13 +22,13 @@ std::vector<std::string> keysOf(const Outcome& outcome, std::span<const std::siz
     std::vector<bool> sharers;
     std::ranges::transform(outcome.after, std::back_inserter(sharers), mayShareScale);
     const std::size_t company = std::hash<std::vector<bool>>()(sharers);
+    const std::size_t preparation = std::hash<std::string>()(toRecipe(preparationOf(outcome.plan)));
 
     std::vector<std::string> keys;
     for (const std::size_t i : indexes) {
         const Tensor& after = *outcome.after[i];
         const Decision& decision = outcome.decisions[i];
-        keys.push_back(fmt::format("{} {} {} {} {} {} {} {}", i, outcome.plan.target, outcome.plan.computeInHalf,
-                                   after.typeLabel(), nameOf(after.valueType()),
+        keys.push_back(fmt::format("{} {} {} {} {} {} {}", i, preparation, after.typeLabel(), nameOf(after.valueType()),
                                    decision.fit ? nameOf(*decision.fit) : "", decision.clamp,
                                    sharers[i] ? company : 0));
     }
@@ -37,31 +39,29 @@ std::vector<std::string> keysOf(const Outcome& outcome, std::span<const std::siz
 
 void ErrorMeter::measure(const Outcome& outcome, const std::function<void(const WeightErrors&)>& report) {
     constexpr int reportEveryMs = 250;
-    const std::vector<Tensor>& tensors = outcome.source->tensors;
-    std::vector<std::size_t> converted;
-    Job::current().begin(0);
-    for (std::size_t i = 0; i < tensors.size(); ++i) {
-        if (outcome.isConverted(i)) {
-            converted.push_back(i);
-            Job::current().extend(tensors[i].count());
+    std::vector<std::size_t> changed;
+    for (std::size_t i = 0; i < outcome.decisions.size(); ++i) {
+        if (outcome.isChanged(i)) {
+            changed.push_back(i);
         }
     }
-    const std::vector<std::string> keys = keysOf(outcome, converted);
-    WeightErrors errors(tensors.size(), std::numeric_limits<double>::quiet_NaN());
+    const std::vector<std::string> keys = keysOf(outcome, changed);
+    WeightErrors errors(outcome.decisions.size(), std::numeric_limits<double>::quiet_NaN());
+    std::vector<std::size_t> unknown;
+    for (std::size_t at = 0; at < changed.size(); ++at) {
+        const std::scoped_lock lock(mutex_);
+        if (const auto known = known_.find(keys[at]); known != known_.end()) {
+            errors[changed[at]] = known->second;
+        } else {
+            unknown.push_back(changed[at]);
+        }
+    }
     QElapsedTimer sinceReport;
     sinceReport.start();
-    parallelFor(converted.size(), [&](std::size_t at) {
-        const std::size_t i = converted[at];
-        std::unique_lock lock(mutex_);
-        if (known_.contains(keys[at])) {
-            Job::current().advance(tensors[i].count());
-        } else {
-            lock.unlock();
-            const double sqnr = compare(tensors[i], *outcome.after[i]).sqnrDb();
-            lock.lock();
-            known_[keys[at]] = sqnr;
-        }
-        errors[i] = known_[keys[at]];
+    measureEach(outcome, unknown, [&](std::size_t i, const Difference& error) {
+        const std::scoped_lock lock(mutex_);
+        errors[i] = known_[keys[static_cast<std::size_t>(std::ranges::lower_bound(changed, i) - changed.begin())]] =
+            error.sqnrDb();
         if (sinceReport.hasExpired(reportEveryMs)) {
             report(errors);
             sinceReport.restart();
@@ -77,7 +77,7 @@ Preview ErrorMeter::preview(const Outcome& outcome, std::span<const std::size_t>
     }
     std::vector<TensorPair> pairs;
     for (const std::size_t i : indexes) {
-        pairs.push_back({&outcome.source->tensors[i], outcome.after[i]});
+        pairs.push_back({&outcome.before(i), outcome.after[i]});
     }
     Preview measured = ingot::preview(pairs);
 

@@ -5,7 +5,7 @@
 namespace ingot::ui {
 
 Forecast::Forecast(Outcome resolved)
-    : outcome(std::move(resolved)), isExact(outcome.isSettled()), totals(totalsByType(*outcome.result)),
+    : outcome(std::move(resolved)), isExact(outcome.isChecked()), totals(totalsByType(*outcome.result)),
       converted(outcome.convertedCount()) {
     for (std::size_t i = 0; i < outcome.after.size(); ++i) {
         types.push_back(typeAfter(outcome, i));
@@ -21,13 +21,6 @@ Forecast::Forecast(Outcome resolved)
 
 std::string typeAfter(const Outcome& outcome, std::size_t index) {
     return outcome.after[index] ? outcome.after[index]->typeLabel() : "dropped";
-}
-
-std::string remarkOn(const Decision& decision) {
-    if (decision.kept.empty()) {
-        return decision.note;
-    }
-    return "kept: " + decision.kept + (decision.note.empty() ? "" : "; " + decision.note);
 }
 
 } // namespace ingot::ui

@@ -23,7 +23,5 @@ using ForecastPtr = std::shared_ptr<const Forecast>;
 
 /// The type label of what a source tensor becomes, or "dropped".
 std::string typeAfter(const Outcome& outcome, std::size_t index);
-/// Why a tensor is kept, and whatever else its decision says; empty if there is nothing to say.
-std::string remarkOn(const Decision& decision);
 
 } // namespace ingot::ui

@@ -280,9 +280,9 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
 QString TensorModel::tipFor(std::uint32_t node) const {
     QStringList lines{textOf(tree_[node].path), textOf("{} · {}", typeText(node), cellText(node, Dimensions))};
     if (tree_[node].isTensor()) {
-        lines << textOf(tensorOf(tree_[node]).remarks().damage);
+        lines << textOf(tensorOf(tree_[node]).notes().damage);
         if (document_.forecast()) {
-            lines << textOf(remarkOn(document_.forecast()->outcome.decisions[tree_[node].tensor]));
+            lines << textOf(document_.forecast()->outcome.decisions[tree_[node].tensor].remark());
         }
     }
     lines.removeAll(QString());
@@ -291,7 +291,7 @@ QString TensorModel::tipFor(std::uint32_t node) const {
 
 QVariant TensorModel::colorFor(std::uint32_t node, int column) const {
     const NameTree::Node& entry = tree_[node];
-    if (entry.isTensor() && !tensorOf(entry).remarks().damage.empty()) {
+    if (entry.isTensor() && !tensorOf(entry).notes().damage.empty()) {
         return theme().danger;
     }
     if (column == Type && planned_[node].changes) {

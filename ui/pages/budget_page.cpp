@@ -75,7 +75,7 @@ BudgetPage::BudgetPage(Document& document)
 /// The plan without its conversions, which would win over the ones being chosen here.
 Plan BudgetPage::basePlan() const {
     Plan base = document().plan();
-    base.computeInHalf = false;
+    dropIdleOptions(base);
     std::erase_if(base.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert; });
     return base;
 }
@@ -156,7 +156,7 @@ void BudgetPage::fit(std::uint64_t bytes) {
     fitTask_.run(
         "Fitting",
         [converter = document().converter(), curve = *curve_, bytes] {
-            return makeLarge<Forecast>(converter->resolve(curve.planFor(bytes)));
+            return makeLarge<Forecast>(converter->applyUnchecked(curve.planFor(bytes)));
         },
         [this](const ForecastPtr& forecast) { showFit(*forecast); });
 }

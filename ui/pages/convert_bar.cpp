@@ -1,6 +1,5 @@
 #include "ui/pages/convert_bar.h"
 
-#include "core/formats/registry.h"
 #include "core/targets/registry.h"
 #include "ui/document/text.h"
 #include "ui/widgets/conversion_editor.h"
@@ -8,20 +7,19 @@
 namespace ingot::ui {
 
 ConvertBar::ConvertBar(Document& document)
-    : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor),
-      compute_(makeCheckBox("Compute in f16", "Run the graph in f16 too, and not only store its weights so.")),
+    : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor), option_(makeCheckBox({}, {})),
       hint_(makeLine(Tone::Muted)),
       applyToSelection_(makeButton({}, this, [this] { document_.applyDraft(document_.selection().tensors); })),
       applyToAll_(makeButton("Apply to A&ll", this, [this] { document_.applyDraft({}); })) {
     for (const Target* target : allTargets()) {
-        if (target->format() == document.checkpoint().format) {
+        if (target->takes(document.checkpoint())) {
             target_->addItem(textOf(target->title()), textOf(target->name()));
         }
     }
     target_->setToolTip("The runtime that must load the export. It decides the schemes, and which tensors are safe.");
     applyToSelection_->setObjectName("Apply to selection");
     setLayout(
-        row({makeCaption("&Runtime", target_), target_, editor_, compute_, Grow{hint_}, applyToSelection_, applyToAll_},
+        row({makeCaption("&Runtime", target_), target_, editor_, option_, Grow{hint_}, applyToSelection_, applyToAll_},
             {14, 0, 14, 10}, 10));
     followPlan();
 
@@ -41,7 +39,8 @@ ConvertBar::ConvertBar(Document& document)
             document_.editPlan("runtime", [&](Plan& plan) { plan.target = name; });
         }
     });
-    connect(compute_, &QCheckBox::clicked, &document, &Document::setComputesInHalf);
+    connect(option_, &QCheckBox::clicked, this,
+            [this](bool on) { document_.setOption(*offered_, on ? std::optional<std::string>("") : std::nullopt); });
 }
 
 void ConvertBar::chooseConversion() {
@@ -60,9 +59,17 @@ void ConvertBar::followDraft() {
     const std::optional<Rule>& draft = document_.draft();
     editor_->setConversion(draft);
 
-    const bool hasHalf = (draft && castsToHalf(*draft)) || std::ranges::any_of(document_.plan().rules, castsToHalf);
-    compute_->setVisible(formatOf(document_.checkpoint()).abilities().computesInHalf && hasHalf);
-    compute_->setChecked(document_.computesInHalf());
+    offered_ = nullptr;
+    for (const TargetOption& option : document_.target().options()) {
+        if (!option.takesFile &&
+            ((draft && suitsAnyRule(option, {&*draft, 1})) || suitsAnyRule(option, document_.plan().rules))) {
+            offered_ = &option;
+            option_->setText(textOf(option.title));
+            option_->setToolTip(textOf(option.help));
+            option_->setChecked(document_.options().contains(option.name));
+        }
+    }
+    option_->setVisible(offered_ != nullptr);
 
     const std::size_t selected = document_.selection().tensors.size();
     applyToSelection_->setText(selected == 0 ? "&Apply to Selection"

@@ -22,7 +22,8 @@ private:
     const Target* offered_ = nullptr;
     QComboBox* target_;
     ConversionEditor* editor_;
-    QCheckBox* compute_;
+    QCheckBox* option_;
+    const TargetOption* offered_ = nullptr; ///< The switch that bears on the conversion, if there is one.
     QLabel* hint_;
     QPushButton* applyToSelection_;
     QPushButton* applyToAll_;

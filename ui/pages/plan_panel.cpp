@@ -1,5 +1,6 @@
 #include "ui/pages/plan_panel.h"
 
+#include "core/targets/registry.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/text.h"
 #include "ui/widgets/theme.h"
@@ -91,8 +92,9 @@ void PlanPanel::refresh() {
         addEntry(textOf("{} metadata  ·  {}", edit.value ? "set" : "remove", edit.key), {},
                  [edit](Plan& edited) { std::erase(edited.metadata, edit); });
     }
-    if (plan.computeInHalf) {
-        addEntry("compute in f16", {}, [](Plan& edited) { edited.computeInHalf = false; });
+    for (const auto& [name, value] : plan.options) {
+        addEntry(textOf("{}{}{}", findOption(name)->title, value.empty() ? "" : "  ·  ", value), {},
+                 [name](Plan& edited) { edited.options.erase(name); });
     }
     if (plan.shardSize) {
         addEntry(textOf("shards of at most {}", formatBytes(*plan.shardSize)), {},

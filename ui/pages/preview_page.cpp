@@ -51,7 +51,7 @@ PreviewPage::PreviewPage(Document& document)
     refreshOn({&Document::selectionChanged, &Document::planChanged});
     // Applying changes both the plan and the draft, and one refresh does for both.
     connect(&document, &Document::draftChanged, this, [this, &document] {
-        if (tried_ != std::pair(document.draft(), document.computesInHalf())) {
+        if (tried_ != std::pair(document.draft(), document.options())) {
             invalidate();
         }
     });
@@ -63,7 +63,7 @@ QString PreviewPage::status() const {
 }
 
 void PreviewPage::refresh() {
-    tried_ = {document().draft(), document().computesInHalf()};
+    tried_ = {document().draft(), document().options()};
     pair_->clear(document().selection().tensors.size() != 1);
     table_->clear();
     if (!document().draft() && document().plan().rules.empty()) {
@@ -75,19 +75,19 @@ void PreviewPage::refresh() {
     }
     setHeading(scopeName(), status());
     auto work = [this, catalog = document().catalog(), converter = document().converter(), meter = document().meter(),
-                 base = document().plan(), draft = document().draft(), inHalf = document().computesInHalf(),
+                 base = document().plan(), draft = document().draft(), options = document().options(),
                  scope = document().scope()](const Task::Post& post) {
         const Checkpoint& source = *converter->source();
         Plan plan = base;
-        plan.computeInHalf = inHalf;
+        plan.options = options;
         if (draft) {
             plan = withRule(std::move(plan), *draft, source, scope);
         }
         std::optional<Outcome> withoutDraft;
         if (draft && draft->scheme && scope.size() < source.tensors.size()) {
-            withoutDraft = converter->resolve(base);
+            withoutDraft = converter->applyUnchecked(base);
         }
-        const auto effect = makeLarge<Effect>(converter->settle(plan, std::span(scope)), scope,
+        const auto effect = makeLarge<Effect>(converter->applyChecked(plan, std::span(scope)), scope,
                                               withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
         post([this, effect] { showEffect(effect); });
         if (!effect->converted.empty()) {
@@ -112,7 +112,7 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
                                              : "This tensor is kept as it is: " + sentence(decision.kept));
         } else {
             facts << textOf("{} → {}", outcome.source->tensors[i].typeLabel(), outcome.after[i]->typeLabel())
-                  << textOf(remarkOn(decision));
+                  << textOf(decision.remark());
         }
     } else if (effect->converted.empty() && effect->kept > 0) {
         showNotice("None of these tensors is converted. Kept: " + sentence(effect->reasons), "See What Applies",
@@ -149,7 +149,7 @@ void PreviewPage::fillTable(const std::shared_ptr<const Effect>& effect, std::ve
         case 1:
             return {typeAfter(outcome, i)};
         case 4:
-            return {remarkOn(outcome.decisions[i])};
+            return {outcome.decisions[i].remark()};
         default:
             if (differences.empty() || !outcome.isConverted(i)) {
                 return {};

@@ -22,7 +22,7 @@ private:
     void fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences);
     [[nodiscard]] QString status() const;
 
-    std::pair<std::optional<Rule>, bool> tried_; ///< The draft at the last refresh, and whether it computed in f16.
+    std::pair<std::optional<Rule>, Options> tried_; ///< The draft at the last refresh, and its options.
     TableView* table_;
     PairView* pair_;
 };

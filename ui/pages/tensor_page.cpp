@@ -31,16 +31,17 @@ QString factsOf(const Tensor& tensor, const Checkpoint& checkpoint) {
     if (checkpoint.files.size() > 1 && tensor.file < checkpoint.files.size()) {
         facts.push_back(checkpoint.files[tensor.file].path.filename());
     }
-    const Remarks& remarks = tensor.remarks();
-    if (!remarks.scope.empty()) {
-        facts.push_back("in " + remarks.scope);
+    const Notes& notes = tensor.notes();
+    if (!tensor.graphUse().scope.empty()) {
+        facts.push_back("in " + tensor.graphUse().scope);
     }
-    if (!remarks.users.empty()) {
-        facts.push_back("used by " +
-                        listOf(std::vector<std::string_view>(remarks.users.begin(), remarks.users.end()), 3));
+    if (!tensor.graphUse().users.empty()) {
+        facts.push_back(
+            "used by " +
+            listOf(std::vector<std::string_view>(tensor.graphUse().users.begin(), tensor.graphUse().users.end()), 3));
     }
-    if (!remarks.pinned.empty()) {
-        facts.push_back("never converted: " + remarks.pinned);
+    if (!notes.pinned.empty()) {
+        facts.push_back("never converted: " + notes.pinned);
     }
     return textOf("{}", fmt::join(facts, " · "));
 }
@@ -102,8 +103,8 @@ void TensorPage::refresh() {
 
 void TensorPage::showTensor(const Tensor& tensor) {
     setHeading(textOf(tensor.name), factsOf(tensor, document().checkpoint()));
-    if (!tensor.remarks().damage.empty()) {
-        showNotice("This tensor cannot be read: " + sentence(tensor.remarks().damage) +
+    if (!tensor.notes().damage.empty()) {
+        showNotice("This tensor cannot be read: " + sentence(tensor.notes().damage) +
                    "\nFetch the file again, or drop the tensor (Convert ▸ Drop) to export the rest.");
         return;
     }

@@ -67,7 +67,7 @@ ConversionEditor::ConversionEditor()
     : list_(makeChoice("Convert to")), fit_(makeChoice("How scales are fitted", {"default"})), rest_(makeRestChoice()),
       clamp_(makeCheckBox("Clamp", "Saturate values that are out of range, instead of keeping their tensor as it is.")),
       schemeOptions_(widgetOf(row({makeCaption("Fit", fit_), fit_, makeCaption("Other floats", rest_), rest_}))) {
-    for (const Fit fit : allFits) {
+    for (const Fit fit : allFits()) {
         fit_->addItem(textOf(nameOf(fit)), static_cast<int>(fit));
     }
     fit_->setToolTip(

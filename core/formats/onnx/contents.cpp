@@ -103,16 +103,16 @@ private:
     }
 
     void add(Tensor tensor, const Value& value, std::string pinned) {
-        Remarks& remarks = tensor.editRemarks();
-        remarks.scope = value.scope->label;
+        GraphUse place{.scope = value.scope->label};
         if (value.producer && value.isStored()) {
-            remarks.scope += remarks.scope.empty() ? "Constant node" : " > Constant node";
+            place.scope += place.scope.empty() ? "Constant node" : " > Constant node";
         }
         for (const Use& use : value.uses) {
-            remarks.users.push_back(use.node->label());
+            place.users.push_back(use.node->label());
         }
-        if (remarks.pinned.empty()) {
-            remarks.pinned = std::move(pinned);
+        tensor.sharedGraphUse = std::make_shared<const GraphUse>(std::move(place));
+        if (!pinned.empty() && tensor.notes().pinned.empty()) {
+            tensor.editNotes().pinned = std::move(pinned);
         }
         contents_.tensors.push_back(std::move(tensor));
         contents_.values.push_back(&value);
@@ -124,13 +124,13 @@ private:
         for (const AttributeProto& attribute : attributes) {
             const auto addAttribute = [&](Tensor tensor) {
                 tensor.name = tensor.name.empty() ? owner + "." + attribute.name() : tensor.name;
-                Remarks& remarks = tensor.editRemarks();
-                remarks.scope =
-                    fmt::format("{}{}attribute {}", scope.label, scope.label.empty() ? "" : " > ", attribute.name());
-                remarks.pinned = "an attribute, whose type its operator fixes";
+                GraphUse place{.scope = fmt::format("{}{}attribute {}", scope.label, scope.label.empty() ? "" : " > ",
+                                                    attribute.name())};
                 if (node) {
-                    remarks.users = {node->label()};
+                    place.users = {node->label()};
                 }
+                tensor.sharedGraphUse = std::make_shared<const GraphUse>(std::move(place));
+                tensor.editNotes().pinned = "an attribute, whose type its operator fixes";
                 contents_.tensors.push_back(std::move(tensor));
                 contents_.values.push_back(nullptr);
             };
@@ -183,7 +183,7 @@ Contents::Contents(Model read) : model(std::move(read)), graph(model) {
 }
 
 const Contents& Contents::of(const Checkpoint& checkpoint) {
-    const auto* contents = dynamic_cast<const Contents*>(checkpoint.origin.get());
+    const auto* contents = dynamic_cast<const Contents*>(checkpoint.formatData.get());
     if (!contents) {
         fail("{}: has weights but no graph, so it cannot become an ONNX model", checkpoint.path.string());
     }

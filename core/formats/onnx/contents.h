@@ -6,7 +6,7 @@
 namespace ingot::onnx {
 
 /// A model as it was read, and its tensors. A tensor's id is its index in both lists.
-struct Contents final : Origin {
+struct Contents final : FormatData {
     /// Finds every tensor of a model whose external data is attached.
     explicit Contents(Model read);
 

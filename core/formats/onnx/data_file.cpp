@@ -68,7 +68,7 @@ OutputFile moveDataOut(Model& model, const std::string& name, bool evenInline) {
             return;
         }
         const Tensor tensor = readTensor(model, proto);
-        if (staysInline(tensor) || !tensor.remarks().damage.empty()) {
+        if (staysInline(tensor) || !tensor.notes().damage.empty()) {
             return;
         }
         const std::uint64_t offset = roundUp(size, alignmentOf(tensor.bytes.size()));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/format.h"
 #include "core/formats/onnx/model.h"
+#include "core/formats/writer.h"
 
 namespace ingot::onnx {
 

@@ -26,7 +26,7 @@ void findDamage(const Contents& contents, std::vector<Finding>& findings) {
     std::vector<std::string_view> causes;
     std::unordered_map<std::string_view, Culprits> damaged;
     for (const Tensor& tensor : contents.tensors) {
-        if (const std::string& cause = tensor.remarks().damage; !cause.empty()) {
+        if (const std::string& cause = tensor.notes().damage; !cause.empty()) {
             if (!damaged.contains(cause)) {
                 causes.push_back(cause);
             }
@@ -44,7 +44,7 @@ void findDamage(const Contents& contents, std::vector<Finding>& findings) {
 void findDamagedFills(const Graph& graph, std::vector<Finding>& findings) {
     for (const Node& node : graph.nodes()) {
         const AttributeProto* fill = node.op == "ConstantOfShape" ? findAttribute(*node.proto, "value") : nullptr;
-        const std::string cause = fill && fill->has_t() ? readTensor(graph.model(), fill->t()).remarks().damage : "";
+        const std::string cause = fill && fill->has_t() ? readTensor(graph.model(), fill->t()).notes().damage : "";
         if (!cause.empty()) {
             findings.push_back({.severity = Severity::Error,
                                 .message = fmt::format("The value of {} cannot be read: {}.", node.label(), cause),
@@ -63,7 +63,7 @@ void findOddTensors(const Contents& contents, std::vector<Finding>& findings) {
         if (tensor.dtype == DType::Unknown) {
             foreign.add(tensor.name);
         }
-        if (value && value->initializer && value->uses.empty() && !value->isOutput && tensor.remarks().pinned.empty()) {
+        if (value && value->initializer && value->uses.empty() && !value->isOutput && tensor.notes().pinned.empty()) {
             unused.add(tensor.name);
         }
     }

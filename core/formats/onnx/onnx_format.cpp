@@ -50,62 +50,60 @@ std::vector<std::string> noticesOf(const ModelProto& before, const ModelProto& a
     return {fmt::format("The opset rises from {} to {}, the first that has the new types.", from, to)};
 }
 
-class OnnxFormat final : public Format {
-public:
-    [[nodiscard]] std::string_view name() const override { return "onnx"; }
-    [[nodiscard]] std::string_view extension() const override { return ".onnx"; }
-    [[nodiscard]] Abilities abilities() const override { return {.computesInHalf = true}; }
-    [[nodiscard]] bool probe(std::string_view head) const override { return looksLikeModel(head); }
+Checkpoint readModel(const InputFile& file) {
+    Skimmed skimmed = skimFile(file);
+    Checkpoint checkpoint{.path = file.path, .files = {file}};
+    attachExternalData(skimmed.model, checkpoint.files);
+    const auto contents = std::make_shared<const Contents>(std::move(skimmed.model));
 
-    [[nodiscard]] Checkpoint read(const InputFile& file) const override {
-        Skimmed skimmed = skimFile(file);
-        Checkpoint checkpoint{.path = file.path, .files = {file}};
-        attachExternalData(skimmed.model, checkpoint.files);
-        const auto contents = std::make_shared<const Contents>(std::move(skimmed.model));
-
-        checkpoint.tensors = contents->tensors;
-        for (const EntryProto& entry : contents->model.proto.metadata_props()) {
-            checkpoint.metadata.emplace_back(entry.key(), entry.value());
-        }
-        checkpoint.findings = fileFindings(file, skimmed.missingBytes, skimmed.trailingBytes);
-        if (skimmed.missingBytes == 0) {
-            std::ranges::move(modelFindings(*contents), std::back_inserter(checkpoint.findings));
-        }
-        checkpoint.tables = tablesOf(contents->graph);
-        checkpoint.origin = contents;
-        return checkpoint;
+    checkpoint.tensors = contents->tensors;
+    for (const EntryProto& entry : contents->model.proto.metadata_props()) {
+        checkpoint.metadata.emplace_back(entry.key(), entry.value());
     }
-
-    [[nodiscard]] Output layOut(const Checkpoint& checkpoint, const WriteOptions& options) const override {
-        const Contents& contents = Contents::of(checkpoint);
-        if (options.shardSize) {
-            fail("an ONNX model has no shards; leave out the shard size");
-        }
-        const Model model = rewrite(checkpoint, options.computeInHalf);
-        Output output{.notices = noticesOf(contents.model.proto, model.proto)};
-        output.files = filesOf(model, options.destination, checkpoint.files.size() > 1);
-        if (!options.destination.empty()) {
-            output.superseded = supersededData(options.destination);
-            std::erase_if(output.superseded, [&](const fs::path& stale) {
-                const auto stamp = FileStamp::of(options.destination.parent_path() / stale);
-                return std::ranges::count(checkpoint.files, stamp, &InputFile::stamp) > 0;
-            });
-            if (output.files.size() > 1) {
-                const fs::path data = withCompression(output.files.front().name, compressionOf(options.destination));
-                output.notices.push_back(
-                    fmt::format("The weights go to {}, which must stay beside the model.", data.string()));
-            }
-        }
-        return output;
+    checkpoint.findings = fileFindings(file, skimmed.missingBytes, skimmed.trailingBytes);
+    if (skimmed.missingBytes == 0) {
+        std::ranges::move(modelFindings(*contents), std::back_inserter(checkpoint.findings));
     }
-};
+    checkpoint.tables = tablesOf(contents->graph);
+    checkpoint.formatData = contents;
+    return checkpoint;
+}
+
+Output layOutModel(const Checkpoint& checkpoint, const WriteOptions& options) {
+    const Contents& contents = Contents::of(checkpoint);
+    if (options.shardSize) {
+        fail("an ONNX model has no shards; leave out the shard size");
+    }
+    const Model model = rewrite(checkpoint, options.options.contains(computeOption));
+    Output output{.notices = noticesOf(contents.model.proto, model.proto)};
+    output.files = filesOf(model, options.destination, checkpoint.files.size() > 1);
+    if (!options.destination.empty()) {
+        output.superseded = supersededData(options.destination);
+        std::erase_if(output.superseded, [&](const fs::path& stale) {
+            const auto stamp = FileStamp::of(options.destination.parent_path() / stale);
+            return std::ranges::count(checkpoint.files, stamp, &InputFile::stamp) > 0;
+        });
+        if (output.files.size() > 1) {
+            const fs::path data = withCompression(output.files.front().name, compressionOf(options.destination));
+            output.notices.push_back(
+                fmt::format("The weights go to {}, which must stay beside the model.", data.string()));
+        }
+    }
+    return output;
+}
 
 } // namespace
 } // namespace onnx
 
-const Format& onnxFormat() {
-    static const onnx::OnnxFormat format;
-    return format;
+const Reader& onnxReader() {
+    static const Reader reader{
+        .name = "onnx", .extensions = {".onnx"}, .probe = onnx::looksLikeModel, .read = onnx::readModel};
+    return reader;
+}
+
+const Writer& onnxWriter() {
+    static const Writer writer{.name = "onnx", .extension = ".onnx", .layOut = onnx::layOutModel};
+    return writer;
 }
 
 } // namespace ingot

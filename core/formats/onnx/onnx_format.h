@@ -1,9 +1,16 @@
 #pragma once
 
-#include "core/formats/format.h"
+#include "core/formats/reader.h"
+#include "core/formats/writer.h"
 
 namespace ingot {
 
-const Format& onnxFormat();
+namespace onnx {
+/// The option under which the graph computes in the type that its weights get.
+inline constexpr std::string_view computeOption = "compute";
+} // namespace onnx
+
+const Reader& onnxReader();
+const Writer& onnxWriter();
 
 } // namespace ingot

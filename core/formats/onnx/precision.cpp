@@ -14,7 +14,7 @@ namespace {
 /// Whether f16 holds a small tensor's largest finite value to its full precision.
 bool suitsHalf(const Tensor& tensor) {
     constexpr float leastNormal = 0x1p-14F;
-    if (!tensor.isReadable() || tensor.count() >= smallTensor || !tensor.remarks().pinned.empty()) {
+    if (!tensor.isReadable() || tensor.count() >= smallTensor || !tensor.notes().pinned.empty()) {
         return false;
     }
     std::vector<float> values(tensor.count());

@@ -33,8 +33,7 @@ std::optional<std::vector<Tensor>> partsAt(const Graph& graph, std::span<const U
     for (const Use& use : uses) {
         const Value* value = use.node->input(use.slot);
         std::optional<Tensor> part = graph.tensorOf(value);
-        if (!part || !part->isReadable() || part->count() == 0 || !part->remarks().pinned.empty() ||
-            value->isRedefined) {
+        if (!part || !part->isReadable() || part->count() == 0 || !part->notes().pinned.empty() || value->isRedefined) {
             return std::nullopt;
         }
         parts.push_back(std::move(*part));

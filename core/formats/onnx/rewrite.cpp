@@ -30,8 +30,8 @@ std::vector<Change> findChanges(const Contents& contents, const Checkpoint& chec
             continue;
         }
         const bool dropsSparse = now[id] == nullptr && value != nullptr && value->sparse != nullptr;
-        if (!value || (!before.remarks().pinned.empty() && !dropsSparse)) {
-            fail("{} cannot be {}: {}", before.name, now[id] ? "converted" : "dropped", before.remarks().pinned);
+        if (!value || (!before.notes().pinned.empty() && !dropsSparse)) {
+            fail("{} cannot be {}: {}", before.name, now[id] ? "converted" : "dropped", before.notes().pinned);
         }
         changes.push_back({{value->scope->id, value->name}, usageOf(*value, before), &before, now[id]});
     }

@@ -83,11 +83,11 @@ private:
 };
 
 void checkParts(const Tensor& values, const Tensor& indices, const Shape& shape) {
-    if (!values.remarks().damage.empty()) {
-        throw Error(values.remarks().damage);
+    if (!values.notes().damage.empty()) {
+        throw Error(values.notes().damage);
     }
-    if (values.count() > 0 && !indices.remarks().damage.empty()) {
-        throw Error(indices.remarks().damage);
+    if (values.count() > 0 && !indices.notes().damage.empty()) {
+        throw Error(indices.notes().damage);
     }
     const bool isShaped =
         indices.shape == Shape{values.count()} || indices.shape == Shape{values.count(), shape.size()};
@@ -102,9 +102,9 @@ Tensor readSparse(const Model& model, const SparseTensorProto& proto) {
     const Tensor values = readTensor(model, proto.values());
     const Tensor indices = readTensor(model, proto.indices());
     Tensor dense = values;
-    Remarks& remarks = dense.editRemarks();
-    remarks.pinned = "a sparse tensor";
-    remarks.storedSize = values.storedSize() + indices.storedSize();
+    Notes& notes = dense.editNotes();
+    notes.pinned = "a sparse tensor";
+    notes.storedSize = values.storedSize() + indices.storedSize();
     try {
         dense.shape = shapeOf(proto.dims());
         checkParts(values, indices, dense.shape);
@@ -112,7 +112,7 @@ Tensor readSparse(const Model& model, const SparseTensorProto& proto) {
             dense.bytes = Bytes(std::make_shared<DenseSource>(values, indices, dense.shape));
         }
     } catch (const Error& error) {
-        remarks.damage = error.what();
+        notes.damage = error.what();
     }
     return dense;
 }

@@ -74,7 +74,7 @@ void readTypedField(const Model& model, const TensorProto& proto, Tensor& tensor
     const std::uint64_t entries = isSixBits ? tensor.count() : byteCount(tensor.dtype, tensor.count()) / width;
     const Bytes decoded = decodeVarints(content, entries, width, proto.name());
     tensor.bytes = isSixBits ? packSixBits(decoded) : decoded;
-    tensor.editRemarks().storedSize = content.size();
+    tensor.editNotes().storedSize = content.size();
 }
 
 void readData(const Model& model, const TensorProto& proto, Tensor& tensor) {
@@ -108,13 +108,13 @@ Shape shapeOf(const google::protobuf::RepeatedField<std::int64_t>& dimensions) {
 Tensor readTensor(const Model& model, const TensorProto& proto) {
     Tensor tensor{.name = proto.name(), .shape = {0}, .dtype = dtypeOf(proto.data_type())};
     if (tensor.dtype == DType::Unknown) {
-        tensor.editRemarks().foreignType = fmt::format("type {}", proto.data_type());
+        tensor.editNotes().foreignType = fmt::format("type {}", proto.data_type());
     }
     try {
         tensor.shape = shapeOf(proto.dims());
         readData(model, proto, tensor);
     } catch (const Error& error) {
-        tensor.editRemarks().damage = error.what();
+        tensor.editNotes().damage = error.what();
     }
     return tensor;
 }

@@ -193,7 +193,7 @@ private:
         }
         tensor.dtype = lastType_;
         if (tensor.dtype == DType::Unknown && !type.empty()) {
-            tensor.editRemarks().foreignType = type;
+            tensor.editNotes().foreignType = type;
             report(Severity::Warning,
                    fmt::format("{} has the dtype {}, which Ingot does not know; it is copied untouched", tensor.name,
                                type),
@@ -208,7 +208,7 @@ private:
             damage(tensor, fmt::format("its offsets span {} bytes, which does not match {} of shape {}", size,
                                        nameOf(tensor.dtype), formatShape(tensor.shape)));
         } else if (size > 0 && span.end > data_.size()) {
-            tensor.editRemarks().storedSize = size;
+            tensor.editNotes().storedSize = size;
             damage(tensor,
                    fmt::format("{} of it are missing, as the file is truncated",
                                countOf(std::min(size, span.end - data_.size()), "byte")),
@@ -281,8 +281,8 @@ private:
 
     void damage(Tensor& tensor, const std::string& cause,
                 std::string_view remedy = "get the file again, or drop the tensor") {
-        if (tensor.remarks().damage.empty()) {
-            tensor.editRemarks().damage = cause;
+        if (tensor.notes().damage.empty()) {
+            tensor.editNotes().damage = cause;
             report(Severity::Error, fmt::format("{}: {}; {}", tensor.name, cause, remedy), tensor.name);
         }
     }

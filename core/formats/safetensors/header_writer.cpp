@@ -15,7 +15,7 @@ namespace {
 
 std::string_view typeName(const Tensor& tensor) {
     if (tensor.dtype == DType::Unknown) {
-        return tensor.remarks().foreignType;
+        return tensor.notes().foreignType;
     }
     const DTypeInfo& type = info(tensor.dtype);
     if (type.safetensors.empty() || tensor.count() * static_cast<std::uint64_t>(type.bits) % 8 != 0) {

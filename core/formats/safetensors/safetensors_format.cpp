@@ -1,10 +1,11 @@
 #include "core/formats/safetensors/safetensors_format.h"
 
 #include "core/archive/compression.h"
-#include "core/formats/safetensors/companions.h"
+#include "core/formats/folder/companions.h"
+#include "core/formats/folder/file_names.h"
+#include "core/formats/folder/shard_index.h"
 #include "core/formats/safetensors/header.h"
 #include "core/formats/safetensors/layouts/layouts.h"
-#include "core/formats/safetensors/shard_index.h"
 #include "core/io/error.h"
 #include "core/io/parallel_sort.h"
 #include "core/io/text.h"
@@ -50,7 +51,7 @@ std::map<std::uint32_t, Shard> splitAsRead(const Export& part) {
 class ModelWriter {
 public:
     ModelWriter(const Checkpoint& checkpoint, const WriteOptions& options)
-        : checkpoint_(checkpoint), options_(options), model_(Model::of(checkpoint)) {
+        : checkpoint_(checkpoint), options_(options), folder_(checkpoint.folder.get()) {
         const fs::path& out = options.destination;
         std::error_code ignored;
         const bool namesFolder = !out.empty() && (!out.has_filename() || fs::is_directory(out, ignored));
@@ -59,18 +60,21 @@ public:
     }
 
     Output layOut() && {
-        if (!model_) {
+        if (!folder_) {
             writeForeign();
             return std::move(output_);
         }
-        if (!output_.isFolder && model_->components.size() > 1) {
+        if (!output_.isFolder && folder_->components.size() > 1) {
             fail("{}: has several components, which cannot share one file; export to a folder, or open one component",
                  checkpoint_.path.string());
         }
-        for (const Component& component : model_->components) {
+        for (const Component& component : folder_->components) {
             write(component);
         }
-        if (output_.isFolder && checkpoint_.isFolder) {
+        for (const auto& [name, content] : output_.isFolder ? folder_->addedFiles : std::map<std::string, Bytes>()) {
+            output_.files.push_back({name, {content}, true});
+        }
+        if (output_.isFolder && checkpoint_.isFolder && fs::is_directory(checkpoint_.path)) {
             addCompanions(checkpoint_, requantized_, options_.destination, output_);
         }
         return std::move(output_);
@@ -98,7 +102,7 @@ private:
                     .hasConfigFile = output_.isFolder && checkpoint_.isFolder && component.config->is_object()};
         part.tensors.reserve(checkpoint_.tensors.size());
         for (const Tensor& tensor : checkpoint_.tensors) {
-            if (&model_->componentOf(tensor) != &component) {
+            if (&checkpoint_.componentOf(tensor) != &component) {
                 continue;
             }
             if (!tensor.name.starts_with(component.prefix)) {
@@ -128,7 +132,7 @@ private:
             part.config["dtype"] = info(floatType).numpy;
         }
         addWeights(component, part);
-        if (part.hasConfigFile && part.config != *component.config) {
+        if (part.hasConfigFile && (component.isConfigEdited || part.config != *component.config)) {
             output_.files.push_back(
                 {component.prefix + "config.json", {Bytes::fromString(dumpJson(part.config, 2))}, true});
         }
@@ -140,12 +144,12 @@ private:
 
     /// The component's own metadata, with the plan's edits.
     [[nodiscard]] Metadata metadataOf(const Component& component) const {
-        if (model_->components.size() == 1) {
+        if (folder_->components.size() == 1) {
             return checkpoint_.metadata;
         }
         Metadata metadata;
         for (const auto& [key, value] : checkpoint_.metadata) {
-            const std::string* asRead = findValue(model_->metadata, key);
+            const std::string* asRead = findValue(folder_->metadata, key);
             const std::string* own = asRead && *asRead == value ? nullptr : &value;
             for (auto shard = component.shards.begin(); own == nullptr && shard != component.shards.end(); ++shard) {
                 own = findValue(shard->second.second, key);
@@ -178,7 +182,7 @@ private:
 
     void addWeights(const Component& component, Export& part) {
         // transformers 4 refuses metadata that does not name a framework.
-        const bool isForLoader = output_.isFolder || (model_ != nullptr && model_->metadata.empty());
+        const bool isForLoader = output_.isFolder || (folder_ != nullptr && folder_->metadata.empty());
         if (isForLoader && !part.metadata.empty() && !findValue(part.metadata, "format")) {
             setValue(part.metadata, "format", "pt");
         }
@@ -197,9 +201,10 @@ private:
         if (!output_.isFolder && shards.size() > 1) {
             fail("{}: one file cannot hold several shards; name a folder instead", options_.destination.string());
         }
-        const bool keepsNames = keepsShards && index.shards.size() == component.shards.size() && !index.shards.empty();
+        const bool keepsNames = keepsShards && checkpoint_.format == safetensorsWriter().name &&
+                                index.shards.size() == component.shards.size() && !index.shards.empty();
         index.shards.resize(shards.size());
-        WeightsName name = component.name;
+        WeightsName name = WeightsName::of(component);
         name.shards = static_cast<std::uint32_t>(shards.size());
         const bool hasIndex = keepsNames || shards.size() > 1;
         std::uint64_t total = 0;
@@ -230,29 +235,40 @@ private:
 
     const Checkpoint& checkpoint_;
     const WriteOptions& options_;
-    const Model* model_;
+    const ModelFolder* folder_;
     std::set<std::string> requantized_;
     Output output_;
 };
 
-class SafetensorsFormat final : public Format {
-public:
-    [[nodiscard]] std::string_view name() const override { return "safetensors"; }
-    [[nodiscard]] std::string_view extension() const override { return ".safetensors"; }
-    [[nodiscard]] Abilities abilities() const override {
-        return {.renames = true, .shards = true, .half = DType::BF16};
-    }
-    [[nodiscard]] bool probe(std::string_view head) const override { return startsLikeHeader(head); }
-    [[nodiscard]] Checkpoint read(const InputFile& file) const override { return readFile(file); }
-    [[nodiscard]] Output layOut(const Checkpoint& checkpoint, const WriteOptions& options) const override {
-        return ModelWriter(checkpoint, options).layOut();
-    }
-};
+Checkpoint readWeights(const InputFile& file) {
+    Header header = readHeader(file);
+    return {.tensors = std::move(header.tensors),
+            .metadata = std::move(header.metadata),
+            .findings = std::move(header.findings)};
+}
+
+Output layOutModel(const Checkpoint& checkpoint, const WriteOptions& options) {
+    return ModelWriter(checkpoint, options).layOut();
+}
 
 } // namespace
 } // namespace ingot::safetensors
 
-const ingot::Format& ingot::safetensorsFormat() {
-    static const safetensors::SafetensorsFormat format;
-    return format;
+const ingot::Reader& ingot::safetensorsReader() {
+    static const Reader reader{.name = "safetensors",
+                               .extensions = {".safetensors"},
+                               .holdsOnlyWeights = true,
+                               .probe = safetensors::startsLikeHeader,
+                               .read = safetensors::readWeights};
+    return reader;
+}
+
+const ingot::Writer& ingot::safetensorsWriter() {
+    static const Writer writer{.name = "safetensors",
+                               .extension = ".safetensors",
+                               .renames = true,
+                               .shards = true,
+                               .half = DType::BF16,
+                               .layOut = safetensors::layOutModel};
+    return writer;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
-#include "core/formats/format.h"
+#include "core/formats/reader.h"
+#include "core/formats/writer.h"
 
 namespace ingot {
 
-const Format& safetensorsFormat();
+const Reader& safetensorsReader();
+const Writer& safetensorsWriter();
 
 } // namespace ingot

@@ -103,7 +103,7 @@ TEST_P(Archive, DamageNamesItsTensorsAndSparesTheRest) {
 TEST_P(Archive, TheEstimateIsCloseToTheExport) {
     const Converter converter(openCheckpoint(writeSafetensors(plain, {randomTensor("a", {1000, 1000})})));
     const Plan plan{.rules = {{.cast = DType::BF16}}};
-    const auto estimate = static_cast<double>(estimateExportSize(converter.resolve(plan), packed));
+    const auto estimate = static_cast<double>(estimateExportSize(converter.applyUnchecked(plan), packed));
     const std::uint64_t size = exportCheckpoint(converter, plan, packed, false).modelSize;
     EXPECT_EQ(size, fs::file_size(packed));
     EXPECT_NEAR(estimate / static_cast<double>(size), 1, 0.01);

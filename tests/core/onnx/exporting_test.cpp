@@ -30,12 +30,12 @@ Plan quantizing(std::string_view scheme) {
 }
 
 Plan casting(DType type, bool compute = false) {
-    return {.rules = {{.cast = type}}, .computeInHalf = compute};
+    return {.rules = {{.cast = type}}, .options = compute ? Options{{"compute", ""}} : Options()};
 }
 
 class OnnxExport : public testing::Test {
 protected:
-    Outcome settle(const Sketch& sketch, const Plan& plan) {
+    Outcome applyChecked(const Sketch& sketch, const Plan& plan) {
         return Converter(std::make_shared<Checkpoint>(sketch.open(folder))).settle(plan);
     }
 
@@ -86,7 +86,7 @@ TEST_F(OnnxExport, WhatCannotRunIsRefusedWithTheReason) {
 TEST_F(OnnxExport, WeightsAloneAreNoModel) {
     const CheckpointPtr weights =
         openCheckpoint(test::writeSafetensors(folder / "w.safetensors", {randomTensor("w", {2})}));
-    EXPECT_THAT([&] { return onnxFormat().layOut(*weights, {}); }, failsWith("no graph"));
+    EXPECT_THAT([&] { return onnxWriter().layOut(*weights, {}); }, failsWith("no graph"));
 }
 
 TEST_F(OnnxExport, PastTwoGibibytesTheWeightsGoOutUnread) {
@@ -94,7 +94,7 @@ TEST_F(OnnxExport, PastTwoGibibytesTheWeightsGoOutUnread) {
     Tensor& weight = checkpoint.tensors[0];
     weight.shape = {32768, 16384};
     weight.bytes = Bytes(std::make_shared<Unread>(protobufLimit + 1));
-    const Output output = onnxFormat().layOut(checkpoint, {.destination = folder / "out.onnx"});
+    const Output output = onnxWriter().layOut(checkpoint, {.destination = folder / "out.onnx"});
     ASSERT_THAT(output.files, SizeIs(2));
     EXPECT_EQ(output.files[0].size(), protobufLimit + 1);
     EXPECT_EQ(output.files[1].name, "out.onnx");
@@ -107,7 +107,7 @@ TEST_F(OnnxExport, AReplacedExportGetsNewDataOfTheSameSize) {
     const std::uint64_t size = exportCheckpoint(converter, plan, folder / "out.onnx", false).modelSize;
     const fs::path first = dataOf("out.onnx");
     EXPECT_EQ(exportCheckpoint(converter, plan, folder / "out.onnx", true).modelSize, size);
-    EXPECT_EQ(converter.settle(plan).layOut({}).modelSize(), size);
+    EXPECT_EQ(converter.applyChecked(plan).layOut({}).modelSize(), size);
     EXPECT_NE(dataOf("out.onnx"), first);
     EXPECT_FALSE(fs::exists(first));
 }

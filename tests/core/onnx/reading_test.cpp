@@ -39,7 +39,7 @@ protected:
     }
 
     static std::string copyOf(const Checkpoint& checkpoint) {
-        return Bytes::join(onnxFormat().layOut(checkpoint, {}).files.at(0).pieces).toString();
+        return Bytes::join(onnxWriter().layOut(checkpoint, {}).files.at(0).pieces).toString();
     }
 
     test::TempDir folder;
@@ -56,9 +56,9 @@ TEST_F(OnnxReading, BFloat16InInt32DataPackedOrNot) {
 }
 
 TEST_F(OnnxReading, DataThatDoesNotFitItsShapeIsDamage) {
-    EXPECT_THAT(tensorWith(DType::F32, 2, sizedField(9, "1234")).remarks().damage, HasSubstr("holds 4 bytes"));
-    EXPECT_THAT(tensorWith(DType::I8, 2, varintField(5, 300)).remarks().damage, HasSubstr("the 2 numbers"));
-    EXPECT_THAT(tensorWith(DType::F32, ~0ULL, "").remarks().damage, HasSubstr("negative"));
+    EXPECT_THAT(tensorWith(DType::F32, 2, sizedField(9, "1234")).notes().damage, HasSubstr("holds 4 bytes"));
+    EXPECT_THAT(tensorWith(DType::I8, 2, varintField(5, 300)).notes().damage, HasSubstr("the 2 numbers"));
+    EXPECT_THAT(tensorWith(DType::F32, ~0ULL, "").notes().damage, HasSubstr("negative"));
 }
 
 TEST_F(OnnxReading, AnUnknownTypeAndUnknownFieldsAreCopied) {
@@ -118,9 +118,9 @@ TEST_F(OnnxReading, BranchesMayShareAName) {
                          randomTensor("w", {2, 2}));
     }
     const Checkpoint checkpoint = sketch.open(folder);
-    EXPECT_EQ(checkpoint.find("w")->remarks().scope, "If y: then_branch");
-    EXPECT_EQ(checkpoint.find("w#2")->remarks().scope, "If y: else_branch");
-    EXPECT_THAT(checkpoint.find("w#2")->remarks().users, ElementsAre("MatMul z"));
+    EXPECT_EQ(checkpoint.find("w")->graphUse().scope, "If y: then_branch");
+    EXPECT_EQ(checkpoint.find("w#2")->graphUse().scope, "If y: else_branch");
+    EXPECT_THAT(checkpoint.find("w#2")->graphUse().users, ElementsAre("MatMul z"));
     EXPECT_THAT(checkpoint.findings, IsEmpty());
 }
 

@@ -70,6 +70,7 @@ Scheme schemeOf(const Json& weights) {
     scheme.asymmetric = member(weights, "symmetric") == false;
     scheme.granularity = strategy == "tensor" ? Granularity::Tensor : Granularity::Channel;
     scheme.size = 0;
+    scheme.isSizeFree = false;
     if (strategy == "block" && member(weights, "block_structure") == Json{128, 128}) {
         scheme.granularity = Granularity::Block;
         scheme.size = 128;

@@ -20,7 +20,7 @@ const Tensor* Layer::takeIfAny(std::string_view suffix) {
     const Tensor* part = find(suffix);
     if (part) {
         taken_.push_back(static_cast<std::size_t>(part - context.tensors.data()));
-        if (!part->remarks().damage.empty()) {
+        if (!part->notes().damage.empty()) {
             fail("its {} is damaged", suffix);
         }
     }

@@ -3,9 +3,9 @@
 #include "core/formats/safetensors/layouts/comfyui.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/formats/safetensors/layouts/layer.h"
-#include "core/formats/safetensors/model.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/model/folder.h"
 
 #include <map>
 #include <set>
@@ -162,13 +162,13 @@ void pinLeftovers(std::vector<Tensor>& tensors, Causes causes, bool isDeclared, 
     for (Tensor& tensor : tensors) {
         const auto cause = causes.find(layerOf(tensor.name));
         if (cause != causes.end() && !tensor.quantized && leafOf(tensor.name) != "bias") {
-            Remarks& remarks = tensor.editRemarks();
-            remarks.pinned = "part of a quantized weight that cannot be read: " + cause->second;
-            remarks.foreignLayout = true;
+            Notes& notes = tensor.editNotes();
+            notes.pinned = "part of a quantized weight that cannot be read: " + cause->second;
+            notes.foreignLayout = true;
             firstCause = foreign.empty() ? cause->second : firstCause;
             foreign.push_back(tensor.name);
         } else if (isLoneScaleName(leafOf(tensor.name))) {
-            tensor.editRemarks().pinned = "a scale, a zero point or a marker";
+            tensor.editNotes().pinned = "a scale, a zero point or a marker";
         }
     }
     if (!foreign.empty()) {
@@ -211,7 +211,7 @@ bool declareLayouts(Export& part, std::vector<std::string>& notices) {
     std::size_t count = 0;
     for (const Tensor& tensor : part.tensors) {
         count += tensor.quantized ? 1U : 0U;
-        if (tensor.quantized || tensor.remarks().foreignLayout) {
+        if (tensor.quantized || tensor.notes().foreignLayout) {
             examples.try_emplace(tensor.quantized ? std::string_view(tensor.quantized->layout)
                                                   : "a layout that Ingot does not know",
                                  tensor.name);

@@ -1,4 +1,4 @@
-#include "core/quant/gauge.h"
+#include "core/quant/observer.h"
 
 #include "core/io/job.h"
 #include "core/io/scratch.h"
@@ -29,15 +29,15 @@ Extent extentOfEach(std::span<const T> values) {
     return extent;
 }
 
-void observeTile(const Tensor& tensor, std::uint64_t first, std::size_t count, Gauge& gauge) {
+void observeTile(const Tensor& tensor, std::uint64_t first, std::size_t count, RangeObserver& observer) {
     if (info(tensor.valueType()).isInteger()) {
-        gauge.observe(Integers(tensor, first, count).extent());
+        observer.observe(Integers(tensor, first, count).extent());
     } else if (tensor.dtype == DType::F64) {
         const Scratch<double> values(count);
         readValues(tensor, first, values.span());
-        gauge.observe(values.span());
+        observer.observe(values.span());
     } else {
-        gauge.observe(StoredFloats(tensor, first, count).span());
+        observer.observe(StoredFloats(tensor, first, count).span());
     }
 }
 
@@ -51,21 +51,21 @@ void Extent::merge(const Extent& other) {
 }
 
 Extent measureExtent(const Tensor& tensor) {
-    if (isTurned(tensor)) {
+    if (isTransposed(tensor)) {
         return measureExtent(inStoredOrder(tensor));
     }
-    Gauge gauge;
+    RangeObserver observer;
     const Tiling tiling(tensor);
     parallelFor(tiling.runCount(), [&](std::size_t run) {
         tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
-            observeTile(tensor, first, count, gauge);
+            observeTile(tensor, first, count, observer);
             Job::current().advance(count);
         });
     });
-    return gauge.extent();
+    return observer.extent();
 }
 
-void Gauge::observe(kernels::FloatSpan values) {
+void RangeObserver::observe(kernels::FloatSpan values) {
     if (const float largest = kernels::largestMagnitude(values); std::isfinite(largest)) {
         observe(Extent{-largest, largest});
         return;
@@ -75,16 +75,16 @@ void Gauge::observe(kernels::FloatSpan values) {
     observe(extentOfEach<float>(floats.span()));
 }
 
-void Gauge::observe(std::span<const double> values) {
+void RangeObserver::observe(std::span<const double> values) {
     observe(extentOfEach(values));
 }
 
-void Gauge::observe(const Extent& extent) {
+void RangeObserver::observe(const Extent& extent) {
     const std::scoped_lock lock(mutex_);
     extent_.merge(extent);
 }
 
-Extent Gauge::extent() const {
+Extent RangeObserver::extent() const {
     const std::scoped_lock lock(mutex_);
     return extent_;
 }

@@ -2,7 +2,7 @@
 
 #include "core/model/checkpoint.h"
 
-namespace ingot::safetensors {
+namespace ingot {
 
 /// A `model.safetensors.index.json`.
 struct ShardIndex {
@@ -21,4 +21,4 @@ struct ShardIndex {
     [[nodiscard]] std::string toJson(std::uint64_t totalSize) const;
 };
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -1,12 +1,13 @@
-#include "core/formats/safetensors/companions.h"
+#include "core/formats/folder/companions.h"
 
+#include "core/formats/folder/file_names.h"
 #include "core/formats/model_file.h"
 #include "core/io/disk.h"
 #include "core/io/text.h"
 
 #include <algorithm>
 
-namespace ingot::safetensors {
+namespace ingot {
 namespace {
 
 using Names = std::initializer_list<std::string_view>;
@@ -39,7 +40,7 @@ bool isOtherFormat(const fs::path& path) {
 
 enum class Role : std::uint8_t { Companion, Rewritten, OtherCopy };
 
-Role roleOf(const std::string& relative, const Model& model, const std::set<std::string>& requantized) {
+Role roleOf(const std::string& relative, const ModelFolder& model, const std::set<std::string>& requantized) {
     const auto component =
         std::ranges::find_if(model.components, [&](const Component& c) { return relative.starts_with(c.prefix); });
     if (component == model.components.end()) {
@@ -47,13 +48,12 @@ Role roleOf(const std::string& relative, const Model& model, const std::set<std:
     }
     const fs::path within = relative.substr(component->prefix.size());
     const auto weights = within.has_parent_path() ? std::nullopt : WeightsName::parse(within.string());
-    if (weights && weights->sameWeights(component->name)) {
+    if (weights && weights->sameWeights(WeightsName::of(*component))) {
         return Role::Rewritten;
     }
     // The new config would have a loader take a variant for quantized too.
-    const bool isOutdated =
-        requantized.contains(component->prefix) &&
-        ((weights && weights->stem == component->name.stem) || isOneOf(within.string(), quantizationConfigs));
+    const bool isOutdated = requantized.contains(component->prefix) && ((weights && weights->stem == component->stem) ||
+                                                                        isOneOf(within.string(), quantizationConfigs));
     return isOutdated || isOtherFormat(within) ? Role::OtherCopy : Role::Companion;
 }
 
@@ -61,7 +61,7 @@ Role roleOf(const std::string& relative, const Model& model, const std::set<std:
 
 void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
                    Output& output) {
-    const Model& model = *Model::of(checkpoint);
+    const ModelFolder& model = *checkpoint.folder;
     std::set<std::string> accountedFor;
     for (const OutputFile& file : output.files) {
         accountedFor.insert(file.name.string());
@@ -110,7 +110,7 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
 
 void supersedeStale(const Component& component, const fs::path& destination, Output& output) {
     for (const WeightsFile& file : listWeights(destination / component.prefix)) {
-        if (file.name.sameWeights(component.name)) {
+        if (file.name.sameWeights(WeightsName::of(component))) {
             output.superseded.push_back(component.prefix / file.path.filename());
         }
     }
@@ -123,4 +123,4 @@ void supersedeStale(const Component& component, const fs::path& destination, Out
     }
 }
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "core/model/checkpoint.h"
+#include "core/model/options.h"
 
 namespace ingot {
 
 struct WriteOptions {
     fs::path destination; ///< OUT: a file or a folder. It is empty when only the size is wanted.
     std::optional<std::uint64_t> shardSize;
-    bool computeInHalf = false; ///< ONNX: the graph computes in f16.
+    Options options;
 };
 
 struct OutputFile {
@@ -32,30 +33,15 @@ struct Output {
     [[nodiscard]] std::uint64_t modelSize() const;
 };
 
-/// What a plan may ask of a model in some format.
-struct Abilities {
-    bool renames = false; ///< Nothing in the file refers to a tensor by its name.
+/// A format that Ingot exports. Adding one takes one of these, a line in registry.cpp, and a target that names it.
+struct Writer {
+    std::string_view name;
+    std::string_view extension; ///< With its dot.
+    bool renames = false;       ///< Nothing in the file refers to a tensor by its name.
     bool shards = false;
-    bool computesInHalf = false;
     DType half = DType::F16; ///< The 16-bit float that its usual runtime takes best.
-};
-
-/// A file format. Adding one takes a subclass and a line in registry.cpp.
-class Format {
-public:
-    virtual ~Format() = default;
-
-    [[nodiscard]] virtual std::string_view name() const = 0;
-    /// With its dot.
-    [[nodiscard]] virtual std::string_view extension() const = 0;
-    [[nodiscard]] virtual Abilities abilities() const = 0;
-    /// Whether a file that starts with `head` (its first 512 bytes at most) looks like this format.
-    [[nodiscard]] virtual bool probe(std::string_view head) const = 0;
-    /// Reads headers only. Throws Error if nothing can be shown; lesser faults become findings.
-    /// The caller fills in `format` and the tensors' ids.
-    [[nodiscard]] virtual Checkpoint read(const InputFile& file) const = 0;
     /// Throws Error if the checkpoint cannot be written in this format.
-    [[nodiscard]] virtual Output layOut(const Checkpoint& checkpoint, const WriteOptions& options) const = 0;
+    Output (*layOut)(const Checkpoint& checkpoint, const WriteOptions& options) = nullptr;
 };
 
 } // namespace ingot

@@ -1,4 +1,4 @@
-#include "core/formats/safetensors/shard_index.h"
+#include "core/formats/folder/shard_index.h"
 
 #include "core/formats/impostor.h"
 #include "core/formats/safetensors/header.h"
@@ -10,12 +10,12 @@
 
 #include <unordered_map>
 
-namespace ingot::safetensors {
+namespace ingot {
 namespace {
 
 ShardIndex parseIndex(const Bytes& bytes) {
-    if (bytes.size() > longestHeaderRead) {
-        fail("is larger than the limit of {}", formatBytes(longestHeaderRead));
+    if (bytes.size() > safetensors::longestHeaderRead) {
+        fail("is larger than the limit of {}", formatBytes(safetensors::longestHeaderRead));
     }
     std::string text = bytes.toString();
     if (const std::string_view impostor = describeImpostor(std::string_view(text).substr(0, 512)); !impostor.empty()) {
@@ -71,11 +71,11 @@ std::string ShardIndex::toJson(std::uint64_t totalSize) const {
     std::string json = fmt::format("{{\n  \"metadata\": {},\n  \"weight_map\": {{", dumpJson(totals));
     for (const Entry& entry : entries) {
         json += &entry == entries.data() ? "\n    " : ",\n    ";
-        appendJsonString(json, entry.tensor);
+        safetensors::appendJsonString(json, entry.tensor);
         json += ": ";
-        appendJsonString(json, shards[entry.shard]);
+        safetensors::appendJsonString(json, shards[entry.shard]);
     }
     return json + "\n  }\n}\n";
 }
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -1,4 +1,4 @@
-#include "core/formats/format.h"
+#include "core/formats/writer.h"
 
 namespace ingot {
 

@@ -1,10 +1,11 @@
-#include "core/formats/safetensors/model.h"
+#include "core/formats/folder/folder_reader.h"
 
+#include "core/formats/folder/file_names.h"
+#include "core/formats/folder/shard_index.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
-#include "core/formats/safetensors/header.h"
+#include "core/formats/registry.h"
 #include "core/formats/safetensors/layouts/layouts.h"
-#include "core/formats/safetensors/shard_index.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -13,7 +14,7 @@
 #include <algorithm>
 #include <set>
 
-namespace ingot::safetensors {
+namespace ingot {
 namespace {
 
 constexpr std::uint64_t largestConfig = std::uint64_t{64} << 20;
@@ -31,18 +32,18 @@ std::vector<WeightsFile> filesOfFirst(std::span<const WeightsFile> files) {
 }
 
 /// Reads the components of one model into one checkpoint.
-class ModelReader {
+class FolderReader {
 public:
-    ModelReader(const fs::path& path, bool isFolder) {
+    FolderReader(const fs::path& path, bool isFolder) {
         checkpoint_.path = path;
         checkpoint_.isFolder = isFolder;
-        checkpoint_.format = "safetensors";
+        checkpoint_.format = allReaders().front()->name; // Until a shard can be read.
     }
 
-    void addFile(const InputFile& file) {
+    void addFile(const InputFile& file, const Reader& reader) {
         const auto name = WeightsName::parse(file.path.filename().string());
         begin("", name && name->isStandard() ? *name : WeightsName{});
-        addShard(file);
+        addShard(file, withoutCompression(file.path.filename()).string(), reader);
         end(name && name->isStandard() ? folderOf(file.path) : fs::path());
     }
 
@@ -67,36 +68,39 @@ public:
     }
 
     Checkpoint finish() && {
-        model_->metadata = checkpoint_.metadata;
-        checkpoint_.origin = model_;
+        folder_->metadata = checkpoint_.metadata;
+        checkpoint_.folder = folder_;
         return std::move(checkpoint_);
     }
 
 private:
-    Component& component() { return model_->components.back(); }
+    Component& component() { return folder_->components.back(); }
 
     void begin(const std::string& prefix, const WeightsName& name) {
-        model_->components.push_back(
-            {.prefix = prefix, .name = {name.stem, name.variant}, .config = std::make_shared<Json>()});
+        folder_->components.push_back({.prefix = prefix, .stem = name.stem, .variant = name.variant});
         firstFinding_ = checkpoint_.findings.size();
     }
 
     std::uint32_t remember(const InputFile& file) {
         checkpoint_.files.push_back(file);
-        model_->componentOfFile.push_back(static_cast<std::uint32_t>(model_->components.size() - 1));
+        folder_->componentOfFile.push_back(static_cast<std::uint32_t>(folder_->components.size() - 1));
         return static_cast<std::uint32_t>(checkpoint_.files.size() - 1);
     }
 
-    void addShard(const InputFile& file) { addShard(file, withoutCompression(file.path.filename()).string()); }
+    void addShard(const InputFile& file) {
+        addShard(file, withoutCompression(file.path.filename()).string(), readerOfShard(file));
+    }
 
-    std::uint32_t addShard(const InputFile& file, const std::string& name) {
-        Header header = readHeader(file);
+    std::uint32_t addShard(const InputFile& file, const std::string& name, const Reader& reader) {
+        Checkpoint header = reader.read(file);
+        checkpoint_.format = reader.name;
         const std::uint32_t number = remember(file);
         for (Tensor& tensor : header.tensors) {
             tensor.file = number;
         }
         append(tensors_, std::move(header.tensors));
         append(checkpoint_.findings, std::move(header.findings));
+        append(checkpoint_.tables, std::move(header.tables));
         for (const auto& entry : header.metadata) {
             if (metadataKeys_.insert(entry.first).second) {
                 checkpoint_.metadata.push_back(entry);
@@ -131,7 +135,7 @@ private:
                 if (!shard) {
                     fail("{}: there is no such file", (folderOf(path) / name).string());
                 }
-                number = addShard(*shard, fs::path(name).lexically_normal().string());
+                number = addShard(*shard, fs::path(name).lexically_normal().string(), readerOfShard(*shard));
             } catch (const Error& error) {
                 const auto& lost =
                     listed[static_cast<std::size_t>(std::ranges::find(index.shards, name) - index.shards.begin())];
@@ -197,7 +201,7 @@ private:
     }
 
     void addUnindexed(std::span<const WeightsFile> shards) {
-        WeightsName index = component().name;
+        WeightsName index = WeightsName::of(component());
         index.isIndex = true;
         component().indexName = index.fileName();
         for (const WeightsFile& shard : shards) {
@@ -255,7 +259,7 @@ private:
         if (!configFolder.empty()) {
             readConfig(configFolder / "config.json");
         }
-        recognizeLayouts(tensors_, *current.config, checkpoint_.metadata, checkpoint_.findings);
+        safetensors::recognizeLayouts(tensors_, *current.config, checkpoint_.metadata, checkpoint_.findings);
         current.floatType = mainFloatType(tensors_);
         for (std::size_t i = 0; i < tensors_.size(); ++i) {
             if (!current.prefix.empty()) {
@@ -299,7 +303,7 @@ private:
     }
 
     Checkpoint checkpoint_;
-    std::shared_ptr<Model> model_ = std::make_shared<Model>();
+    std::shared_ptr<ModelFolder> folder_ = std::make_shared<ModelFolder>();
     std::set<std::string> metadataKeys_;
     std::vector<Tensor> tensors_; ///< Of the component being read.
     std::size_t firstFinding_ = 0;
@@ -321,14 +325,14 @@ std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& f
 
 } // namespace
 
-Checkpoint readFile(const InputFile& file) {
-    ModelReader reader(file.path, false);
-    reader.addFile(file);
+Checkpoint readLoneFile(const InputFile& file, const Reader& format) {
+    FolderReader reader(file.path, false);
+    reader.addFile(file, format);
     return std::move(reader).finish();
 }
 
 Checkpoint readIndexed(const fs::path& index) {
-    ModelReader reader(folderOf(index), true);
+    FolderReader reader(folderOf(index), true);
     reader.addComponent("", std::array{WeightsFile{index, *WeightsName::parse(index.filename().string())}});
     return std::move(reader).finish();
 }
@@ -349,22 +353,11 @@ Checkpoint readFolder(const fs::path& folder) {
     if (!isPipeline) {
         components = {{"", files}};
     }
-    ModelReader reader(root, true);
+    FolderReader reader(root, true);
     for (const auto& [prefix, weights] : components) {
         reader.addComponent(prefix, weights);
     }
     return std::move(reader).finish();
 }
 
-DType mainFloatType(std::span<const Tensor> tensors) {
-    constexpr std::array types{DType::BF16, DType::F16, DType::F32, DType::F64};
-    std::array<std::uint64_t, types.size() + 1> counts{};
-    for (const Tensor& tensor : tensors) {
-        counts[static_cast<std::size_t>(std::ranges::find(types, tensor.valueType()) - types.begin())] +=
-            tensor.count();
-    }
-    const auto* most = std::max_element(counts.begin(), counts.end() - 1);
-    return *most == 0 ? DType::Unknown : types[static_cast<std::size_t>(most - counts.begin())];
-}
-
-} // namespace ingot::safetensors
+} // namespace ingot

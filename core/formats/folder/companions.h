@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/formats/format.h"
-#include "core/formats/safetensors/model.h"
+#include "core/formats/writer.h"
+#include "core/model/folder.h"
 
 #include <set>
 
-namespace ingot::safetensors {
+namespace ingot {
 
 /// Adds to a folder's export the source's other files: its tokenizer, its configs, components that we do not read.
 /// `requantized` has the prefixes of the components whose quantization changed, which outdates more of their files.
@@ -15,4 +15,4 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
 /// Marks the files at the destination that a loader would take in place of a component's new ones.
 void supersedeStale(const Component& component, const fs::path& destination, Output& output);
 
-} // namespace ingot::safetensors
+} // namespace ingot

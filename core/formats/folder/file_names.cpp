@@ -1,4 +1,4 @@
-#include "core/formats/safetensors/file_names.h"
+#include "core/formats/folder/file_names.h"
 
 #include "core/archive/compression.h"
 #include "core/io/text.h"
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace ingot::safetensors {
+namespace ingot {
 namespace {
 
 constexpr auto standardStems =
@@ -133,4 +133,4 @@ fs::path modelOf(const fs::path& path) {
     return index == files.end() ? path : index->path;
 }
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -24,7 +24,7 @@ Extent measureExtent(const Tensor& tensor);
 
 /// Takes the extent of the values that a conversion reads anyway, so that an export needs no pass of its own
 /// to check them. Safe from any thread.
-class Gauge {
+class RangeObserver {
 public:
     void observe(kernels::FloatSpan values);
     void observe(std::span<const double> values);
@@ -36,6 +36,6 @@ private:
     Extent extent_;
 };
 
-using GaugePtr = std::shared_ptr<Gauge>;
+using RangeObserverPtr = std::shared_ptr<RangeObserver>;
 
 } // namespace ingot

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/io/input_file.h"
+#include "core/model/folder.h"
 
-namespace ingot::safetensors {
+namespace ingot {
 
 /// The name of a weights file or of an index, as transformers and diffusers build them:
 /// `model.fp16-00001-of-00003.safetensors`, `model.safetensors.index.fp16.json`.
@@ -13,6 +13,7 @@ struct WeightsName {
     std::uint32_t shards = 0;
     bool isIndex = false;
 
+    static WeightsName of(const Component& component) { return {component.stem, component.variant}; }
     /// Reads the older orders of the pieces too, and a weights file's name with `.zst` or `.ingot` after it.
     static std::optional<WeightsName> parse(std::string_view fileName);
     [[nodiscard]] std::string fileName() const;
@@ -37,4 +38,4 @@ fs::path modelOf(const fs::path& path);
 /// A file's folder, which for a bare name is ".".
 fs::path folderOf(const fs::path& file);
 
-} // namespace ingot::safetensors
+} // namespace ingot

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/convert/plan.h"
+#include "core/targets/target.h"
+
+/// How a plan grows, the same from the command line and in the window.
+namespace ingot {
+
+/// The plan's runtime or, if a recipe named one that does not exist, the usual one.
+const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint);
+
+/// A choice of runtime alone changes nothing.
+bool changesAnything(const Plan& plan);
+
+bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules);
+/// Turns off the options that no rule is left for.
+void dropIdleOptions(Plan& plan);
+
+/// Puts a rule where it wins over earlier conversions, but undoes no drop and no exception to them.
+void addRule(Plan& plan, const Rule& rule);
+/// The plan with a rule added for these tensors, which are ascending; none means all. It takes the place of an earlier
+/// rule of its kind for the same tensors.
+Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors);
+
+/// If the plan names no runtime, names the one that the destination or the schemes call for. Throws Error.
+void inferTarget(Plan& plan, const Checkpoint& source, const fs::path& destination);
+
+} // namespace ingot

@@ -1,0 +1,15 @@
+#include "core/convert/prepare.h"
+
+#include "core/targets/registry.h"
+
+namespace ingot {
+
+CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
+    return findTarget(plan.target, *source).adapt(source, plan.options);
+}
+
+Plan preparationOf(const Plan& plan) {
+    return {.target = plan.target, .options = plan.options, .weights = plan.weights, .merges = plan.merges};
+}
+
+} // namespace ingot
