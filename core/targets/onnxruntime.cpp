@@ -6,6 +6,7 @@
 #include "core/formats/onnx/passes/passes.h"
 #include "core/formats/onnx/precision.h"
 #include "core/formats/onnx/rewrite.h"
+#include "core/formats/onnx/sensitivity.h"
 #include "core/formats/onnx/steering.h"
 #include "core/formats/onnx/value_types.h"
 #include "core/io/error.h"
@@ -45,7 +46,8 @@ void requireSupported(const Scheme& scheme) {
 class Review {
 public:
     explicit Review(const Request& request)
-        : request_(request), contents_(Contents::of(request.source)), steered_(findSteering(contents_.graph)) {
+        : request_(request), contents_(Contents::of(request.source)), steered_(findSteering(contents_.graph)),
+          sensitivity_(contents_.graph) {
         if (request.options.contains(computeOption)) {
             halfNodes_ = findHalfNodes(contents_.graph, inferTypes(contents_.graph), Weights::ToBeCast);
         }
@@ -105,6 +107,9 @@ private:
         if (const Node* node = steered_[value.id]) {
             return fmt::format("it steers a shape or an index, at {}", node->label());
         }
+        if (std::string reason = sensitivity_.whyExact(value); !reason.empty() && info(tensor.valueType()).isFloat()) {
+            return reason;
+        }
         return tensor.count() < smallTensor && !needsNoCast ? "too small to gain from it" : "";
     }
 
@@ -146,6 +151,7 @@ private:
     const Request& request_;
     const Contents& contents_;
     std::vector<const Node*> steered_;
+    Sensitivity sensitivity_;
     std::vector<bool> halfNodes_; ///< Empty unless the graph is to compute in f16.
     DType newest_ = DType::F32;   ///< Of the types decided on, the one that came to ONNX last.
     bool converts_ = false;

@@ -17,11 +17,11 @@ using enum Role;
 // clang-format off
 constexpr auto rows = std::to_array<Row>({
     {{"T", "T", Passing},       "Abs Acosh Add Asinh Atanh AveragePool Ceil Clip Concat DepthToSpace Div Elu Flatten Floor "
-                                "Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSwish Identity LeakyRelu LpPool Max "
+                                "Gelu GlobalAveragePool GlobalMaxPool HardSwish Identity LeakyRelu Max "
                                 "Mean Min Mish Mod Mul Neg PRelu Reciprocal Relu Round Selu Shrink Softplus SpaceToDepth "
                                 "Sqrt Sub Sum Swish Tan ThresholdedRelu Transpose com.microsoft.BiasGelu "
                                 "com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QuickGelu"},
-    {{"Ts", "T", Passing},      "CenterCropPad Col2Im Expand ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum "
+    {{"Ts", "T", Passing},      "CenterCropPad Col2Im Expand ReduceMax ReduceMean ReduceMin "
                                 "Reshape Resize Slice Split Squeeze Tile Trilu Unsqueeze"},
     {{"T-", "T", Passing},      "Compress Gather GatherElements GatherND ReverseSequence"},
     {{"T-T", "T", Passing},     "Scatter ScatterElements ScatterND"},
@@ -34,7 +34,7 @@ constexpr auto rows = std::to_array<Row>({
     {{"a", "d", Passing},       "Cast"},
     {{"aT", "T", Passing},      "CastLike"},
 
-    {{"T", "T", Bounded},       "Acos Asin Atan Cos Erf GroupNormalization HardSigmoid Hardmax InstanceNormalization LRN Log "
+    {{"T", "T", Bounded},       "Acos Asin Atan Cos Erf GroupNormalization HardSigmoid Hardmax InstanceNormalization Log "
                                 "LogSoftmax LpNormalization Sigmoid Sign Sin Softmax Softsign Tanh"},
     {{"T", "Tf", Bounded},      "LayerNormalization"},
     {{"FT", "T", Bounded},      "RMSNormalization"},
@@ -46,12 +46,14 @@ constexpr auto rows = std::to_array<Row>({
     {{"TTTT-T", "T", Product},  "GRU LSTM RNN"},
     {{"TTT-TT-", "T", Product}, "com.microsoft.Attention"},
 
-    {{"T", "T", Growing},       "Cosh Det Exp Sinh"},
-    {{"Ts", "T", Growing},      "CumProd CumSum DFT ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare"},
+    {{"T", "T", Growing},       "Cosh Det Exp GlobalLpPool LpPool Sinh"},
+    {{"Ts", "T", Growing},      "CumProd CumSum DFT ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSum "
+                                "ReduceSumSquare"},
     {{"TsTs", "T", Growing},    "STFT"},
     {{"S", "T", Growing},       "Range"},
 
-    {{"T-", "T", Single},       "Celu GridSample MaxRoiPool MaxUnpool MeanVarianceNormalization RoiAlign com.microsoft.MatMulNBits"},
+    {{"T-", "T", Single},       "Celu GridSample LRN MaxRoiPool MaxUnpool MeanVarianceNormalization RoiAlign "
+                                "com.microsoft.MatMulNBits"},
     {{"Ts", "T", Single},       "Upsample"},
     {{"Ts", "Ti", Single},      "TopK"},
     {{"T", "Ti", Single},       "Unique"},
@@ -89,6 +91,10 @@ const Operator& operatorOf(const Node& node) {
 
 bool isKnownOperator(const Node& node) {
     return findOperator(node) != nullptr;
+}
+
+bool isPower(const Node& node) {
+    return node.op == "Pow" || (node.op == "Mul" && node.input(0) == node.input(1));
 }
 
 std::vector<const Value*> bodyOutputs(const Node& node, std::size_t slot) {

@@ -47,6 +47,8 @@ struct Operator {
 /// Of an operator that is not in the table, nothing is known and nothing is changed.
 const Operator& operatorOf(const Node& node);
 bool isKnownOperator(const Node& node);
+/// Pow, or a value times itself.
+bool isPower(const Node& node);
 
 /// The outputs of a control-flow node's bodies that become one of its own.
 std::vector<const Value*> bodyOutputs(const Node& node, std::size_t slot);

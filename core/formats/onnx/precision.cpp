@@ -2,6 +2,7 @@
 
 #include "core/formats/onnx/operators.h"
 #include "core/formats/onnx/quantized_weights.h"
+#include "core/formats/onnx/sensitivity.h"
 #include "core/formats/onnx/steering.h"
 #include "core/formats/onnx/tensor_data.h"
 #include "core/model/values.h"
@@ -26,19 +27,18 @@ bool suitsHalf(const Tensor& tensor) {
     return magnitude == 0 || (magnitude >= leastNormal && magnitude <= info(DType::F16).highest());
 }
 
-/// The start of a variance or a norm, which overflows f16 from 256 on.
-bool squaresForSum(const Node& node) {
-    const bool squares = node.op == "Pow" || (node.op == "Mul" && node.input(0) == node.input(1));
-    return squares && node.output(0) != nullptr && std::ranges::any_of(node.output(0)->uses, [](const Use& use) {
-               return use.node->op == "ReduceMean" || use.node->op == "ReduceSum";
-           });
+/// A square overflows f16 from 256 on.
+bool mayOverflowAsPower(const Node& node) {
+    const Node* base = isPower(node) && node.input(0) ? node.input(0)->producer : nullptr;
+    const bool isAtMostOne = base != nullptr && (base->op == "Sin" || base->op == "Cos" || base->op == "Tanh");
+    return isPower(node) && !isAtMostOne;
 }
 
 class RangeFlow {
 public:
     RangeFlow(const Graph& graph, std::span<const DType> types, Weights weights)
-        : graph_(graph), types_(types), steered_(findSteering(graph)), wide_(graph.values().size()),
-          decodes_(graph.nodes().size()) {
+        : graph_(graph), types_(types), steered_(findSteering(graph)), sensitivity_(graph),
+          wide_(graph.values().size()), decodes_(graph.nodes().size()) {
         for (const Value& value : graph.values()) {
             if (const auto weight = findQuantizedWeight(graph, value)) {
                 markDecoding(weight->value);
@@ -56,7 +56,7 @@ public:
         std::vector<bool> half(graph_.nodes().size());
         for (int round = 0; round < rounds; ++round) {
             for (const Node& node : graph_.nodes()) {
-                half[node.id] = !decodes_[node.id] && goesHalf(node);
+                half[node.id] = !decodes_[node.id] && goesHalf(node) && !sensitivity_.isExact(node);
                 for (const Crossing& crossing : crossingsOf(node)) {
                     wide_[crossing.to->id] = isWide(crossing.to) || isWide(crossing.from);
                 }
@@ -86,7 +86,8 @@ private:
             }
         }
         const Role role = operatorOf(node).role;
-        return !starts && !reads && (!steers || role == Role::Product) && role != Role::Single &&
+        const bool drawsMask = node.op == "Dropout" && node.input(2) != nullptr;
+        return !starts && !reads && (!steers || role == Role::Product) && role != Role::Single && !drawsMask &&
                computesInSingle(node);
     }
 
@@ -123,7 +124,7 @@ private:
         if (const AttributeProto* fill = node.op == "ConstantOfShape" ? findAttribute(*node.proto, "value") : nullptr) {
             return !suitsHalf(readTensor(graph_.model(), fill->t()));
         }
-        return operatorOf(node).role == Role::Growing || squaresForSum(node);
+        return operatorOf(node).role == Role::Growing || mayOverflowAsPower(node);
     }
 
     [[nodiscard]] bool readsWide(const Node& node) const {
@@ -154,6 +155,7 @@ private:
     const Graph& graph_;
     std::span<const DType> types_;
     std::vector<const Node*> steered_;
+    Sensitivity sensitivity_;
     std::vector<bool> wide_;
     std::vector<bool> decodes_;
 };

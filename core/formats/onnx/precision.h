@@ -12,8 +12,9 @@ enum class Weights : std::uint8_t { ToBeCast, AlreadyCast };
 
 /// For each node, by id, whether it can go from computing in f32 to computing in f16.
 ///
-/// A node stays in f32 if it steers a shape, or lies in a run of wide values: from a constant that f16 cannot hold,
-/// a count or a sum of squares, up to the first operator that brings them back into range.
+/// A node stays in f32 if it steers a shape, needs the precision (see Sensitivity), or lies in a run of wide values:
+/// from a constant that f16 cannot hold, a count, a power or a sum, up to the first operator that brings them back into
+/// range.
 std::vector<bool> findHalfNodes(const Graph& graph, std::span<const DType> types, Weights weights);
 
 } // namespace ingot::onnx
