@@ -40,7 +40,7 @@ ConvertBar::ConvertBar(Document& document)
         }
     });
     connect(option_, &QCheckBox::clicked, this,
-            [this](bool on) { document_.setOption(*offered_, on ? std::optional<std::string>("") : std::nullopt); });
+            [this](bool on) { document_.setOption(*switch_, on ? std::optional<std::string>("") : std::nullopt); });
 }
 
 void ConvertBar::chooseConversion() {
@@ -59,17 +59,17 @@ void ConvertBar::followDraft() {
     const std::optional<Rule>& draft = document_.draft();
     editor_->setConversion(draft);
 
-    offered_ = nullptr;
+    switch_ = nullptr;
     for (const TargetOption& option : document_.target().options()) {
         if (!option.takesFile &&
             ((draft && suitsAnyRule(option, {&*draft, 1})) || suitsAnyRule(option, document_.plan().rules))) {
-            offered_ = &option;
+            switch_ = &option;
             option_->setText(textOf(option.title));
             option_->setToolTip(textOf(option.help));
             option_->setChecked(document_.options().contains(option.name));
         }
     }
-    option_->setVisible(offered_ != nullptr);
+    option_->setVisible(switch_ != nullptr);
 
     const std::size_t selected = document_.selection().tensors.size();
     applyToSelection_->setText(selected == 0 ? "&Apply to Selection"

@@ -23,7 +23,7 @@ private:
     QComboBox* target_;
     ConversionEditor* editor_;
     QCheckBox* option_;
-    const TargetOption* offered_ = nullptr; ///< The switch that bears on the conversion, if there is one.
+    const TargetOption* switch_ = nullptr; ///< The switch that bears on the conversion, if there is one.
     QLabel* hint_;
     QPushButton* applyToSelection_;
     QPushButton* applyToAll_;

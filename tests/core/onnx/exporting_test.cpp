@@ -36,7 +36,7 @@ Plan casting(DType type, bool compute = false) {
 class OnnxExport : public testing::Test {
 protected:
     Outcome applyChecked(const Sketch& sketch, const Plan& plan) {
-        return Converter(std::make_shared<Checkpoint>(sketch.open(folder))).settle(plan);
+        return Converter(std::make_shared<Checkpoint>(sketch.open(folder))).applyChecked(plan);
     }
 
     /// A model whose weight lies in external data.
@@ -56,31 +56,32 @@ protected:
 TEST_F(OnnxExport, WhatSteersAShapeOrIsSmallIsKept) {
     const Sketch sketch({"a = Mul(big, x)", "b = Resize(x, , a)", "c = Add(b, small)", "y = MatMul(c, w)"},
                         {randomTensor("big", {256}), randomTensor("small", {8}), randomTensor("w", {16, 16})});
-    const Outcome outcome = settle(sketch, casting(DType::F16));
+    const Outcome outcome = applyChecked(sketch, casting(DType::F16));
     EXPECT_THAT(outcome.decisions[0].kept, HasSubstr("steers a shape or an index, at Resize b"));
     EXPECT_THAT(outcome.decisions[1].kept, HasSubstr("too small"));
     EXPECT_EQ(outcome.after[2]->dtype, DType::F16);
-    EXPECT_EQ(settle(sketch, casting(DType::F16, true)).after[1]->dtype, DType::F16);
+    EXPECT_EQ(applyChecked(sketch, casting(DType::F16, true)).after[1]->dtype, DType::F16);
 }
 
 TEST_F(OnnxExport, AWeightWithNoFourBitFormGetsInt8) {
-    const Outcome outcome = settle(Sketch({"y = Conv(x, w)"}, {randomTensor("w", {8, 8, 3})}), quantizing("int4"));
+    const Outcome outcome =
+        applyChecked(Sketch({"y = Conv(x, w)"}, {randomTensor("w", {8, 8, 3})}), quantizing("int4"));
     EXPECT_EQ(outcome.after[0]->typeLabel(), "int8");
     EXPECT_THAT(outcome.decisions[0].note, HasSubstr("int8 in place of int4:g128"));
 }
 
 TEST_F(OnnxExport, TheAxisIsFoundThroughATranspose) {
-    const Outcome outcome =
-        settle(Sketch({"t = Transpose(w)", "y = MatMul(x, t)"}, {randomTensor("w", {10, 32})}), quantizing("int8"));
+    const Outcome outcome = applyChecked(
+        Sketch({"t = Transpose(w)", "y = MatMul(x, t)"}, {randomTensor("w", {10, 32})}), quantizing("int8"));
     EXPECT_EQ(outcome.after[0]->parts()[1].count(), 10);
 }
 
 TEST_F(OnnxExport, WhatCannotRunIsRefusedWithTheReason) {
     const Sketch sketch({"a = Upsample(x, x)", "y = MatMul(a, w)"}, {randomTensor("w", {16, 16})}, 9);
-    EXPECT_THAT([&] { settle(sketch, quantizing("fp8")); },
+    EXPECT_THAT([&] { applyChecked(sketch, quantizing("fp8")); },
                 failsWith("needs opset 19, and the model cannot be raised from 9: Upsample a"));
-    EXPECT_THAT([&] { settle(sketch, quantizing("nvfp4")); }, failsWith("no 4-bit floats"));
-    EXPECT_THAT([&] { settle(sketch, quantizing("int4:g512")); }, failsWith("groups of 16"));
+    EXPECT_THAT([&] { applyChecked(sketch, quantizing("nvfp4")); }, failsWith("no 4-bit floats"));
+    EXPECT_THAT([&] { applyChecked(sketch, quantizing("int4:g512")); }, failsWith("groups of 16"));
 }
 
 TEST_F(OnnxExport, WeightsAloneAreNoModel) {
