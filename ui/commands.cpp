@@ -22,12 +22,11 @@ constexpr auto recipeFilter = "Recipes (*.json)";
 
 /// Asks where, then writes in the background.
 void saveAs(Workspace& workspace, const QString& title, const std::string& name, const QString& filter,
-            std::function<void(const fs::path&)> write) {
-    const fs::path path = toPath(askWhereToSave(&workspace, title, textOf(name), filter));
-    if (!path.empty()) {
-        workspace.perform("Saving", [&workspace, path, write = std::move(write)](const Task::Post& post) {
-            write(path);
-            post([&workspace, path] { workspace.announce(textOf("Saved {}", path.filename().string())); });
+            std::function<void(const fs::path&, bool replace)> write) {
+    if (const std::optional<Destination> place = askWhereToSave(&workspace, title, textOf(name), filter)) {
+        workspace.perform("Saving", [&workspace, place, write = std::move(write)](const Task::Post& post) {
+            write(place->path, place->replace);
+            post([&workspace, place] { workspace.announce(textOf("Saved {}", place->path.filename().string())); });
         });
     }
 }
@@ -37,20 +36,22 @@ void saveAs(Workspace& workspace, const QString& title, const std::string& name,
 void saveTensor(Workspace& workspace) {
     const Tensor* tensor = workspace.document().current();
     saveAs(workspace, "Save Tensor", tensor->name + ".npy", "NumPy arrays (*.npy)",
-           [source = workspace.document().catalog()->checkpoint, tensor](const fs::path& path) {
-               saveNpy(*source, *tensor, path, true);
+           [source = workspace.document().catalog()->checkpoint, tensor](const fs::path& path, bool replace) {
+               saveNpy(*source, *tensor, path, replace);
            });
 }
 
 void saveTensorTable(Workspace& workspace) {
-    saveAs(
-        workspace, "Save Tensor Table", "tensors.csv", "Tables (*.csv)",
-        [source = workspace.document().catalog()->checkpoint](const fs::path& path) { saveCsv(*source, path, true); });
+    saveAs(workspace, "Save Tensor Table", "tensors.csv", "Tables (*.csv)",
+           [source = workspace.document().catalog()->checkpoint](const fs::path& path, bool replace) {
+               saveCsv(*source, path, replace);
+           });
 }
 
 void savePlan(Workspace& workspace) {
     saveAs(workspace, "Save Recipe", "recipe.json", recipeFilter,
-           [plan = workspace.document().plan()](const fs::path& path) { saveRecipe(plan, path); });
+           [source = workspace.document().catalog()->checkpoint, plan = workspace.document().plan()](
+               const fs::path& path, bool replace) { saveRecipe(plan, path, replace, source->files); });
 }
 
 void loadPlan(Workspace& workspace) {

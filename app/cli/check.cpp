@@ -21,9 +21,10 @@ Status runCheck(const Arguments& arguments) {
     } else {
         printFindings(findings);
         if (isSound) {
-            printLine(fmt::format("{}: no problems in the {} of {}", arguments.path,
-                                  arguments.values ? "headers and values" : "headers",
-                                  countOf(checkpoint->tensors.size(), "tensor")));
+            printLine(fmt::format(
+                "{}: no problems in the {} of {}{}", arguments.path,
+                arguments.values ? "headers and values" : "headers", countOf(checkpoint->tensors.size(), "tensor"),
+                arguments.values ? "" : "; --values also looks through the values, for NaN and more"));
         }
     }
     return isSound ? Status::Done : Status::Found;

@@ -3,9 +3,11 @@
 #include "core/archive/compression.h"
 #include "core/convert/budget.h"
 #include "core/convert/export.h"
+#include "core/convert/gate.h"
 #include "core/convert/plan_edits.h"
 #include "core/convert/publication.h"
 #include "core/convert/recipe.h"
+#include "core/formats/folder/loader_files.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
@@ -98,6 +100,7 @@ struct Result {
     Errors errors; ///< Empty if they were not measured.
     std::optional<std::uint64_t> size;
     std::vector<std::string> notices;
+    std::uint64_t companionSize = 0;
 
     [[nodiscard]] Difference errorOf(std::size_t index) const {
         return errors.empty() ? Difference() : errors[index].value_or(Difference());
@@ -106,6 +109,7 @@ struct Result {
     void printAsJson() const {
         const std::vector<const Tensor*> tensors = inNaturalOrder(outcome.source->tensors);
         const Json head{{"output_bytes", size ? Json(*size) : Json()},
+                        {"companion_bytes", size ? Json(companionSize) : Json()},
                         {"converted", outcome.convertedCount()},
                         {"notices", notices}};
         printJson(head, "tensors", tensors.size(), [&](std::size_t i) {
@@ -184,6 +188,7 @@ void dryRun(const Arguments& arguments, const Converter& converter, const Plan& 
     try {
         Output output = result.outcome.layOut(arguments.output);
         result.size = output.modelSize();
+        result.companionSize = companionSize(output);
         result.notices = std::move(output.notices);
         if (compressionOf(arguments.output) != Compression::None) {
             result.notices.push_back(fmt::format("The size is before compression; after it, about {}.",
@@ -203,6 +208,16 @@ void dryRun(const Arguments& arguments, const Converter& converter, const Plan& 
     }
 }
 
+/// Returns whether the recipe may replace a file: one of its own kind that the export brings along, or any if forced.
+bool requireRoomForRecipe(const Arguments& arguments, std::span<const InputFile> sources) {
+    const fs::path recipe = requireClearance({*arguments.saveRecipe, arguments.force, sources, Content::Recipe}).place;
+    const fs::path output = (fs::weakly_canonical(fs::absolute(arguments.output)) / "").parent_path();
+    if (recipe == output || (isWithin(recipe, output) && isLoaderFile(recipe))) {
+        fail("{}: is a name that the export needs; choose another for the recipe", *arguments.saveRecipe);
+    }
+    return arguments.force || isWithin(recipe, output);
+}
+
 } // namespace
 
 Status runConvert(const Arguments& arguments) {
@@ -211,16 +226,22 @@ Status runConvert(const Arguments& arguments) {
     }
     const Converter converter(openCheckpoint(arguments.path));
     const Plan plan = planOf(arguments, converter);
-    if (arguments.saveRecipe) {
-        publish({Bytes::fromString(toRecipe(plan))}, *arguments.saveRecipe, arguments.force,
-                converter.prepared(plan)->files);
-    }
+    const std::vector<InputFile> sources = converter.prepared(plan)->files;
     if (arguments.dryRun) {
+        if (arguments.saveRecipe) {
+            saveRecipe(plan, *arguments.saveRecipe, arguments.force, sources);
+        }
         dryRun(arguments, converter, plan);
         return Status::Done;
     }
+    // The recipe comes last, since it may go into the new folder.
+    const bool replacesRecipe = arguments.saveRecipe && requireRoomForRecipe(arguments, sources);
     Exported exported = exportCheckpoint(converter, plan, arguments.output, arguments.force);
-    Result result{std::move(exported.outcome), {}, exported.modelSize, std::move(exported.notices)};
+    if (arguments.saveRecipe) {
+        saveRecipe(plan, *arguments.saveRecipe, replacesRecipe, sources);
+    }
+    Result result{
+        std::move(exported.outcome), {}, exported.modelSize, std::move(exported.notices), exported.companionSize};
     // Whoever clamps is told how many values that changed.
     if (std::ranges::any_of(plan.rules, &Rule::clamp)) {
         result.errors = measureErrors(result.outcome);

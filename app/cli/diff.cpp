@@ -5,7 +5,9 @@
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 
+#include <cmath>
 #include <fmt/core.h>
+#include <numeric>
 
 namespace ingot::cli {
 namespace {
@@ -19,6 +21,36 @@ struct Comparison {
     [[nodiscard]] bool differs(std::size_t pair) const {
         return !differences[pair].identical() ||
                a.tensors[matching.pairs[pair].a].typeLabel() != b.tensors[matching.pairs[pair].b].typeLabel();
+    }
+
+    [[nodiscard]] std::uint64_t nonFinite(std::size_t pair) const {
+        return nonFiniteIn(a.tensors[matching.pairs[pair].a], b.tensors[matching.pairs[pair].b], differences[pair]);
+    }
+
+    /// Those with a NaN or an Inf first.
+    [[nodiscard]] std::vector<std::size_t> pairsInOrder() const {
+        std::vector<std::size_t> pairs(differences.size());
+        std::iota(pairs.begin(), pairs.end(), 0);
+        std::ranges::stable_partition(pairs, [this](std::size_t pair) { return nonFinite(pair) > 0; });
+        return pairs;
+    }
+
+    [[nodiscard]] std::vector<std::string> cellsOf(std::size_t pair) const {
+        const auto [i, j] = matching.pairs[pair];
+        const Difference& difference = differences[pair];
+        const bool isMeasured = difference.noise > 0;
+        std::string remark = difference.mismatched > 0 ? "differs in its bytes" : "";
+        if (nonFinite(pair) > 0) {
+            remark = fmt::format("NaN or Inf in {}", countOf(nonFinite(pair), "value"));
+        }
+        return {a.tensors[i].name,
+                a.tensors[i].typeLabel(),
+                b.tensors[j].typeLabel(),
+                isMeasured ? fmt::format("{:.3g}%", 100 * relativeChangeOf(difference)) : "-",
+                isMeasured && !std::isnan(cosineOf(difference)) ? fmt::format("{:.6f}", cosineOf(difference)) : "-",
+                formatSqnr(difference),
+                formatNumber(difference.maxAbsError),
+                remark};
     }
 
     void printAsJson() const {
@@ -43,39 +75,46 @@ struct Comparison {
                                         {"a", change.a ? Json(*change.a) : Json()},
                                         {"b", change.b ? Json(*change.b) : Json()}});
         }
-        printJson(head, "tensors", differences.size(), [&](std::size_t pair) {
+        printJson(head, "tensors", differences.size(), [&, order = pairsInOrder()](std::size_t at) {
+            const std::size_t pair = order[at];
             const auto [i, j] = matching.pairs[pair];
             Json row{{"name", a.tensors[i].name}, {"a", a.tensors[i].typeLabel()}, {"b", b.tensors[j].typeLabel()}};
             addDifference(row, differences[pair]);
+            const bool hasValues = a.tensors[i].isReadable() && b.tensors[j].isReadable();
+            row["relative_change"] = hasValues ? Json(relativeChangeOf(differences[pair])) : Json();
+            row["cosine"] = cosineOf(differences[pair]);
             return row;
         });
     }
 
     void print() const {
-        Table table{.columns = {"name", "A", "B", "SQNR", "max error", ""}};
-        for (std::size_t pair = 0; pair < differences.size(); ++pair) {
-            const auto [i, j] = matching.pairs[pair];
-            const Difference& difference = differences[pair];
+        Table table{.columns = {"name", "A", "B", "change", "cosine", "SQNR", "max error", ""}};
+        std::vector<std::string_view> broken;
+        std::uint64_t brokenValues = 0;
+        for (const std::size_t pair : pairsInOrder()) {
             if (differs(pair)) {
-                table.rows.push_back({a.tensors[i].name, a.tensors[i].typeLabel(), b.tensors[j].typeLabel(),
-                                      formatSqnr(difference), formatNumber(difference.maxAbsError),
-                                      difference.mismatched > 0 ? "differs in NaN, Inf or raw bytes" : ""});
+                table.rows.push_back(cellsOf(pair));
+            }
+            if (nonFinite(pair) > 0) {
+                broken.push_back(a.tensors[matching.pairs[pair].a].name);
+                brokenValues += nonFinite(pair);
             }
         }
         const std::size_t changed = table.rows.size();
         for (const auto [i, j] : matching.reshaped) {
             table.rows.push_back({a.tensors[i].name, formatShape(a.tensors[i].shape), formatShape(b.tensors[j].shape),
-                                  "", "", "reshaped"});
+                                  "", "", "", "", "reshaped"});
         }
         for (const std::size_t i : matching.onlyInA) {
-            table.rows.push_back({a.tensors[i].name, a.tensors[i].typeLabel(), "-", "", "", "only in A"});
+            table.rows.push_back({a.tensors[i].name, a.tensors[i].typeLabel(), "-", "", "", "", "", "only in A"});
         }
         for (const std::size_t j : matching.onlyInB) {
-            table.rows.push_back({b.tensors[j].name, "-", b.tensors[j].typeLabel(), "", "", "only in B"});
+            table.rows.push_back({b.tensors[j].name, "-", b.tensors[j].typeLabel(), "", "", "", "", "only in B"});
         }
-        std::ranges::sort(table.rows, naturalLess, [](const auto& row) { return std::string_view(row.front()); });
+        std::ranges::sort(std::span(table.rows).subspan(broken.size()), naturalLess,
+                          [](const auto& row) { return std::string_view(row.front()); });
         if (!table.rows.empty()) {
-            printTable(table, "lllrr");
+            printTable(table, "lllrrrr");
         }
         for (const Matching::MetadataChange& change : matching.metadata) {
             printLine(fmt::format("metadata {}: {:.100} -> {:.100}", change.key, printable(change.a.value_or("(none)")),
@@ -85,9 +124,12 @@ struct Comparison {
             printLine(
                 fmt::format(R"(Names were matched with "{}" in A for "{}" in B.)", matching.prefixA, matching.prefixB));
         }
-        printLine(fmt::format("{} identical, {} changed, {} reshaped, {} only in A, {} only in B",
+        printLine(fmt::format("{} identical, {} changed, {} reshaped, {} only in A, {} only in B{}",
                               differences.size() - changed, changed, matching.reshaped.size(), matching.onlyInA.size(),
-                              matching.onlyInB.size()));
+                              matching.onlyInB.size(),
+                              broken.empty() ? ""
+                                             : fmt::format("; NaN or Inf in {}, in {}", countOf(brokenValues, "value"),
+                                                           listOf(broken, 3))));
     }
 };
 

@@ -24,6 +24,7 @@ Difference exactDifference(const Tensor& beforeTensor, const Tensor& afterTensor
         if (std::isfinite(a) && std::isfinite(b)) {
             result.signal += a * a;
             result.noise += (b - a) * (b - a);
+            result.drift += a * (b - a);
             result.maxAbsError = std::max(result.maxAbsError, std::abs(b - a));
             result.flushed += a != 0 && b == 0 ? 1 : 0;
         } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
@@ -43,6 +44,7 @@ void Difference::merge(const Difference& other) {
     count += other.count;
     signal += other.signal;
     noise += other.noise;
+    drift += other.drift;
     maxAbsError = std::max(maxAbsError, other.maxAbsError);
     clipped += other.clipped;
     flushed += other.flushed;
@@ -62,8 +64,11 @@ TilePair::TilePair(const Tensor& beforeTensor, const Tensor& afterTensor, std::u
     const bool bothFitFloat = fitsFloat(beforeTensor.valueType()) && fitsFloat(afterTensor.valueType());
     const kernels::Errors errors = bothFitFloat ? kernels::errors(before.span(), after.span()) : kernels::Errors();
     if (bothFitFloat && std::isfinite(errors.noise)) {
-        difference = {
-            .signal = errors.signal, .noise = errors.noise, .maxAbsError = errors.largest, .flushed = errors.flushed};
+        difference = {.signal = errors.signal,
+                      .noise = errors.noise,
+                      .maxAbsError = errors.largest,
+                      .drift = errors.drift,
+                      .flushed = errors.flushed};
     } else {
         difference = exactDifference(beforeTensor, afterTensor, first, count);
     }

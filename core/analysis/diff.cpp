@@ -4,6 +4,7 @@
 #include "core/model/name_index.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace ingot {
@@ -101,6 +102,26 @@ std::vector<Difference> comparePairs(const Checkpoint& a, const Checkpoint& b, c
         differences[i] = compare(a.tensors[matching.pairs[i].a], b.tensors[matching.pairs[i].b]);
     });
     return differences;
+}
+
+double relativeChangeOf(const Difference& difference) {
+    return difference.noise == 0 ? 0 : std::sqrt(difference.noise / difference.signal);
+}
+
+double cosineOf(const Difference& difference) {
+    const double product = difference.signal + difference.drift;
+    const double squaresOfB = product + difference.drift + difference.noise;
+    if (difference.signal == 0 || squaresOfB <= 0) {
+        return std::numeric_limits<double>::quiet_NaN();
+    }
+    return difference.noise == 0
+               ? 1
+               : std::clamp(product / std::sqrt(difference.signal) / std::sqrt(squaresOfB), -1.0, 1.0);
+}
+
+std::uint64_t nonFiniteIn(const Tensor& a, const Tensor& b, const Difference& difference) {
+    const bool hasFloats = info(a.valueType()).isFloat() || info(b.valueType()).isFloat();
+    return hasFloats && a.isReadable() && b.isReadable() ? difference.mismatched : 0;
 }
 
 } // namespace ingot

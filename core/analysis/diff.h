@@ -32,4 +32,11 @@ Matching matchTensors(const Checkpoint& a, const Checkpoint& b);
 /// The difference of each of the matching's pairs. Begins a stage of the Job.
 std::vector<Difference> comparePairs(const Checkpoint& a, const Checkpoint& b, const Matching& matching);
 
+/// ‖b − a‖ / ‖a‖, over the values that are finite in both: 0 if they are the same, +Inf if only `a` is all zeros.
+double relativeChangeOf(const Difference& difference);
+/// Of the angle between those values; NaN if either side is all zeros.
+double cosineOf(const Difference& difference);
+/// How many values of a pair differ by a NaN or an Inf.
+std::uint64_t nonFiniteIn(const Tensor& a, const Tensor& b, const Difference& difference);
+
 } // namespace ingot

@@ -21,8 +21,9 @@ std::pair<fs::path, std::string> placeAndName(const Checkpoint& source) {
     return {path.parent_path(), (source.isFolder ? path.filename() : withoutCompression(path).stem()).string()};
 }
 
-/// The outcome's files, under names that say how they are compressed.
-Output layOut(const Outcome& outcome, const fs::path& destination) {
+} // namespace
+
+Output layOutExport(const Outcome& outcome, const fs::path& destination) {
     Output output = outcome.layOut(destination);
     for (OutputFile& file : output.files) {
         if (!output.isFolder || (!file.isCompanion && isWeightsFile(file.name))) {
@@ -31,8 +32,6 @@ Output layOut(const Outcome& outcome, const fs::path& destination) {
     }
     return output;
 }
-
-} // namespace
 
 Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs::path& destination, bool replace) {
     // What overflows is nearly always a scalar or a mask, so the small tensors are checked first. The rest are checked
@@ -46,21 +45,21 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
         }
     }
     Outcome outcome = converter.applyChecked(plan, smallOnes);
-    Output output = layOut(outcome, destination);
-    Publication publication(output, destination, replace, source->files);
+    Output output = layOutExport(outcome, destination);
+    Publication publication(output, {destination, replace, source->files});
     std::uint64_t size = publication.write(output, {&outcome.result, 1});
     if (std::optional<Outcome> revised = converter.recheck(outcome)) {
         outcome = std::move(*revised);
-        output = layOut(outcome, destination);
+        output = layOutExport(outcome, destination);
         size = publication.write(output, {&outcome.result, 1});
     }
     publication.commit(output);
-    return {std::move(outcome), size, std::move(output.notices)};
+    return {std::move(outcome), size, std::move(output.notices), companionSize(output)};
 }
 
 std::uint64_t estimateExportSize(const Outcome& outcome, const fs::path& destination) {
     constexpr std::uint64_t samples = 128;
-    const Output output = layOut(outcome, destination);
+    const Output output = layOutExport(outcome, destination);
     const std::uint64_t bytesPerSample = divideUp(output.modelSize(), samples);
     const TensorMap tensors({&outcome.result, 1});
     std::uint64_t size = 0;
@@ -68,7 +67,7 @@ std::uint64_t estimateExportSize(const Outcome& outcome, const fs::path& destina
         if (const Compression compression = compressionOf(file); compression != Compression::None) {
             size += archive::estimateSize(compression, Bytes::join(file.pieces), tensors.tensorsIn(file),
                                           divideUp(file.size(), bytesPerSample));
-        } else if (!file.isCompanion) {
+        } else {
             size += file.size();
         }
     }

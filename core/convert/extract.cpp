@@ -44,7 +44,8 @@ std::string npyHeader(const Tensor& tensor) {
 
 void saveNpy(const Checkpoint& checkpoint, const Tensor& tensor, const fs::path& destination, bool replace) {
     const Tensor plain = widenForNumpy(tensor);
-    publish({Bytes::fromString(npyHeader(plain)), plain.bytes}, destination, replace, checkpoint.files);
+    publish({Bytes::fromString(npyHeader(plain)), plain.bytes},
+            {destination, replace, checkpoint.files, Content::Array});
 }
 
 void saveCsv(const Checkpoint& checkpoint, const fs::path& destination, bool replace) {
@@ -53,7 +54,7 @@ void saveCsv(const Checkpoint& checkpoint, const fs::path& destination, bool rep
         csv += fmt::format("{},{},{},{},{}\r\n", csvField(tensor->name), csvField(tensor->typeLabel()),
                            csvField(formatShape(tensor->shape)), tensor->count(), tensor->storedSize());
     }
-    publish({Bytes::fromString(std::move(csv))}, destination, replace, checkpoint.files);
+    publish({Bytes::fromString(std::move(csv))}, {destination, replace, checkpoint.files, Content::Table});
 }
 
 } // namespace ingot

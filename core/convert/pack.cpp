@@ -3,7 +3,7 @@
 #include "core/archive/reader.h"
 #include "core/archive/seekable_source.h"
 #include "core/convert/publication.h"
-#include "core/formats/folder/companions.h"
+#include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
 #include "core/formats/registry.h"
 #include "core/io/disk.h"
@@ -56,10 +56,11 @@ public:
     Repacker(fs::path destination, Compression compression, bool replace)
         : destination_(std::move(destination)), compression_(compression), replace_(replace) {}
 
-    void addModel(const CheckpointPtr& model) {
+    /// `source` is the path that it was opened by.
+    void addModel(const CheckpointPtr& model, const fs::path& source) {
         remember(model);
-        if (model->isFolder) {
-            addFolder(*model);
+        if (namesWholeModel(source)) {
+            addFolder(*model, model->isFolder ? model->path : currentSnapshot(source).value_or(source));
             return;
         }
         // A safetensors file reads the config beside it, but does not name it.
@@ -78,9 +79,9 @@ public:
     void addFile(const InputFile& file) { addWeights(file, destination_.filename()); }
 
     Repacked write() && {
-        Publication publication(output_, destination_, replace_, sources_);
+        Publication publication(output_, {destination_, replace_, sources_, Content::SameModel});
         try {
-            result_.sizeAfter = publication.write(output_, models_);
+            result_.sizeAfter = publication.write(output_, models_) - companionSize(output_);
         } catch (const archive::DamagedFrame&) {
             reportAllDamage();
             throw;
@@ -117,13 +118,20 @@ private:
             result_.notices.push_back(fmt::format("The data is in {} already.", place.string()));
             return;
         }
-        if (std::error_code ignored;
-            fs::exists(fs::symlink_status(place, ignored)) && !(replace_ && fs::exists(destination_, ignored))) {
-            fail("{}: exists with other content, which another model may need; write to another folder",
+        if (isTaken(place) && !(replace_ && isReadByDestination(place))) {
+            fail("{}: exists with other content, which another model may need; write to another folder, or delete it "
+                 "if none does",
                  place.string());
         }
         addWeights(data, name);
         result_.notices.push_back(fmt::format("The data goes to {}, which must stay with the model.", place.string()));
+    }
+
+    /// The gate sees to it that no other model reads it too.
+    [[nodiscard]] bool isReadByDestination(const fs::path& path) const {
+        const CheckpointPtr old = tryOpen(destination_);
+        return old &&
+               std::ranges::any_of(old->files, [&](const InputFile& file) { return isSameFile(file.path, path); });
     }
 
     static bool holds(const fs::path& path, const Bytes& content) {
@@ -134,14 +142,14 @@ private:
         }
     }
 
-    void addFolder(const Checkpoint& model) {
+    void addFolder(const Checkpoint& model, const fs::path& folder) {
         output_.isFolder = true;
-        const Listing listing = listFolder(model.path, destination_);
+        const Listing listing = listFolder(folder, destination_);
         for (const std::string& name : listing.files) {
-            openIfModel(model.path / name);
+            openIfModel(folder / name);
         }
         for (const std::string& name : listing.files) {
-            const fs::path path = model.path / name;
+            const fs::path path = folder / name;
             if (!isWeightsFile(name)) {
                 sources_.push_back(InputFile::open(path));
                 output_.files.push_back({name, {sources_.back().bytes}, true});
@@ -150,15 +158,11 @@ private:
             const auto known = opened_.find(path.lexically_normal());
             addWeights(known == opened_.end() ? openWeightsFile(path) : known->second,
                        withCompression(name, compression_));
-            std::ranges::copy(storedForms(withoutCompression(name)), std::back_inserter(output_.superseded));
         }
         for (const InputFile& file : model.files) {
-            if (!listing.files.contains(file.path.lexically_relative(model.path).string())) {
+            if (!listing.files.contains(file.path.lexically_relative(folder).string())) {
                 fail("{}: is part of the model, but not among its folder's files; move it in", file.path.string());
             }
-        }
-        for (const Component& component : model.folder->components) {
-            supersedeStale(component, destination_, output_);
         }
         for (const std::string& name : listing.passedOver) {
             result_.notices.push_back(fmt::format("Left out, as no part of the model: {}/.", name));
@@ -211,7 +215,7 @@ Repacked pack(const fs::path& source, const fs::path& destination, bool replace)
         fail("{}: end the name in .ingot or .zst, to say how it is compressed", destination.string());
     }
     Repacker repacker(destination, named == Compression::None ? Compression::Ingot : named, replace);
-    repacker.addModel(requireComplete(openCheckpoint(source)));
+    repacker.addModel(requireComplete(openCheckpoint(source)), source);
     return std::move(repacker).write();
 }
 
@@ -226,10 +230,10 @@ Repacked unpack(const fs::path& source, const fs::path& destination, bool replac
         if (!model) {
             repacker.addFile(archive::unpacked(InputFile::open(source)));
         } else {
-            repacker.addModel(model->folder ? model : requireComplete(model));
+            repacker.addModel(model->folder ? model : requireComplete(model), source);
         }
     } else {
-        repacker.addModel(requireCompressed(requireComplete(openCheckpoint(source))));
+        repacker.addModel(requireCompressed(requireComplete(openCheckpoint(source))), source);
     }
     return std::move(repacker).write();
 }

@@ -1,8 +1,11 @@
 #include "core/convert/publication.h"
 
 #include "core/archive/writer.h"
+#include "core/convert/gate.h"
 #include "core/convert/tensor_map.h"
 #include "core/convert/write_pieces.h"
+#include "core/formats/folder/loader_files.h"
+#include "core/io/disk.h"
 #include "core/io/job.h"
 
 #include <algorithm>
@@ -10,50 +13,10 @@
 namespace ingot {
 namespace {
 
-bool isSource(const fs::path& path, std::span<const InputFile> sources) {
-    const std::optional<FileStamp> stamp = FileStamp::of(path);
-    return stamp && std::ranges::any_of(sources, [&](const InputFile& source) {
-               std::error_code ignored;
-               return stamp->inode == source.stamp.inode ? stamp->device == source.stamp.device
-                                                         : fs::equivalent(path, source.path, ignored);
-           });
-}
-
-/// Whether the folder holds a source, or a link by which one is reached.
-bool holdsSource(const fs::path& folder, std::span<const InputFile> sources) {
-    return std::ranges::any_of(sources, [&](const InputFile& source) {
-        return isWithin(fs::weakly_canonical(source.path), folder) ||
-               isWithin(fs::weakly_canonical(fs::absolute(source.path).parent_path()), folder);
-    });
-}
-
 void requireUnchanged(std::span<const InputFile> sources) {
     if (const auto changed = std::ranges::find_if(sources, &InputFile::changedOnDisk); changed != sources.end()) {
         fail("{}: changed on disk since it was opened, so nothing was written; open it again", changed->path.string());
     }
-}
-
-/// The destination as an absolute path. A link to a folder is followed; a link to a file is itself replaced.
-fs::path vet(const Output& output, const fs::path& destination, bool replace, std::span<const InputFile> sources) try {
-    const fs::path absolute = fs::absolute(destination);
-    fs::path place = output.isFolder || fs::is_directory(absolute)
-                         ? (fs::weakly_canonical(absolute) / "").parent_path()
-                         : fs::weakly_canonical(absolute.parent_path()) / absolute.filename();
-    if (isSource(place, sources) || (fs::is_directory(place) && holdsSource(place, sources))) {
-        fail("{}: is or holds a file that the source reads, and is never replaced; choose another name",
-             destination.string());
-    }
-    if (fs::exists(place) && !(output.isFolder ? fs::is_directory(place) : fs::is_regular_file(place))) {
-        fail("{}: exists, and is not a {}; choose another name", destination.string(),
-             output.isFolder ? "folder" : "regular file");
-    }
-    if (!replace && fs::exists(fs::symlink_status(place)) && !(fs::is_directory(place) && fs::is_empty(place))) {
-        fail("{}: exists already; use --force to replace it", destination.string());
-    }
-    requireUnchanged(sources);
-    return place;
-} catch (const fs::filesystem_error& error) {
-    fail("{}: cannot write there: {}", destination.string(), error.code().message());
 }
 
 /// Returns its size on disk.
@@ -71,15 +34,56 @@ std::uint64_t stage(const OutputFile& file, const TensorMap& tensors, Staging& s
     return size;
 }
 
+std::vector<fs::path> namesOf(const Output& output) {
+    std::vector<fs::path> names;
+    std::ranges::transform(output.files, std::back_inserter(names), &OutputFile::name);
+    return names;
+}
+
+void commitIntoFolder(const Output& output, std::vector<fs::path> leaving, bool replace, Staging& staging) {
+    std::vector<fs::path> arriving = namesOf(output);
+    std::ranges::stable_sort(arriving, {}, arrivalRank);
+    if (replace) {
+        leaving.insert(leaving.begin(), arriving.rbegin(), arriving.rend());
+    }
+    std::ranges::stable_sort(leaving, std::greater(), arrivalRank);
+    staging.commitIntoHome(leaving, arriving, false);
+}
+
+/// The last file names the others.
+void commitFiles(const Output& output, std::span<const fs::path> stale, bool replace, Staging& staging) {
+    const std::vector<fs::path> arriving = namesOf(output);
+    const bool replacesData = replace && std::any_of(arriving.begin(), arriving.end() - 1, [&](const fs::path& name) {
+                                  return isTaken(staging.home() / name);
+                              });
+    const std::vector<fs::path> leaving(arriving.rbegin(), replacesData ? arriving.rend() : arriving.rbegin());
+    staging.commitIntoHome(leaving, arriving, replace);
+    for (const fs::path& name : stale) {
+        const auto isNew = [&](const fs::path& own) { return isSameFile(staging.home() / own, staging.home() / name); };
+        if (std::error_code ignored; std::ranges::none_of(arriving, isNew)) {
+            fs::remove(staging.home() / name, ignored);
+        }
+    }
+}
+
 } // namespace
 
 Compression compressionOf(const OutputFile& file) {
     return file.isCompanion ? Compression::None : compressionOf(file.name);
 }
 
-Publication::Publication(const Output& output, const fs::path& destination, bool replace,
-                         std::span<const InputFile> sources)
-    : destination_(vet(output, destination, replace, sources)), sources_(sources), staging_(destination_) {}
+std::uint64_t companionSize(const Output& output) {
+    std::uint64_t size = 0;
+    for (const OutputFile& file : output.files) {
+        size += file.isCompanion ? file.size() : 0;
+    }
+    return size;
+}
+
+Publication::Publication(const Output& output, Destination destination)
+    : destination_(std::move(destination)), staging_(requireClearance(output, destination_).place, output.isFolder) {
+    requireUnchanged(destination_.sources);
+}
 
 std::uint64_t Publication::write(const Output& output, std::span<const CheckpointPtr> models) {
     staging_.clear();
@@ -88,43 +92,50 @@ std::uint64_t Publication::write(const Output& output, std::span<const Checkpoin
     for (const OutputFile& file : output.files) {
         total += file.size();
         certain += compressionOf(file) == Compression::None ? file.size() : 0;
-        if (!output.isFolder && isSource(destination_.parent_path() / file.name, sources_)) {
-            fail("{}: is a file that the source reads, and is never replaced", file.name.string());
-        }
     }
     staging_.requireSpace(certain);
     Job::current().begin(total);
     const TensorMap tensors(certain < total ? models : models.first(0));
-    std::uint64_t modelSize = 0;
+    std::uint64_t size = 0;
     for (const OutputFile& file : output.files) {
-        const std::uint64_t size = stage(file, tensors, staging_);
-        modelSize += file.isCompanion ? 0 : size;
+        size += stage(file, tensors, staging_);
     }
-    return modelSize;
+    return size;
 }
 
 void Publication::commit(const Output& output) {
-    requireUnchanged(sources_);
-    Job::current().throwIfCancelled();
-    if (output.isFolder) {
-        staging_.commitFolder(output.superseded);
-        return;
+    const auto pass = [&] {
+        Clearance clearance = requireClearance(output, destination_);
+        if ((output.isFolder ? clearance.place : clearance.place.parent_path()) != staging_.home()) {
+            fail("{}: leads to another place than when the writing began, so nothing was written; try again",
+                 destination_.path.string());
+        }
+        requireUnchanged(destination_.sources);
+        Job::current().throwIfCancelled();
+        return std::move(clearance.stale);
+    };
+    if (std::error_code ignored; output.isFolder && !fs::is_directory(fs::symlink_status(staging_.home(), ignored))) {
+        pass();
+        if (staging_.commitAsNewFolder()) {
+            return;
+        }
     }
-    std::vector<fs::path> superseded = output.superseded;
-    std::erase_if(superseded,
-                  [&](const fs::path& name) { return isSource(destination_.parent_path() / name, sources_); });
-    staging_.commitFiles(superseded);
+    const auto turn = takeTurn(staging_.home(), destination_.path);
+    if (output.isFolder) {
+        commitIntoFolder(output, pass(), destination_.replace, staging_);
+    } else {
+        commitFiles(output, pass(), destination_.replace, staging_);
+    }
 }
 
-void publish(const Output& output, const fs::path& destination, bool replace, std::span<const InputFile> sources) {
-    Publication publication(output, destination, replace, sources);
+void publish(const Output& output, const Destination& destination) {
+    Publication publication(output, destination);
     publication.write(output);
     publication.commit(output);
 }
 
-void publish(std::vector<Bytes> content, const fs::path& destination, bool replace,
-             std::span<const InputFile> sources) {
-    publish(Output{.files = {{destination.filename(), std::move(content)}}}, destination, replace, sources);
+void publish(std::vector<Bytes> content, const Destination& destination) {
+    publish(Output{.files = {{destination.path.filename(), std::move(content)}}}, destination);
 }
 
 } // namespace ingot

@@ -172,11 +172,8 @@ Plan loadRecipe(const fs::path& path) {
     }
 }
 
-void saveRecipe(const Plan& plan, const fs::path& path) {
-    if (std::ranges::count(allWriters(), lowerCase(path.extension().string()), &Writer::extension) != 0) {
-        fail("{}: is a model's name; end a recipe's name in .json", path.string());
-    }
-    publish({Bytes::fromString(toRecipe(plan))}, path, true);
+void saveRecipe(const Plan& plan, const fs::path& path, bool replace, std::span<const InputFile> sources) {
+    publish({Bytes::fromString(toRecipe(plan))}, {path, replace, sources, Content::Recipe});
 }
 
 } // namespace ingot

@@ -11,6 +11,7 @@ std::string toRecipe(const Plan& plan);
 Plan fromRecipe(std::string_view json);
 
 Plan loadRecipe(const fs::path& path);
-void saveRecipe(const Plan& plan, const fs::path& path);
+/// It passes the same gate as an export.
+void saveRecipe(const Plan& plan, const fs::path& path, bool replace, std::span<const InputFile> sources);
 
 } // namespace ingot

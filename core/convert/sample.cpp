@@ -98,7 +98,7 @@ void writeSample(const fs::path& folder) {
                                            width, innerWidth, layerCount, vocabulary);
     publish(Output{.isFolder = true,
                    .files = {{"model.safetensors", maker.file()}, {"config.json", {Bytes::fromString(config)}}}},
-            folder, true);
+            {folder, true});
 }
 
 } // namespace ingot

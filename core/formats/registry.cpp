@@ -3,11 +3,14 @@
 #include "core/archive/reader.h"
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/folder_reader.h"
+#include "core/formats/folder/loader_files.h"
+#include "core/formats/hub_cache.h"
 #include "core/formats/impostor.h"
 #include "core/formats/model_file.h"
 #include "core/formats/onnx/onnx_format.h"
 #include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
+#include "core/io/staging.h"
 #include "core/io/text.h"
 
 #include <algorithm>
@@ -55,7 +58,14 @@ const Reader& recognize(const InputFile& file) {
 Checkpoint readPath(const fs::path& path) {
     if (namesWholeModel(path)) {
         std::error_code ignored;
-        return fs::is_directory(path, ignored) ? readFolder(path) : readIndexed(path);
+        if (!fs::is_directory(path, ignored)) {
+            return readIndexed(path);
+        }
+        if (isHalfCommitted(path)) {
+            fail("{}: an export was stopped while it replaced this folder's files; export it again", path.string());
+        }
+        const std::optional<fs::path> lone = loneModelFile(currentSnapshot(path).value_or(path));
+        return lone ? readPath(*lone) : readFolder(path);
     }
     const InputFile file = openModelFile(path);
     const Reader& reader = recognize(file);

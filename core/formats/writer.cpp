@@ -5,7 +5,7 @@ namespace ingot {
 std::uint64_t Output::modelSize() const {
     std::uint64_t total = 0;
     for (const OutputFile& file : files) {
-        total += file.isCompanion ? 0 : file.size();
+        total += file.size();
     }
     return total;
 }

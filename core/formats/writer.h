@@ -14,7 +14,7 @@ struct WriteOptions {
 struct OutputFile {
     fs::path name;             ///< Within the output folder, or beside the output file.
     std::vector<Bytes> pieces; ///< Its content, end to end.
-    bool isCompanion = false;  ///< Copied along, and not counted as part of the model's size.
+    bool isCompanion = false;  ///< Copied along as it is, and never compressed.
 
     [[nodiscard]] std::uint64_t size() const { return sizeOf(pieces); }
 };
@@ -24,12 +24,12 @@ struct Output {
     bool isFolder = false;
     /// For a single file: any data files, under names that are not in use, and then the file itself.
     std::vector<OutputFile> files;
-    /// Files of an earlier export at the destination that must go once this one is in place, named like `files`.
+    /// For a single file: the data files of an earlier export there, which must go once this one is in place.
     std::vector<fs::path> superseded;
     /// What the user should be told before exporting.
     std::vector<std::string> notices;
 
-    /// The size of the model's files, without companions.
+    /// The size of all its files.
     [[nodiscard]] std::uint64_t modelSize() const;
 };
 

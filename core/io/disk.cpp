@@ -2,7 +2,42 @@
 
 #include "core/io/text.h"
 
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstdio>
+
 namespace ingot {
+namespace {
+
+/// What every spelling of a path has in common, whichever letters the drive takes for the same.
+std::string asciiOutline(const fs::path& path) {
+    std::string text = lowerCase(path.string());
+    std::erase_if(text, [](unsigned char letter) { return letter >= 0x80; });
+    return text;
+}
+
+/// Two canonical paths that exist lead to different files if a folder lists both names at which they part.
+bool areListedApart(const fs::path& a, const fs::path& b) {
+    fs::path folder;
+    auto other = b.begin();
+    for (const fs::path& name : a) {
+        if (other == b.end()) {
+            return true;
+        }
+        if (name != *other) {
+            const std::vector<fs::path> names = namesIn(folder);
+            if (std::ranges::count(names, name) != 0 && std::ranges::count(names, *other) != 0) {
+                return true;
+            }
+        }
+        folder /= name;
+        ++other;
+    }
+    return other != b.end();
+}
+
+} // namespace
 
 bool readAt(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out, const fs::path& shownAs) {
     while (!out.empty()) {
@@ -42,18 +77,59 @@ void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::pat
     }
 }
 
+std::vector<fs::path> namesIn(const fs::path& folder) {
+    std::vector<fs::path> names;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); entry != fs::end(entry); entry.increment(error)) {
+        names.push_back(entry->path().filename());
+    }
+    return names;
+}
+
+bool isTaken(const fs::path& path) {
+    std::error_code ignored;
+    return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool isSameFile(const fs::path& a, const fs::path& b) {
+    const std::optional<FileStamp> first = FileStamp::of(a);
+    const std::optional<FileStamp> second = FileStamp::of(b);
+    if (!first || !second || first->device != second->device || first->inode == second->inode) {
+        return first && second && first->device == second->device;
+    }
+    // exfat-fuse and CIFS give each spelling an inode of its own, and only the drive knows which letters it folds.
+    std::error_code ignored;
+    const fs::path one = fs::canonical(a, ignored);
+    const fs::path other = fs::canonical(b, ignored);
+    const bool lookAlike =
+        asciiOutline(one) == asciiOutline(other) ||
+        (first->size == second->size && first->modifiedNs == second->modifiedNs && fs::is_regular_file(one, ignored));
+    return lookAlike && !areListedApart(one, other);
+}
+
+std::error_code moveToFreeName(const fs::path& from, const fs::path& to) {
+    int result = ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
+    if (result != 0 && errno == EINVAL) {
+        // NFS and FUSE do not take the flag, but the kernel has just found the name free.
+        result = std::rename(from.c_str(), to.c_str());
+    }
+    return {result == 0 ? 0 : errno, std::generic_category()};
+}
+
 Listing listFolder(const fs::path& folder, const fs::path& destination) {
     Listing listing;
     std::error_code error;
     for (fs::recursive_directory_iterator entry(folder, error); entry != fs::end(entry); entry.increment(error)) {
         const std::string name = entry->path().filename().string();
         const std::string relative = entry->path().lexically_relative(folder).string();
-        if (std::error_code ignored; !entry->is_directory(ignored) || entry->is_symlink(ignored)) {
+        if (std::error_code ignored; name.starts_with(".ingot-")) {
+            entry.disable_recursion_pending();
+        } else if (!entry->is_directory(ignored) || entry->is_symlink(ignored)) {
             listing.files.insert(relative);
         } else if (name == ".git" || name == ".cache") {
             listing.passedOver.insert(relative);
             entry.disable_recursion_pending();
-        } else if (name.starts_with(".ingot-") || fs::equivalent(entry->path(), destination, ignored)) {
+        } else if (isSameFile(entry->path(), destination)) {
             entry.disable_recursion_pending();
         }
     }

@@ -72,10 +72,19 @@ private:
     Descriptor held_;
 };
 
-/// A cache keeps a model at `snapshots/<revision>/`, as links into `blobs/`.
+/// A cache keeps a model at `<model>/snapshots/<revision>/`, as links into `<model>/blobs/`. Those may link on to
+/// `blobs/<the hash's first two digits>/<hash>` beside `<model>`, which all of the cache's models share.
 bool isCacheBlob(const fs::path& target, const fs::path& folder) {
-    const fs::path blobs = target.parent_path();
-    return blobs.filename() == "blobs" && isWithin(folder, blobs.parent_path() / "snapshots");
+    const std::string hash = target.filename().string();
+    for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+        const fs::path model = above.parent_path();
+        if (above.filename() == "snapshots" &&
+            (target.parent_path() == model / "blobs" ||
+             (hash.size() == 64 && target.parent_path() == model.parent_path() / "blobs" / hash.substr(0, 2)))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 } // namespace

@@ -3,54 +3,59 @@
 #include "core/io/disk.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <set>
+#include <ranges>
 
 namespace ingot {
 namespace {
 
-constexpr std::string_view stagingPrefix = ".ingot-partial-";
-
-Descriptor openFolder(const fs::path& folder) {
-    return Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-}
-
-/// A lock dies with its process, so a folder that can be locked has been abandoned.
-Descriptor tryLock(const fs::path& folder) {
-    Descriptor lock = openFolder(folder);
-    return lock.isOpen() && ::flock(lock.number(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Descriptor();
-}
-
-void removeAbandoned(const fs::path& parent) {
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(parent, ignored)) {
-        if (entry.path().filename().string().starts_with(stagingPrefix) && tryLock(entry.path()).isOpen()) {
-            fs::remove_all(entry.path(), ignored);
-        }
-    }
-}
+/// Lies in a folder while files are moved into it, and holds the name of the one that comes last.
+constexpr std::string_view markerName = ".ingot-incomplete";
 
 void syncFolder(const fs::path& folder) {
-    ::fsync(openFolder(folder).number());
+    ::fsync(Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).number());
 }
 
-/// Links into `fresh` whatever `old` holds that is neither there already nor superseded.
-void carryOver(const fs::path& old, const fs::path& fresh, const std::set<fs::path>& superseded) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(old)) {
-        const fs::path place = fresh / entry.path().filename();
-        if (entry.is_directory() && !entry.is_symlink()) {
-            fs::create_directory(place);
-            carryOver(entry.path(), place, superseded);
-        } else if (!fs::exists(fs::symlink_status(place)) && !superseded.contains(entry.path())) {
-            fs::create_hard_link(entry.path(), place);
-        } else if (fs::is_directory(fs::symlink_status(place))) {
-            fail("{}: is in the way of a folder of that name; move it first", entry.path().string());
+/// Renames that are undone unless they are kept.
+class Moves {
+public:
+    Moves() = default;
+    Moves(const Moves&) = delete;
+    Moves& operator=(const Moves&) = delete;
+    ~Moves() {
+        for (const auto& [from, to] : done_ | std::views::reverse) {
+            // To go on past a failure would put old files beside a new one.
+            if (moveToFreeName(to, from)) {
+                break;
+            }
         }
     }
-    fs::permissions(fresh, fs::status(old).permissions() | fs::perms::owner_all);
+
+    /// Throws filesystem_error.
+    void add(const fs::path& from, const fs::path& to) {
+        fs::create_directories(to.parent_path());
+        if (const std::error_code error = moveToFreeName(from, to)) {
+            throw fs::filesystem_error("rename", from, to, error);
+        }
+        done_.emplace_back(from, to);
+        unsynced_.insert({from.parent_path(), to.parent_path()});
+    }
+    /// Keeps a power cut from reordering the moves so far with those to come.
+    void sync() { std::ranges::for_each(std::exchange(unsynced_, {}), syncFolder); }
+    void keep() { done_.clear(); }
+
+private:
+    std::vector<std::pair<fs::path, fs::path>> done_;
+    std::set<fs::path> unsynced_;
+};
+
+/// FAT and CIFS refuse this, and have no permissions to keep.
+void copyPermissions(const fs::path& from, const fs::path& to) {
+    std::error_code ignored;
+    if (const fs::file_status status = fs::symlink_status(from, ignored); fs::is_regular_file(status)) {
+        fs::permissions(to, status.permissions(), ignored);
+    }
 }
 
 } // namespace
@@ -81,85 +86,106 @@ void StagedFile::finish(std::uint64_t size) const {
     }
 }
 
-Staging::Staging(const fs::path& destination) : destination_(destination) {
-    const fs::path parent = destination.parent_path();
-    std::error_code ignored;
-    fs::create_directories(parent, ignored);
-    removeAbandoned(parent);
-    std::string pattern = parent / (std::string(stagingPrefix) + "XXXXXX");
-    if (::mkdtemp(pattern.data()) == nullptr) {
-        failSystem(destination, "write there");
+Staging::Staging(const fs::path& destination, bool isFolder)
+    : destination_(destination), home_(isFolder ? destination : destination.parent_path()),
+      folder_(isTaken(home_) ? home_ : destination.parent_path(), HeldFolder::Purpose::Staging, destination) {
+    for (const fs::path& place : std::set{home_, destination.parent_path()}) {
+        folder_.removeAbandoned(place);
     }
-    folder_ = pattern;
-    lock_ = tryLock(folder_);
-}
-
-Staging::~Staging() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
 }
 
 void Staging::requireSpace(std::uint64_t bytes) const {
-    requireFreeSpace(folder_, bytes, destination_);
+    requireFreeSpace(folder_.path(), bytes, destination_);
 }
 
 StagedFile Staging::create(const fs::path& name, std::uint64_t size) {
-    names_.push_back(name);
-    return {pathOf(names_.size() - 1), name == destination_.filename() ? destination_ : destination_ / name, size};
+    const fs::path path = folder_.path() / fmt::format("{}.partial", pathsByName_.size());
+    pathsByName_.emplace(name, path);
+    return {path, home_ / name, size};
 }
 
 void Staging::clear() {
-    for (; !names_.empty(); names_.pop_back()) {
-        fs::remove(pathOf(names_.size() - 1));
+    for (const auto& [name, path] : std::exchange(pathsByName_, {})) {
+        fs::remove(path);
     }
 }
 
-void Staging::commitFiles(std::span<const fs::path> superseded) {
-    const fs::path parent = destination_.parent_path();
-    for (std::size_t file = 0; file < names_.size(); ++file) {
-        const fs::path place = parent / names_[file];
-        std::error_code ignored;
-        fs::create_directories(place.parent_path(), ignored);
-        if (fs::is_regular_file(fs::symlink_status(place, ignored))) {
-            fs::permissions(pathOf(file), fs::status(place).permissions());
-        }
-        if (std::rename(pathOf(file).c_str(), place.c_str()) != 0) {
-            failSystem(place, "put it in place");
-        }
-        syncFolder(place.parent_path());
+bool Staging::commitAsNewFolder() try {
+    if (isTaken(destination_)) {
+        return false;
     }
-    for (const fs::path& name : superseded) {
-        std::error_code ignored;
-        fs::remove(parent / name, ignored);
+    const fs::path fresh = folder_.path() / "folder";
+    Moves moves;
+    for (const auto& [name, path] : pathsByName_) {
+        moves.add(path, fresh / name);
     }
-}
-
-void Staging::commitFolder(std::span<const fs::path> superseded) {
-    const fs::path fresh = folder_ / "folder";
-    const bool replaces = fs::exists(destination_);
-    std::set<fs::path> folders{fresh};
-    try {
-        fs::create_directory(fresh);
-        for (std::size_t file = 0; file < names_.size(); ++file) {
-            fs::create_directories(*folders.insert((fresh / names_[file]).parent_path()).first);
-            fs::rename(pathOf(file), fresh / names_[file]);
+    moves.sync();
+    if (const std::error_code error = moveToFreeName(fresh, destination_)) {
+        if (isTaken(destination_)) {
+            return false;
         }
-        if (replaces) {
-            std::set<fs::path> stale;
-            std::ranges::transform(superseded, std::inserter(stale, stale.end()),
-                                   [&](const fs::path& name) { return destination_ / name; });
-            carryOver(destination_, fresh, stale);
-        }
-    } catch (const fs::filesystem_error& error) {
-        fail("{}: cannot be replaced, and is unchanged: {}: {}", destination_.string(),
-             error.path1().filename().string(), error.code().message());
+        throw fs::filesystem_error("rename", fresh, destination_, error);
     }
-    std::ranges::for_each(folders, syncFolder);
-    if (::renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, destination_.c_str(), replaces ? RENAME_EXCHANGE : 0) != 0) {
-        failSystem(destination_,
-                   replaces ? "swap it for the new folder (export under a new name instead)" : "put it in place");
-    }
+    moves.keep();
     syncFolder(destination_.parent_path());
+    return true;
+} catch (const fs::filesystem_error& error) {
+    fail("{}: cannot put {} in place: {}", destination_.string(),
+         (error.path2().empty() ? error.path1() : error.path2()).filename().string(), error.code().message());
+}
+
+void Staging::commitIntoHome(std::span<const fs::path> leaving, std::span<const fs::path> arriving,
+                             bool replacesLast) try {
+    const fs::path& last = arriving.back();
+    const fs::path marker = home_ / markerName;
+    for (const fs::path& name : arriving) {
+        copyPermissions(home_ / name, pathsByName_.at(name));
+    }
+    Moves moves;
+    if (home_ == destination_ && !isHalfCommitted(home_)) {
+        const std::string text = last.generic_string();
+        {
+            const StagedFile file(folder_.path() / "marker", marker, text.size());
+            file.write(0, std::as_bytes(std::span(text)));
+            file.finish(text.size());
+        }
+        fs::remove(marker);
+        moves.add(folder_.path() / "marker", marker);
+    }
+    for (std::size_t number = 0; const fs::path& name : leaving) {
+        if (isTaken(home_ / name)) {
+            moves.add(home_ / name, folder_.path() / fmt::format("{}.old", number));
+            if (number++ == 0) {
+                moves.sync();
+            }
+        }
+    }
+    for (const fs::path& name : arriving.first(arriving.size() - 1)) {
+        moves.add(pathsByName_.at(name), home_ / name);
+    }
+    moves.sync();
+    if (replacesLast) {
+        fs::rename(pathsByName_.at(last), home_ / last);
+    } else {
+        moves.add(pathsByName_.at(last), home_ / last);
+    }
+    moves.keep();
+    syncFolder((home_ / last).parent_path());
+    if (std::error_code ignored; home_ == destination_) {
+        fs::remove(marker, ignored);
+    }
+} catch (const fs::filesystem_error& error) {
+    const bool isArrival = !error.path2().empty() && !isWithin(error.path2(), folder_.path());
+    fail("{}: cannot be {}, so nothing was written: {}", (isArrival ? error.path2() : error.path1()).string(),
+         isArrival ? "put in place" : "replaced", error.code().message());
+}
+
+bool isHalfCommitted(const fs::path& folder) {
+    if (std::error_code ignored; !fs::is_regular_file(folder / markerName, ignored)) {
+        return false;
+    }
+    const Bytes last = InputFile::open(folder / markerName).bytes;
+    return !isTaken(folder / last.slice(0, std::min<std::uint64_t>(last.size(), 4096)).toString());
 }
 
 } // namespace ingot

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/io/descriptor.h"
-#include "core/io/input_file.h"
+#include "core/io/held_folder.h"
+
+#include <map>
 
 namespace ingot {
 
@@ -23,15 +24,15 @@ private:
     Descriptor file_;
 };
 
-/// A hidden folder beside a destination, where its files are written before one rename puts them in place.
-/// It goes when this object does; if the process is killed, with the next Staging in that place.
+/// Where an output's files are written out of sight, and from where renames put them in place. It needs nothing of a
+/// drive but renames, and lies inside a destination folder that exists, which may be a mount point.
 class Staging {
 public:
-    explicit Staging(const fs::path& destination);
-    ~Staging();
-    Staging(const Staging&) = delete;
-    Staging& operator=(const Staging&) = delete;
+    /// `destination` is an absolute path.
+    Staging(const fs::path& destination, bool isFolder);
 
+    /// The folder that the files end up in.
+    [[nodiscard]] const fs::path& home() const { return home_; }
     /// Throws Error unless the disk has this much room.
     void requireSpace(std::uint64_t bytes) const;
     /// Until it is committed, the file has a name that no loader knows.
@@ -39,18 +40,21 @@ public:
     /// Removes the files created so far.
     void clear();
 
-    /// Moves the files beside the destination, in the order of their creation, and then removes the superseded ones.
-    void commitFiles(std::span<const fs::path> superseded);
-    /// Makes the files the destination folder, along with all that it holds now but the superseded ones.
-    void commitFolder(std::span<const fs::path> superseded);
+    /// Makes the files the destination folder, with one rename. Returns false if there is such a folder.
+    [[nodiscard]] bool commitAsNewFolder();
+    /// Moves the files into home(), in the order of `arriving`, whose last is one without which nothing loads.
+    /// Before that, those of `leaving` go, in their order, so that old and new files never meet.
+    /// If a move fails, all are undone. With `replacesLast`, the last takes its namesake's place in one step.
+    void commitIntoHome(std::span<const fs::path> leaving, std::span<const fs::path> arriving, bool replacesLast);
 
 private:
-    [[nodiscard]] fs::path pathOf(std::size_t file) const { return folder_ / (std::to_string(file) + ".partial"); }
-
     fs::path destination_;
-    fs::path folder_;
-    Descriptor lock_;
-    std::vector<fs::path> names_;
+    fs::path home_;
+    HeldFolder folder_;
+    std::map<fs::path, fs::path> pathsByName_;
 };
+
+/// Whether a kill or a power cut came while files were being moved into this folder.
+bool isHalfCommitted(const fs::path& folder);
 
 } // namespace ingot

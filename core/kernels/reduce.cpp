@@ -88,6 +88,7 @@ HWY_FLATTEN Errors sumErrors(const LoadBefore before, const LoadAfter after, std
     const Doubles d;
     auto signal = hn::Zero(d);
     auto noise = hn::Zero(d);
+    auto drift = hn::Zero(d);
     auto largestSquare = hn::Zero(d);
     std::uint64_t flushed = 0;
     const auto take = [&](auto was, auto is) HWY_ATTR {
@@ -99,6 +100,7 @@ HWY_FLATTEN Errors sumErrors(const LoadBefore before, const LoadAfter after, std
         const auto squareB = hn::Mul(errorB, errorB);
         signal = hn::Add(signal, hn::MulAdd(a, a, hn::Mul(b, b)));
         noise = hn::Add(noise, hn::Add(squareA, squareB));
+        drift = hn::Add(drift, hn::MulAdd(a, errorA, hn::Mul(b, errorB)));
         largestSquare = hn::Max(largestSquare, hn::Max(squareA, squareB));
         flushed += hn::CountTrue(df, hn::AndNot(hn::Eq(was, hn::Zero(df)), hn::Eq(is, hn::Zero(df))));
     };
@@ -108,7 +110,7 @@ HWY_FLATTEN Errors sumErrors(const LoadBefore before, const LoadAfter after, std
     take(loadLast(before, count, 0), loadLast(after, count, 0));
     // In binary floating point, the root of a square is exactly the magnitude.
     return {hn::GetLane(hn::SumOfLanes(d, signal)), hn::GetLane(hn::SumOfLanes(d, noise)),
-            std::sqrt(hn::GetLane(hn::MaxOfLanes(d, largestSquare))), flushed};
+            std::sqrt(hn::GetLane(hn::MaxOfLanes(d, largestSquare))), flushed, hn::GetLane(hn::SumOfLanes(d, drift))};
 }
 
 Moments momentsOf(const FloatSpan values) {

@@ -23,6 +23,7 @@ struct Errors {
     double noise = 0;
     double largest = 0;
     std::uint64_t flushed = 0;
+    double drift = 0; ///< The sum of each value times its error.
 };
 
 /// Of `after` against `before`. If any value is not finite, neither is the noise.

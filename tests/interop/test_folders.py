@@ -1,14 +1,18 @@
 """Shards, caches and pipelines: what opens, and what an export of a folder holds."""
 
+import hashlib
 import json
 import os
 import resource
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from built import CLI
 from handmade import config_of, files_of, normal, read, write, write_folder
+from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
+from onnx_support import build
 
 INDEX = "model.safetensors.index.json"
 
@@ -55,7 +59,8 @@ def test_a_folder_in_gives_a_folder_out(ingot, sharded, tmp_path):
     assert config_of(out) == {"model_type": "x", "torch_dtype": "bfloat16", "limit": [0, float("inf")]}
     assert json.loads((out / INDEX).read_text())["metadata"]["total_size"] == 104 * 2
     planned = ingot.json("convert", sharded, "--cast", "bf16", "--dry-run")
-    assert planned["output_bytes"] == sum((out / name).stat().st_size for name in weights)
+    assert planned["output_bytes"] == sum(map(len, files_of(out).values()))
+    assert planned["output_bytes"] - planned["companion_bytes"] == sum((out / name).stat().st_size for name in weights)
 
 
 def test_force_leaves_nothing_stale_and_deletes_nothing_else(ingot, sharded, tmp_path):
@@ -143,13 +148,22 @@ def test_an_index_cannot_reach_outside(ingot, sharded, tmp_path, name):
     assert "outside" in ingot.refusal("convert", sharded, "-o", tmp_path / "out")
 
 
-def test_a_cache_exports_real_files(ingot, sharded, tmp_path):
+@pytest.mark.parametrize("shares_blobs", [False, True])
+def test_a_cache_exports_real_files(ingot, sharded, tmp_path, shares_blobs):
     cache = tmp_path / "models--owner--name"
     for folder in ("blobs", "refs", "snapshots/abc"):
         (cache / folder).mkdir(parents=True)
     (cache / "refs/main").write_text("abc")
     for number, path in enumerate(sharded.iterdir()):
-        (cache / f"blobs/{number:040x}").write_bytes(path.read_bytes())
+        blob, content = cache / f"blobs/{number:040x}", path.read_bytes()
+        blob.write_bytes(content)
+        if shares_blobs:
+            # What a download does with a file that came by Xet.
+            digest = hashlib.sha256(content).hexdigest()
+            assert publish_blob_to_shared_store(
+                blob_path=str(blob), xet_hash=digest, cache_dir=tmp_path, expected_size=len(content)
+            )
+            assert blob.resolve().parent.parent == tmp_path / "blobs"
         (cache / "snapshots/abc" / path.name).symlink_to(f"../../blobs/{number:040x}")
     for source in (cache, cache / "snapshots/abc", cache / "snapshots/abc" / INDEX):
         ingot.run("convert", source, "-o", tmp_path / "out", "--force")
@@ -210,3 +224,86 @@ def test_a_model_over_an_earlier_pipeline_is_the_one_that_opens(ingot, sharded, 
     (tmp_path / "out/model_index.json").write_text("{}")
     ingot.run("convert", sharded, "-o", tmp_path / "out", "--force")
     ingot.run("diff", sharded, tmp_path / "out")
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("x")
+
+
+def test_a_blob_of_another_cache_is_outside(ingot, sharded, tmp_path):
+    snapshot, blob = tmp_path / "hub/models--a--b/snapshots/abc", tmp_path / f"blobs/ab/{'ab' * 32}"
+    for folder in (snapshot.parent, blob.parent):
+        folder.mkdir(parents=True)
+    sharded.rename(snapshot)
+    (snapshot / shard_name(2)).rename(blob)
+    (snapshot / shard_name(2)).symlink_to(blob)
+    assert "outside" in ingot.refusal("convert", snapshot, "-o", tmp_path / "out")
+
+
+def test_training_state_and_earlier_exports_are_left_out_and_named(ingot, sharded, tmp_path):
+    own = files_of(sharded).keys()
+    for out in ("half", "exports/copy", "one-file.safetensors", "packed.safetensors.ingot"):
+        ingot.run("convert", sharded, "--cast", "f16", "-o", sharded / out)
+    training = ["optimizer.pt", "scheduler.pt", "rng_state_0.pth", "trainer_state.json", "training_args.bin"]
+    touch(sharded, *training, "checkpoint-500/optimizer.pt", "checkpoint-500/tokenizer.json", "runs/a/events.out.1")
+    write_folder(sharded / "speech_tokenizer", {"codes": normal(4)}, model_type="codec")
+    write(sharded / "head.safetensors", {"head": normal(4)})
+    parts = {"speech_tokenizer/model.safetensors", "speech_tokenizer/config.json", "head.safetensors"}
+
+    notices = " ".join(ingot.json("convert", sharded, "-o", tmp_path / "out")["notices"])
+    assert files_of(tmp_path / "out").keys() == own | parts
+    for name in (*training, "checkpoint-500/", "runs/", "half/", "exports/copy/", "one-file", "packed.safetensors"):
+        assert name in notices
+
+
+def test_the_size_given_is_the_size_written(ingot, tmp_path):
+    weights = {f"model.layers.{i}.mlp.down_proj.weight": normal(256, 256, seed=i) for i in range(8)}
+    source = write_folder(tmp_path / "m", weights, model_type="llama")
+    (source / "tokenizer.json").write_bytes(bytes(400_000))
+    (source / "optimizer.pt").write_bytes(bytes(2_000_000))
+    planned = ingot.json("convert", source, "--budget", "1MB", "--dry-run")
+    written = ingot.json("convert", source, "--budget", "1MB", "-o", tmp_path / "out")
+    size = sum(map(len, files_of(tmp_path / "out").values()))
+    assert 900_000 < planned["output_bytes"] == written["output_bytes"] == size <= 1_000_000
+
+
+def test_mistrals_own_file_does_not_stay_to_be_preferred(ingot, sharded, tmp_path):
+    own, out = files_of(sharded).keys(), tmp_path / "out"
+    for folder in (sharded, out):
+        write(folder / "consolidated.safetensors", {"layers.0.attention.wq.weight": normal(8, 8)})
+        touch(folder, "params.json", "tekken.json")
+    (notice,) = ingot.json("convert", sharded, "--cast", "f16", "-o", out, "--force")["notices"]
+    assert "consolidated.safetensors" in notice
+    assert "params.json" in notice
+    assert files_of(out).keys() == own | {"tekken.json"}
+
+
+def test_a_model_in_mistrals_own_form_keeps_its_parameters(ingot, tmp_path):
+    write(tmp_path / "m/consolidated.safetensors", {"w": normal(8, 8)})
+    touch(tmp_path / "m", "params.json")
+    ingot.run("convert", tmp_path / "m", "--cast", "f16", "-o", tmp_path / "out")
+    assert files_of(tmp_path / "out").keys() == {"consolidated.safetensors", "params.json"}
+
+
+def test_a_tokenizer_that_was_added_to_an_export_stays(ingot, sharded, tmp_path):
+    (sharded / "tokenizer.json").unlink()
+    touch(tmp_path / "out", "tokenizer.json")
+    ingot.run("convert", sharded, "-o", tmp_path / "out", "--force")
+    assert (tmp_path / "out/tokenizer.json").exists()
+
+
+@pytest.mark.parametrize("name", ["net.onnx", "onnx/model.onnx"])
+def test_a_folder_of_one_onnx_model_opens_and_packs_whole(ingot, tmp_path, name):
+    folder = tmp_path / "m"
+    touch(folder, "tokenizer.json", name)
+    model = build("(float[1, 64] x) => (float[1, 64] y) { y = MatMul(x, w) }", w=normal(64, 64))
+    onnx.save(model, folder / name, save_as_external_data=True, location="w.data")
+    assert ingot.tensors("info", folder).keys() == {"w"}
+    ingot.run("pack", folder, "-o", tmp_path / "packed")
+    ingot.run("diff", folder, tmp_path / "packed")
+    ingot.run("unpack", tmp_path / "packed", "-o", tmp_path / "back")
+    assert files_of(tmp_path / "back") == files_of(folder)
+    ingot.run("convert", folder, "--cast", "f16", "-o", (folder / name).with_name("half.onnx"))
+    assert "several models" in ingot.refusal("info", folder)

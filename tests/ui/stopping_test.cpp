@@ -44,9 +44,9 @@ protected:
     }
 
     [[nodiscard]] bool isStaging() const {
-        return std::ranges::any_of(
-            fs::directory_iterator(destination.parent_path()),
-            [](const fs::directory_entry& entry) { return entry.path().filename().string().starts_with('.'); });
+        return std::ranges::any_of(fs::directory_iterator(earlier.parent_path()), [](const fs::directory_entry& entry) {
+            return entry.path().filename().string().starts_with('.');
+        });
     }
 
     /// On a busy machine the export may win the race, and must then be complete.

@@ -1,10 +1,12 @@
 #include "ui/charts/picture.h"
 
+#include "core/convert/publication.h"
 #include "ui/dialogs/files.h"
+#include "ui/document/task.h"
 #include "ui/widgets/form_dialog.h"
 #include "ui/widgets/theme.h"
 
-#include <QImageWriter>
+#include <QBuffer>
 #include <QWidget>
 
 namespace ingot::ui {
@@ -21,11 +23,23 @@ QImage pictureOf(QWidget& widget) {
 
 void savePicture(QWidget& widget) {
     const QImage picture = pictureOf(widget);
-    const QString path =
+    std::optional<Destination> place =
         askWhereToSave(&widget, "Save as Picture", widget.accessibleName() + ".png", "Pictures (*.png)");
-    if (QImageWriter writer(path, "png"); !path.isEmpty() && !writer.write(picture)) {
-        warn(&widget, "Not Saved", path + ": " + writer.errorString());
+    if (!place) {
+        return;
     }
+    place->content = Content::Picture;
+    QWidget* window = widget.window();
+    auto* task = new Task(window);
+    task->stream({}, [picture, place](const Task::Post& /*post*/) {
+        QBuffer png;
+        if (!picture.save(&png, "png")) {
+            fail("{}: the picture is too large to save", place->path.string());
+        }
+        publish({Bytes::fromString(png.data().toStdString())}, *place);
+    });
+    QObject::connect(task, &Task::failed, window, [window](const QString& cause) { warn(window, "Not Saved", cause); });
+    QObject::connect(task, &Task::runningChanged, task, &QObject::deleteLater);
 }
 
 } // namespace ingot::ui

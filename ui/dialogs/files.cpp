@@ -49,9 +49,12 @@ void askToCompare(QWidget* parent, Document& document, PathKind kind) {
     }
 }
 
-QString askWhereToSave(QWidget* parent, const QString& title, const QString& name, const QString& filter) {
+std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title, const QString& name,
+                                          const QString& filter) {
     const QString safeName = QString(name).replace('/', '_');
-    return noteFolder(QFileDialog::getSaveFileName(parent, title, QDir(lastFolder()).filePath(safeName), filter));
+    const QString path =
+        noteFolder(QFileDialog::getSaveFileName(parent, title, QDir(lastFolder()).filePath(safeName), filter));
+    return path.isEmpty() ? std::nullopt : std::optional(Destination{toPath(path), QFileInfo::exists(path)});
 }
 
 QString askForFile(QWidget* parent, const QString& title, const QString& filter) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/convert/destination.h"
+
 #include <QStringList>
 
 class QWidget;
@@ -13,8 +15,9 @@ enum class PathKind : std::uint8_t { File, Folder };
 
 QString askForModel(QWidget* parent, PathKind kind, const QString& title = "Open");
 void askToCompare(QWidget* parent, Document& document, PathKind kind);
-/// Starts in the folder last used, and confirms before replacing a file.
-QString askWhereToSave(QWidget* parent, const QString& title, const QString& name, const QString& filter);
+/// Starts in the folder last used, and confirms before replacing a file. One that appears later is not replaced.
+std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title, const QString& name,
+                                          const QString& filter);
 QString askForFile(QWidget* parent, const QString& title, const QString& filter);
 
 /// Newest first.

@@ -1,9 +1,13 @@
 #include "core/formats/folder/companions.h"
 
 #include "core/formats/folder/file_names.h"
+#include "core/formats/folder/loader_files.h"
 #include "core/formats/model_file.h"
+#include "core/formats/registry.h"
 #include "core/io/disk.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
+#include "core/model/name_index.h"
 
 #include <algorithm>
 
@@ -16,110 +20,210 @@ bool isOneOf(std::string_view name, Names names) {
     return std::ranges::count(names, name) != 0;
 }
 
-const Names quantizationConfigs{"quantize_config.json", "quant_config.json", "hf_quant_config.json",
-                                "quantization_config.json"};
+bool startsWithAny(std::string_view name, Names starts) {
+    return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+}
 
 /// Whether a file, by its path within a component, holds the same weights in another format.
 bool isOtherFormat(const fs::path& path) {
     const std::string name = path.filename().string();
     const std::string_view stem = split(name, ".-").front();
     const std::string extension = path.extension().string();
+    const bool isWeights =
+        isNamedLikeWeights(path) || isOneOf(extension, {".pb", ".xml"}) || name.find(".index.") != std::string::npos;
+    if (isOneOf(extension, {".gguf", ".tflite"})) {
+        return true;
+    }
     if (path.has_parent_path()) {
         const std::string folder = path.begin()->string();
-        return isOneOf(folder, {"onnx", "openvino", "coreml"}) || (folder == "original" && extension == ".pth");
+        return isOneOf(folder, {"onnx", "openvino", "coreml"}) || (isOneOf(folder, {"original", "metal"}) && isWeights);
     }
-    const bool isWeights =
-        isOneOf(extension,
-                {".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".onnx", ".onnx_data", ".pb", ".xml"}) ||
-        (name.find(".index.") != std::string::npos && name.find(".safetensors") == std::string::npos);
-    return isOneOf(extension, {".gguf", ".tflite"}) ||
-           (isWeights && (WeightsName{std::string(stem)}.isStandard() ||
-                          isOneOf(stem, {"tf_model", "flax_model", "rust_model", "openvino_model",
-                                         "diffusion_flax_model", "consolidated"})));
+    // vLLM would take Mistral's own file in place of the export's.
+    if (stem == "consolidated") {
+        return isWeights;
+    }
+    return isWeights && name.find(".safetensors") == std::string::npos &&
+           (WeightsName{std::string(stem)}.isStandard() ||
+            isOneOf(stem, {"tf_model", "flax_model", "rust_model", "openvino_model", "diffusion_flax_model"}));
 }
 
-enum class Role : std::uint8_t { Companion, Rewritten, OtherCopy };
-
-Role roleOf(const std::string& relative, const ModelFolder& model, const std::set<std::string>& requantized) {
-    const auto component =
-        std::ranges::find_if(model.components, [&](const Component& c) { return relative.starts_with(c.prefix); });
-    if (component == model.components.end()) {
-        return Role::Companion;
+/// By the name of a file or a folder that transformers' Trainer, accelerate or DeepSpeed write beside the weights.
+bool isTrainingState(const fs::path& path, bool isFolder) {
+    const std::string name = path.filename().string();
+    if (isFolder) {
+        return startsWithAny(name, {"checkpoint-", "checkpoint_", "tmp-checkpoint-", "global_step", "optimizer_",
+                                    "pytorch_model_fsdp"}) ||
+               isOneOf(name, {"checkpoints", "runs", "wandb", "lightning_logs"});
     }
-    const fs::path within = relative.substr(component->prefix.size());
-    const auto weights = within.has_parent_path() ? std::nullopt : WeightsName::parse(within.string());
-    if (weights && weights->sameWeights(WeightsName::of(*component))) {
-        return Role::Rewritten;
-    }
-    // The new config would have a loader take a variant for quantized too.
-    const bool isOutdated = requantized.contains(component->prefix) && ((weights && weights->stem == component->stem) ||
-                                                                        isOneOf(within.string(), quantizationConfigs));
-    return isOutdated || isOtherFormat(within) ? Role::OtherCopy : Role::Companion;
+    return isOneOf(name, {"trainer_state.json", "latest", "zero_to_fp32.py"}) || name.starts_with("events.out.") ||
+           (isOneOf(path.extension().string(), {".pt", ".pth", ".bin", ".pkl", ".safetensors"}) &&
+            startsWithAny(name, {"optimizer", "scheduler", "scaler", "sampler", "rng_state", "random_states",
+                                 "custom_checkpoint", "pytorch_model_fsdp"}));
 }
+
+std::string kindOf(const Json& config) {
+    return textOf(config, "model_type") + textOf(config, "_class_name");
+}
+
+enum class Fate : std::uint8_t { OtherCopy, TrainingState, OtherModel, Unreadable, Copied, Rewritten };
+
+constexpr auto causes = std::to_array<std::string_view>({
+    "other copies of the weights or notes on them",
+    "they serve only training",
+    "models of their own",
+    "they are not files that can be read",
+});
+
+/// Says what becomes of each file in a model's folder.
+class Sorter {
+public:
+    Sorter(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const Listing& listing)
+        : checkpoint_(checkpoint), outdated_(requantized), parts_(declaredParts(checkpoint.path)),
+          isPipeline_(listing.files.contains("model_index.json")) {
+        for (const Tensor& tensor : checkpoint.tensors) {
+            if (!tensor.notes().adjustment.empty()) {
+                adjusted_.insert(checkpoint.componentOf(tensor).prefix);
+            }
+        }
+        for (const std::string& name : listing.files) {
+            hasConsolidated_ |= name.starts_with("consolidated");
+            isCheckpoint_ |= !fs::path(name).has_parent_path() && isTrainingState(name, false);
+        }
+    }
+
+    /// Also gives what to call it if it is left out: its own name, or that of the folder that goes with it.
+    std::pair<Fate, std::string> fateOf(const std::string& name) {
+        for (std::size_t end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
+            const auto [known, isNew] = folders_.try_emplace(name.substr(0, end + 1));
+            known->second = isNew ? fateOfFolder(name.substr(0, end)) : known->second;
+            if (known->second != Fate::Copied) {
+                return {known->second, known->first};
+            }
+        }
+        return {fateOfFile(name), name};
+    }
+
+private:
+    [[nodiscard]] const Component* componentHolding(const std::string& name) const {
+        const std::vector<Component>& all = checkpoint_.folder->components;
+        const auto found = std::ranges::find_if(all, [&](const Component& c) { return name.starts_with(c.prefix); });
+        return found == all.end() ? nullptr : &*found;
+    }
+
+    [[nodiscard]] Fate fateOfFolder(const std::string& name) const {
+        const Component* component = componentHolding(name + "/");
+        if (parts_.contains(name) || (component && component->prefix == name + "/")) {
+            return Fate::Copied;
+        }
+        if (isTrainingState(name, true)) {
+            return Fate::TrainingState;
+        }
+        const fs::path folder = checkpoint_.path / name;
+        if (isTaken(folder / "model_index.json")) {
+            return Fate::OtherModel;
+        }
+        // A model may keep a part of another kind in a folder, as speech models do their codecs.
+        const std::vector<WeightsFile> weights = listWeights(folder);
+        const bool isSameKind = component != nullptr && !weights.empty() && weights.front().name.isStandard() &&
+                                kindOf(readSmallJson(folder / "config.json")) == kindOf(*component->config);
+        return isSameKind || (isPipeline_ && !component && holdsWeights(folder) && !parts_.empty()) ? Fate::OtherModel
+                                                                                                    : Fate::Copied;
+    }
+
+    Fate fateOfFile(const std::string& name) {
+        if (isTrainingState(name, false) || (isCheckpoint_ && name == "training_args.bin")) {
+            return Fate::TrainingState;
+        }
+        const Component* component = componentHolding(name);
+        if (!component) {
+            // diffusers reads no weights beside its components.
+            return !fs::path(name).has_parent_path() && isNamedLikeWeights(name) ? Fate::OtherCopy : Fate::Copied;
+        }
+        const fs::path within = name.substr(component->prefix.size());
+        const auto weights = within.has_parent_path() ? std::nullopt : WeightsName::parse(within.string());
+        if (weights && weights->sameWeights(WeightsName::of(*component))) {
+            return Fate::Rewritten;
+        }
+        const bool isRequantized = outdated_.contains(component->prefix);
+        if (weights && weights->stem == component->stem && weights->isStandard()) {
+            // The new config would have a loader take a variant for quantized too.
+            return isRequantized || adjusted_.contains(component->prefix) ? Fate::OtherCopy : Fate::Copied;
+        }
+        const bool isOutdated =
+            (isRequantized && isQuantizationConfig(within)) ||
+            (within == "params.json" && component->stem != "consolidated" && (hasConsolidated_ || isRequantized));
+        return isOutdated || isOtherFormat(within) || isEarlierExport(name) ? Fate::OtherCopy : Fate::Copied;
+    }
+
+    /// Whether a file outside the model's parts has mostly the model's own tensors.
+    bool isEarlierExport(const std::string& name) {
+        if (fs::path(name).extension() != ".safetensors" || parts_.contains(fs::path(name).begin()->string())) {
+            return false;
+        }
+        if (!names_) {
+            names_.emplace(checkpoint_.tensors);
+        }
+        for (const fs::path& path : storedForms(checkpoint_.path / name)) {
+            try {
+                const CheckpointPtr other = openCheckpoint(path);
+                const auto isOurs = [&](const Tensor& tensor) { return names_->find(tensor.name).has_value(); };
+                return 2 * std::ranges::count_if(other->tensors, isOurs) > std::ssize(other->tensors);
+            } catch (const Error&) {
+                continue;
+            }
+        }
+        return false;
+    }
+
+    const Checkpoint& checkpoint_;
+    const std::set<std::string>& outdated_;
+    std::set<std::string> adjusted_;
+    std::set<std::string> parts_;
+    bool isPipeline_;
+    bool hasConsolidated_ = false;
+    bool isCheckpoint_ = false; ///< Of a training run, and not its finished model.
+    std::map<std::string, Fate> folders_;
+    std::optional<NameIndex> names_;
+};
 
 } // namespace
 
 void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
                    Output& output) {
-    const ModelFolder& model = *checkpoint.folder;
     std::set<std::string> accountedFor;
     for (const OutputFile& file : output.files) {
         accountedFor.insert(file.name.string());
     }
-    for (const Component& component : model.components) {
+    for (const Component& component : checkpoint.folder->components) {
         for (const auto& [number, shard] : component.shards) {
             accountedFor.insert(component.prefix + shard.first);
         }
     }
-    // An earlier export inside the source may be replaced, but not a folder that is part of the model.
-    std::error_code ignored;
-    if (!destination.empty() && fs::is_directory(destination, ignored) && !fs::is_empty(destination, ignored) &&
-        isWithin(fs::canonical(destination), fs::canonical(checkpoint.path)) &&
-        listWeights(destination / model.components.front().prefix).empty()) {
-        fail("{}: is part of the source, and is never replaced; choose another name", destination.string());
-    }
     const Listing listing = listFolder(checkpoint.path, destination);
-    std::vector<std::string_view> copies;
-    std::vector<std::string_view> unreadable;
+    Sorter sorter(checkpoint, requantized, listing);
+    std::map<Fate, std::set<std::string>> leftOut;
     for (const std::string& relative : listing.files) {
         // A packed folder's other weights come out unpacked, like the model's own.
         const bool isWeights = isWeightsFile(relative);
         const std::string name = isWeights ? withoutCompression(relative).string() : relative;
-        const Role role = accountedFor.insert(name).second ? roleOf(name, model, requantized) : Role::Rewritten;
-        if (role == Role::OtherCopy) {
-            copies.push_back(relative);
-        } else if (role == Role::Companion) {
+        if (!accountedFor.insert(name).second) {
+            continue;
+        }
+        if (const auto [fate, shown] = sorter.fateOf(name); fate < Fate::Copied) {
+            leftOut[fate].insert(shown == name ? relative : shown);
+        } else if (fate == Fate::Copied) {
             try {
                 const fs::path path = checkpoint.path / relative;
                 output.files.push_back(
                     {name, {(isWeights ? openWeightsFile(path) : InputFile::open(path)).bytes}, true});
             } catch (const Error&) {
-                unreadable.push_back(relative);
+                leftOut[Fate::Unreadable].insert(relative);
             }
         }
     }
-    if (!copies.empty()) {
-        output.notices.push_back(
-            fmt::format("Left out, as other copies of the weights or notes on them: {}.", listOf(copies)));
-    }
-    if (!unreadable.empty()) {
-        output.notices.push_back(
-            fmt::format("Left out, as they are not files that can be read: {}.", listOf(unreadable)));
-    }
-}
-
-void supersedeStale(const Component& component, const fs::path& destination, Output& output) {
-    for (const WeightsFile& file : listWeights(destination / component.prefix)) {
-        if (file.name.sameWeights(WeightsName::of(component))) {
-            output.superseded.push_back(component.prefix / file.path.filename());
-        }
-    }
-    if (component.prefix.empty()) {
-        // It would make loaders take the folder for an earlier pipeline.
-        output.superseded.emplace_back("model_index.json");
-    }
-    for (const std::string_view name : quantizationConfigs) {
-        output.superseded.push_back(fs::path(component.prefix) / name);
+    for (const auto& [fate, names] : leftOut) {
+        output.notices.push_back(fmt::format("Left out, as {}: {}.", causes[static_cast<std::size_t>(fate)],
+                                             listOf(std::vector<std::string_view>(names.begin(), names.end()), 12)));
     }
 }
 

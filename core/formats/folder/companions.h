@@ -8,11 +8,9 @@
 namespace ingot {
 
 /// Adds to a folder's export the source's other files: its tokenizer, its configs, components that we do not read.
+/// What is no part of the model is left out, and named in the output's notices.
 /// `requantized` has the prefixes of the components whose quantization changed, which outdates more of their files.
 void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
                    Output& output);
-
-/// Marks the files at the destination that a loader would take in place of a component's new ones.
-void supersedeStale(const Component& component, const fs::path& destination, Output& output);
 
 } // namespace ingot

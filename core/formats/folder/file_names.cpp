@@ -82,6 +82,16 @@ bool WeightsName::isStandard() const {
     return rankOf(stem) < std::ssize(standardStems);
 }
 
+bool loadsBefore(const WeightsFile& a, const WeightsFile& b) {
+    // Of the same weights: a whole file, which overrides an index; then the index; then the shards.
+    const auto keyOf = [](const WeightsFile& file) {
+        const WeightsName& name = file.name;
+        return std::tuple(rankOf(name.stem), name.stem, !name.variant.empty(), name.variant != "fp16", name.variant,
+                          name.shards, name.isIndex, name.shard, file.path.native());
+    };
+    return keyOf(a) < keyOf(b);
+}
+
 std::vector<WeightsFile> listWeights(const fs::path& folder) {
     std::vector<WeightsFile> files;
     std::error_code ignored;
@@ -90,12 +100,7 @@ std::vector<WeightsFile> listWeights(const fs::path& folder) {
             files.push_back({entry.path(), std::move(*name)});
         }
     }
-    // Of the same weights: a whole file, which overrides an index; then the index; then the shards.
-    std::ranges::sort(files, {}, [](const WeightsFile& file) {
-        const WeightsName& name = file.name;
-        return std::tuple(rankOf(name.stem), name.stem, !name.variant.empty(), name.variant != "fp16", name.variant,
-                          name.shards, name.isIndex, name.shard, file.path.native());
-    });
+    std::ranges::sort(files, loadsBefore);
     return files;
 }
 

@@ -29,6 +29,8 @@ struct WeightsFile {
     WeightsName name;
 };
 
+/// Whether loaders take one file of a folder in preference to another.
+bool loadsBefore(const WeightsFile& a, const WeightsFile& b);
 /// The weights files and indexes right in a folder, those that a loader would take first.
 std::vector<WeightsFile> listWeights(const fs::path& folder);
 

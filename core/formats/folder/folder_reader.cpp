@@ -344,7 +344,7 @@ Checkpoint readFolder(const fs::path& folder) {
     std::error_code ignored;
     const bool isPipeline = !components.empty() && (files.empty() || fs::exists(root / "model_index.json", ignored));
     if (!isPipeline && files.empty()) {
-        fail("{}: holds no safetensors weights; for an ONNX model, open the .onnx file itself", folder.string());
+        fail("{}: holds no model that Ingot reads", folder.string());
     }
     if (!isPipeline && !files.front().name.isStandard() && !files.front().name.sameWeights(files.back().name)) {
         fail("{}: holds several models, such as {} and {}; open one of them", folder.string(),

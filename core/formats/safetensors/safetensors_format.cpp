@@ -228,9 +228,6 @@ private:
             output_.files.push_back({component.prefix + (keepsNames ? component.indexName : name.fileName()),
                                      {Bytes::fromString(index.toJson(total))}});
         }
-        if (output_.isFolder && !options_.destination.empty()) {
-            supersedeStale(component, options_.destination, output_);
-        }
     }
 
     const Checkpoint& checkpoint_;
