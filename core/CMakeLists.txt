@@ -16,7 +16,7 @@ target_link_libraries(ingot-core
   PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb)
 
 # The kernels' plain loops need the vectorizer's full cost model. They need lane counts at compile time, which SVE lacks.
-file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp blocks/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math"
                             COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
