@@ -1,32 +1,14 @@
 #include "ui/models/layer_series.h"
 
 #include "core/convert/selection.h"
+#include "core/family/roles.h"
 #include "core/io/job.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 namespace ingot::ui {
 namespace {
-
-struct Numbered {
-    std::uint32_t layer = 0;
-    std::size_t component = 0; ///< Where in the name the number starts.
-};
-
-std::optional<Numbered> layerOf(std::string_view name) {
-    for (std::size_t start = 0; start < name.size();) {
-        const std::size_t end = std::min(name.find_first_of("./", start), name.size());
-        std::uint32_t layer = 0;
-        const auto [stop, error] = std::from_chars(&name[start], name.data() + end, layer);
-        if (error == std::errc() && stop == name.data() + end) {
-            return Numbered{layer, start};
-        }
-        start = end + 1;
-    }
-    return std::nullopt;
-}
 
 std::string shortName(std::string_view glob, std::size_t numberAt) {
     const std::size_t separator = glob.find_first_of("./", numberAt);
@@ -43,14 +25,14 @@ std::vector<LayerSeries> seriesByLayer(std::span<const Tensor> tensors) {
     std::map<std::string, LayerSeries> byGlob;
     for (std::size_t i = 0; i < tensors.size(); ++i) {
         Job::current().throwIfCancelled();
-        if (const auto numbered = layerOf(tensors[i].name)) {
+        if (const auto numbered = family::layerOf(tensors[i].name)) {
             const std::string glob = globAcrossLayers(tensors[i].name);
             LayerSeries& series = byGlob[glob];
             if (series.members.empty()) {
-                series = {glob, shortName(glob, numbered->component)};
+                series = {glob, shortName(glob, numbered->start)};
             }
             series.bytes += tensors[i].storedSize();
-            series.members.push_back({numbered->layer, i});
+            series.members.push_back({numbered->value, i});
         }
     }
     std::vector<LayerSeries> all;
