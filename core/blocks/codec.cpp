@@ -4,15 +4,17 @@
 #include "core/blocks/read_only_layouts.h"
 #include "core/blocks/search.h"
 
+#include <vector>
+
 namespace ingot::blocks {
 namespace {
 
-/// The values that pass through the stack at a time.
-constexpr std::size_t batchSize = 2048;
-
+/// Where the grid has a table, these are its indexes.
 template <typename Block>
 void getLevels(const Block& block, std::int8_t* levels) {
-    if constexpr (requires { block.codes(); }) {
+    if constexpr (Block::grid.hasTable()) {
+        std::ranges::copy(block.codes(), levels);
+    } else if constexpr (requires { block.codes(); }) {
         std::ranges::transform(block.codes(), levels, [](std::uint8_t code) { return Block::grid.level(code); });
     } else {
         block.getLevels(levels);
@@ -55,16 +57,33 @@ void setCodes(std::span<const std::uint8_t> codes, std::byte* blocks) {
     }
 }
 
+/// The row's weights, repeated until a batch may start at any column.
+std::vector<float> repeated(std::span<const float> importance) {
+    std::vector<float> all;
+    all.reserve(2 * importance.size() + batchSize);
+    while (!importance.empty() && all.size() < importance.size() + batchSize) {
+        all.insert(all.end(), importance.begin(), importance.end());
+    }
+    return all;
+}
+
 template <typename Block>
 void encode(std::span<const float> values, std::size_t cols, const float* importance, std::byte* blocks) {
     constexpr const Grid& grid = Block::grid;
     auto* block = reinterpret_cast<Block*>(blocks);
+    const std::vector<float> weights = repeated({importance, importance ? cols : 0});
+    std::array<float, batchSize> padded;
     std::array<BlockScales, batchSize / grid.blockSize> scales;
     std::array<std::uint8_t, batchSize> codes;
     for (std::size_t first = 0; first < values.size(); first += batchSize) {
-        const auto batch = values.subspan(first, std::min(batchSize, values.size() - first));
-        search(grid, {batch, {importance, importance ? cols : 0}, first % cols, scales.data(), codes.data()});
-        for (std::size_t i = 0; i < batch.size() / grid.blockSize; ++i, ++block) {
+        const std::size_t count = std::min(batchSize, values.size() - first);
+        Batch batch{&values[first], importance ? &weights[first % cols] : nullptr, scales.data(), codes.data()};
+        if (count < batchSize) {
+            std::fill(std::copy_n(batch.values, count, padded.begin()), padded.end(), 0.0F);
+            batch.values = padded.data();
+        }
+        search(grid, batch);
+        for (std::size_t i = 0; i < count / grid.blockSize; ++i, ++block) {
             block->setScales(scales[i]);
             block->setCodes(&codes[i * grid.blockSize]);
         }

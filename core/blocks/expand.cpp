@@ -1,21 +1,22 @@
 #include "core/blocks/expand.h"
 
+#include <bit>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/blocks/expand.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "core/blocks/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::blocks::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 /// Adding an offset of zero would lose the sign of -0.
 template <bool HasOffsets>
 void expandGroups(std::size_t groupSize, const std::int8_t* levels, const float* scales, const float* offsets,
                   std::span<float> values) {
-    constexpr std::size_t leastGroup = 16;
+
     const hn::CappedTag<float, leastGroup> d;
     const hn::RebindToSigned<decltype(d)> integers;
     const hn::Rebind<std::int8_t, decltype(d)> bytes;
@@ -29,8 +30,15 @@ void expandGroups(std::size_t groupSize, const std::int8_t* levels, const float*
     }
 }
 
-void expandLevels(const Grid& grid, const std::int8_t* levels, const float* scales, const float* offsets,
+void expandLevels(const Grid& grid, std::int8_t* levels, const float* scales, const float* offsets,
                   std::span<float> values) {
+    if (grid.hasTable()) {
+        alignas(16) const auto table = std::bit_cast<ByteTable>(grid.table());
+        const hn::CappedTag<std::int8_t, leastGroup> bytes;
+        for (std::size_t i = 0; i < values.size(); i += hn::Lanes(bytes)) {
+            hn::StoreU(lookUp(bytes, table, hn::LoadU(bytes, levels + i)), bytes, levels + i);
+        }
+    }
     (grid.hasOffsets() ? expandGroups<true> : expandGroups<false>)(grid.groupSize, levels, scales, offsets, values);
 }
 
@@ -43,8 +51,7 @@ namespace ingot::blocks {
 
 HWY_EXPORT(expandLevels);
 
-void expand(const Grid& grid, const std::int8_t* levels, const float* scales, const float* offsets,
-            std::span<float> values) {
+void expand(const Grid& grid, std::int8_t* levels, const float* scales, const float* offsets, std::span<float> values) {
     HWY_DYNAMIC_DISPATCH(expandLevels)(grid, levels, scales, offsets, values);
 }
 

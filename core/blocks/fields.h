@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 /// What blocks are made of. Every field is bytes, so that a block may lie at any address.
 namespace ingot::blocks {
@@ -32,6 +33,13 @@ inline float halfValue(std::uint32_t bits) {
 struct Half : Word<std::uint16_t> {
     [[nodiscard]] float value() const { return halfValue(get()); }
 };
+
+inline constexpr std::uint64_t oneInEachByte = 0x0101010101010101;
+
+/// Moves each of eight bits to the bottom of a byte of its own.
+inline std::uint64_t spreadBits(std::uint8_t bits) {
+    return ((bits * oneInEachByte & 0x8040201008040201) + 0x7F * oneInEachByte) >> 7U & oneInEachByte;
+}
 
 /// `Bits` bits of each of `Count` numbers, from their bit `Shift` up. They are packed the way vectors unpack them:
 /// `Run` numbers lie in the lowest bits of `Run` bytes, and the next `Run` in the bits above, until those bytes are
@@ -68,6 +76,32 @@ struct BitPlane {
     }
 
     Packed<Count / perByte> bytes;
+};
+
+/// Single bits in their order, which a multiplication moves eight at a time.
+template <std::size_t Count, unsigned Shift>
+struct BitPlane<Count, 1, 1, Shift> {
+    void read(std::uint8_t* numbers) const {
+        for (std::size_t i = 0; i < bytes.size(); ++i) {
+            const std::uint64_t eight = (Shift == 0 ? 0 : loadEight(numbers + 8 * i)) | spreadBits(bytes[i]) << Shift;
+            std::memcpy(numbers + 8 * i, &eight, sizeof eight);
+        }
+    }
+
+    void write(const std::uint8_t* numbers) {
+        for (std::size_t i = 0; i < bytes.size(); ++i) {
+            bytes[i] = static_cast<std::uint8_t>(
+                (loadEight(numbers + 8 * i) >> Shift & oneInEachByte) * 0x0102040810204080 >> 56U);
+        }
+    }
+
+    static std::uint64_t loadEight(const std::uint8_t* numbers) {
+        std::uint64_t eight = 0;
+        std::memcpy(&eight, numbers, sizeof eight);
+        return eight;
+    }
+
+    Packed<Count / 8> bytes;
 };
 
 /// The numbers whose bits lie in these planes, of which the lowest comes first.

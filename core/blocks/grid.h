@@ -7,7 +7,8 @@
 namespace ingot::blocks {
 
 inline constexpr std::size_t largestBlock = 256;
-inline constexpr std::size_t mostGroups = 16;
+inline constexpr std::size_t leastGroup = 16;
+inline constexpr std::size_t mostGroups = largestBlock / leastGroup;
 
 inline constexpr std::array<std::int8_t, 16> iq4Levels{-127, -104, -83, -65, -49, -35, -22, -10,
                                                        1,    13,   25,  38,  53,  69,  89,  113};
@@ -34,9 +35,12 @@ struct Grid {
     [[nodiscard]] constexpr std::size_t groups() const { return blockSize / groupSize; }
     [[nodiscard]] constexpr bool hasOffsets() const { return spacing == Spacing::Offset; }
 
+    [[nodiscard]] constexpr bool hasTable() const { return spacing == Spacing::Iq4 || spacing == Spacing::Fp4; }
+    [[nodiscard]] constexpr const auto& table() const { return spacing == Spacing::Iq4 ? iq4Levels : fp4Levels; }
+
     [[nodiscard]] constexpr std::int8_t level(std::uint8_t code) const {
-        if (spacing == Spacing::Iq4 || spacing == Spacing::Fp4) {
-            return (spacing == Spacing::Iq4 ? iq4Levels : fp4Levels)[code];
+        if (hasTable()) {
+            return table()[code];
         }
         return static_cast<std::int8_t>(hasOffsets() ? code : code - (1 << (bits - 1)));
     }
@@ -44,11 +48,13 @@ struct Grid {
 
 /// The scales of one block, before they are packed.
 struct BlockScales {
+    using Multipliers = std::array<std::uint8_t, mostGroups>;
+
     std::uint16_t scale; ///< The bits of an f16, or for Spacing::Fp4 of an e8m0.
     std::uint16_t offset;
     /// Signed ones count from the lowest. Those of the offsets are subtracted.
-    std::array<std::uint8_t, mostGroups> scaleMultipliers;
-    std::array<std::uint8_t, mostGroups> offsetMultipliers;
+    Multipliers scaleMultipliers;
+    Multipliers offsetMultipliers;
 };
 
 } // namespace ingot::blocks

@@ -6,7 +6,8 @@
 #define INGOT_LANES_INL_H
 #endif
 
-#include <array>
+#include "core/blocks/grid.h"
+
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -40,17 +41,16 @@ HWY_INLINE Floats fromBits(Ints bits) {
     return hn::BitCast(floats, bits);
 }
 
-/// Where each lane's block starts.
-template <typename Element>
-using Starts = std::array<Element*, lanes>;
+/// The values that a lane takes at a time: one large block, or several small ones.
+constexpr std::size_t laneSize = largestBlock;
 
-/// Sets a field of each lane's block.
-template <typename Block, typename Set>
-HWY_INLINE void scatter(Ints values, const Starts<Block>& blocks, const Set& set) {
+/// Calls set(block, value) for each lane, whose blocks are `step` apart.
+template <typename Set>
+HWY_INLINE void scatter(Ints values, BlockScales* blocks, std::size_t step, const Set& set) {
     std::array<std::int32_t, lanes> each;
     hn::StoreU(values, ints, each.data());
     for (std::size_t lane = 0; lane < lanes; ++lane) {
-        set(*blocks[lane], each[lane]);
+        set(blocks[lane * step], each[lane]);
     }
 }
 
@@ -83,14 +83,14 @@ HWY_INLINE hn::Vec<D> lookUp(D d, const ByteTable& table, hn::Vec<D> indexes) {
     return hn::Set(d, table[hn::GetLane(indexes)]);
 }
 
-HWY_INLINE void loadBlocks(const Starts<const float>& starts, std::size_t count, Floats* out) {
-    for (std::size_t i = 0; i < count; ++i) {
-        out[i] = all(starts[0][i]);
+HWY_INLINE void loadLanes(const float* in, Floats* out) {
+    for (std::size_t i = 0; i < laneSize; ++i) {
+        out[i] = all(in[i]);
     }
 }
 
-HWY_INLINE void storeWords(const std::array<Ints, 4>& words, const Starts<std::uint8_t>& starts, std::size_t first) {
-    hwy::CopyBytes<16>(words.data(), starts[0] + first);
+HWY_INLINE void storeWords(const std::array<Ints, 4>& words, std::uint8_t* out) {
+    hwy::CopyBytes<16>(words.data(), out);
 }
 
 #else
@@ -123,45 +123,46 @@ HWY_INLINE std::array<Ints, 4> transposeSquares(const std::array<Ints, 4>& rows)
             hn::InterleaveUpper(ints, c, d)};
 }
 
-/// Four values of one lane's block, and of the block four lanes on if there is one.
+/// Four values of one lane, and of the fourth lane after it if there is one.
 template <typename D>
-HWY_INLINE Ints loadFour(D d, const float* const* start, std::size_t i) {
+HWY_INLINE Ints loadFour(D d, const float* in) {
     if constexpr (lanes == 4) {
-        return bitsOf(hn::LoadU(d, start[0] + i));
+        return bitsOf(hn::LoadU(d, in));
     } else {
         const hn::Half<D> half;
-        return bitsOf(hn::Combine(d, hn::LoadU(half, start[4] + i), hn::LoadU(half, start[0] + i)));
+        return bitsOf(hn::Combine(d, hn::LoadU(half, in + 4 * laneSize), hn::LoadU(half, in)));
     }
 }
 
 template <typename D>
-HWY_INLINE void storeFour(D /*ints*/, Ints words, std::uint8_t* const* start, std::size_t i) {
+HWY_INLINE void storeFour(D /*ints*/, Ints words, std::uint8_t* out) {
     const hn::Repartition<std::uint8_t, D> bytes;
     if constexpr (lanes == 4) {
-        hn::StoreU(hn::BitCast(bytes, words), bytes, start[0] + i);
+        hn::StoreU(hn::BitCast(bytes, words), bytes, out);
     } else {
         const hn::Half<decltype(bytes)> half;
-        hn::StoreU(hn::LowerHalf(half, hn::BitCast(bytes, words)), half, start[0] + i);
-        hn::StoreU(hn::UpperHalf(half, hn::BitCast(bytes, words)), half, start[4] + i);
+        hn::StoreU(hn::LowerHalf(half, hn::BitCast(bytes, words)), half, out);
+        hn::StoreU(hn::UpperHalf(half, hn::BitCast(bytes, words)), half, out + 4 * laneSize);
     }
 }
 
-/// out[i] gets value i of every block.
-HWY_INLINE void loadBlocks(const Starts<const float>& starts, std::size_t count, Floats* out) {
-    for (std::size_t i = 0; i < count; i += 4) {
-        const auto columns = transposeSquares({loadFour(floats, &starts[0], i), loadFour(floats, &starts[1], i),
-                                               loadFour(floats, &starts[2], i), loadFour(floats, &starts[3], i)});
+/// out[i] gets value i of every lane.
+HWY_INLINE void loadLanes(const float* in, Floats* out) {
+    for (std::size_t i = 0; i < laneSize; i += 4, in += 4) {
+        const auto columns =
+            transposeSquares({loadFour(floats, in), loadFour(floats, in + laneSize),
+                              loadFour(floats, in + 2 * laneSize), loadFour(floats, in + 3 * laneSize)});
         for (std::size_t j = 0; j < 4; ++j) {
             out[i + j] = fromBits(columns[j]);
         }
     }
 }
 
-/// Stores four words in each block, from its byte `first` on.
-HWY_INLINE void storeWords(const std::array<Ints, 4>& words, const Starts<std::uint8_t>& starts, std::size_t first) {
+/// Stores four words of every lane.
+HWY_INLINE void storeWords(const std::array<Ints, 4>& words, std::uint8_t* out) {
     const auto rows = transposeSquares(words);
     for (std::size_t lane = 0; lane < 4; ++lane) {
-        storeFour(ints, rows[lane], &starts[lane], first);
+        storeFour(ints, rows[lane], out + lane * laneSize);
     }
 }
 

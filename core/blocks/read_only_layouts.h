@@ -3,8 +3,6 @@
 #include "core/blocks/code_books.h"
 #include "core/blocks/layouts.h"
 
-#include <cstring>
-
 /// The blocks that are only read. Each gives its scales, and either its codes or the integers that the scales multiply.
 namespace ingot::blocks {
 
@@ -99,8 +97,7 @@ struct Nvfp4 {
 
 /// Eight magnitudes, each negated if its bit of `signs` is set. None is zero, so no carry leaves its byte.
 inline void putSigned(std::uint64_t magnitudes, std::uint32_t signs, std::int8_t* out) {
-    constexpr std::uint64_t ones = 0x0101010101010101;
-    const std::uint64_t negated = (((signs & 0xFFU) * ones & 0x8040201008040201) + 0x7F * ones) >> 7U & ones;
+    const std::uint64_t negated = spreadBits(static_cast<std::uint8_t>(signs));
     const std::uint64_t levels = (magnitudes ^ negated * 0xFF) + negated;
     std::memcpy(out, &levels, sizeof levels);
 }

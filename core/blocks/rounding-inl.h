@@ -34,22 +34,24 @@ class IntegerLevels {
 public:
     static constexpr float fineness = 1;
 
-    IntegerLevels(int bits, bool isSigned)
-        : low_(all(std::bit_cast<int>(integerMagic) - (isSigned ? 1 << (bits - 1) : 0))),
-          high_(low_ + all((1 << bits) - 1)), half_(static_cast<std::int16_t>(1 << (bits - 1))) {}
+    IntegerLevels(int bits, bool isSigned, bool spareLowest = false)
+        : first_(all(std::bit_cast<int>(integerMagic) - (isSigned ? 1 << (bits - 1) : 0))),
+          low_(first_ + all(spareLowest ? 1 : 0)), high_(first_ + all((1 << bits) - 1)),
+          half_(static_cast<std::int16_t>(1 << (bits - 1))), heaviest_(0x7FFF >> (bits - 1)) {}
 
     [[nodiscard]] HWY_INLINE Floats nearest(Floats values) const { return fromBits(round(values)) - all(integerMagic); }
-    [[nodiscard]] HWY_INLINE Ints code(Floats values) const { return round(values) - low_; }
+    [[nodiscard]] HWY_INLINE Ints code(Floats values) const { return round(values) - first_; }
 
     /// Shorts count from the middle code, even if the levels are not signed.
     [[nodiscard]] HWY_INLINE Shorts nearest(Shorts values) const {
         return hn::Clamp(values, hn::Set(shorts, static_cast<std::int16_t>(-half_)),
                          hn::Set(shorts, static_cast<std::int16_t>(half_ - 1)));
     }
+    [[nodiscard]] int count() const { return 2 * half_; }
     [[nodiscard]] int greatestMagnitude() const { return half_; }
     /// A weight up to heaviest() times a level, or a fixed share of that, as a short.
     [[nodiscard]] HWY_INLINE Shorts weigh(Shorts weights, Shorts levels) const { return weights * levels; }
-    [[nodiscard]] int heaviest() const { return 0x7FFF / half_; }
+    [[nodiscard]] int heaviest() const { return heaviest_; }
 
 private:
     /// Near the magic number, floats and their bits count alike, and integer instructions have more ports.
@@ -57,9 +59,11 @@ private:
         return hn::Clamp(bitsOf(values + all(integerMagic)), low_, high_);
     }
 
+    Ints first_;
     Ints low_;
     Ints high_;
     std::int16_t half_;
+    int heaviest_;
 };
 
 /// The line is cut into equal cells, so placed that the level nearest to a value in cell c is level c or c + 1. One
@@ -83,12 +87,13 @@ public:
     [[nodiscard]] HWY_INLINE Shorts nearest(Shorts values) const {
         return lookUp(shorts, raisedLevels, codeOfSteps(shorts, values)) - hn::Set(shorts, 128);
     }
-    [[nodiscard]] int greatestMagnitude() const { return -iq4Levels[0]; }
+    [[nodiscard]] static int count() { return iq4Levels.size(); }
+    [[nodiscard]] static int greatestMagnitude() { return -iq4Levels[0]; }
     /// Exact products would leave the weights eight bits, and importance varies more than that.
     [[nodiscard]] HWY_INLINE Shorts weigh(Shorts weights, Shorts levels) const {
         return hn::MulFixedPoint15(weights, hn::ShiftLeft<8>(levels));
     }
-    [[nodiscard]] int heaviest() const { return 0x7FF0; }
+    [[nodiscard]] static int heaviest() { return 0x7FF0; }
 
 private:
     template <typename D>

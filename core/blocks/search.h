@@ -2,17 +2,16 @@
 
 #include "core/blocks/grid.h"
 
-#include <span>
-
 namespace ingot::blocks {
 
-/// Some whole blocks, which may start anywhere in a row and run on into the next rows.
+/// The values that are searched at a time.
+inline constexpr std::size_t batchSize = 8 * largestBlock;
+
 struct Batch {
-    std::span<const float> values;
-    std::span<const float> importance; ///< For each column of a row, or empty.
-    std::size_t firstColumn;
-    BlockScales* scales; ///< Gets one for each block.
-    std::uint8_t* codes; ///< Gets one for each value.
+    const float* values;
+    const float* importance; ///< One for each value, or null.
+    BlockScales* scales;     ///< Gets one for each block.
+    std::uint8_t* codes;     ///< Gets one for each value.
 };
 
 /// Chooses the scales of each block, and then the nearest level for each value.

@@ -7,13 +7,13 @@
 namespace ingot::blocks {
 
 /// Where a trial puts the ends of a range, in levels. With offsets these are the least and the greatest value. Without,
-/// they are the value of the greatest magnitude, and a bound for those of the other sign.
+/// `first` is for the peak, and `second` bounds the magnitude of the other end.
 struct Reach {
     float first;
-    float second;
+    float second = 256;
 };
 
-inline constexpr std::size_t mostTrials = 40;
+inline constexpr std::size_t mostTrials = 33;
 
 /// What the search tries for a grid.
 struct Strategy {

@@ -36,37 +36,67 @@ struct Fit {
 ///
 /// The trials run on shorts, where the sums are exact and three times as fast. The group is first stretched so that its
 /// ends lie at `amplitude` from zero, and the trials' scales and offsets are in those terms.
-template <typename Levels, std::size_t Size, bool HasOffsets>
+///
+/// With `IsShared`, the scale and the offset are to be multiples of a block's, and the offset cannot be positive.
+template <typename Levels, std::size_t Size, bool HasOffsets, bool IsShared>
 class Trials {
 public:
-    /// `importance` may be null. With `subtractsOffset`, the offset cannot be positive.
-    HWY_INLINE void start(const Levels& levels, const Floats* values, const Floats* importance, bool subtractsOffset,
-                          float emphasis) {
+    /// The first step.
+    HWY_INLINE void measure(const Floats* values) {
+        const auto [low, high] = rangeOf(values);
+        if constexpr (HasOffsets) {
+            low_ = IsShared ? hn::Min(low, all(0.0F)) : low;
+            high_ = high;
+            center_ = high_ * all(0.5F) + low_ * all(0.5F);
+            const Floats radius = hn::Max(high_ - center_, hn::Abs(center_) * all(0x1p-10F));
+            unit_ = hn::Max(radius * all(1 / amplitude), all(tiny));
+        } else {
+            // The unit takes the sign of the peak, which so becomes the high end.
+            const auto isUpright = high > hn::Neg(low);
+            high_ = hn::IfThenElse(isUpright, high, low);
+            low_ = hn::IfThenElse(isUpright, low, high);
+            center_ = all(0.0F);
+            unit_ = hn::CopySignToAbs(hn::Max(hn::Abs(high_) * all(1 / amplitude), all(tiny)), high_);
+            inverseOther_ = hn::Min(hn::Abs(unit_) / hn::Abs(low_), all(1.0F));
+        }
+        inverseUnit_ = all(1.0F) / unit_;
+    }
+
+    /// The second step. `importance` may be null.
+    HWY_INLINE void start(const Levels& levels, const Floats* values, const Floats* importance, float emphasis) {
         count_ = 0;
         best_ = Fit::none();
-        subtractsOffset_ = subtractsOffset;
-        stretch(values);
+        const auto stretched = [values, center = center_, inverse = inverseUnit_](std::size_t i)
+                                   HWY_ATTR { return (HasOffsets ? values[i] - center : values[i]) * inverse; };
+        for (std::size_t i = 0; i < vectors; ++i) {
+            values_[i] = shortsAt(i, stretched);
+        }
         weigh(levels, importance, emphasis);
     }
 
-    HWY_INLINE void tryReach(const Levels& levels, Reach reach) {
-        if constexpr (HasOffsets) {
-            const float slope = (reach.second - reach.first) / (2 * amplitude);
-            const float middle = (reach.second + reach.first) / 2 - static_cast<float>(levels.greatestMagnitude());
-            run(levels, all(slope), all(middle / slope));
-        } else {
-            const Floats bound =
-                hn::Min(all(std::abs(reach.first) / amplitude), all(std::abs(reach.second)) * inverseOther_);
-            run(levels, hn::CopySignToAbs(bound, all(reach.first)), all(0.0F));
+    /// In three loops, since in one the CPU would wait for the arithmetic before and after each trial.
+    HWY_INLINE void tryReaches(const Levels& levels, std::span<const Reach> reaches) {
+        std::array<Rounding, mostTrials> roundings;
+        std::array<Sums, mostTrials> sums;
+        for (std::size_t i = 0; i < reaches.size(); ++i) {
+            roundings[i] = roundingFor(levels, reaches[i]);
         }
+        for (std::size_t i = 0; i < reaches.size(); ++i) {
+            sums[i] = sumUp(levels, roundings[i]);
+        }
+        Fit best = best_;
+        for (std::size_t i = 0; i < reaches.size(); ++i) {
+            best.keepBetter(record(levels, sums[i]));
+        }
+        best_ = best;
     }
 
     /// Rounding at the best fit so far may find better levels for it.
     HWY_INLINE void refine(const Levels& levels) {
         const Floats limit = all(0.99F / Levels::fineness);
         const Floats middle = best_.offset + best_.scale * all(static_cast<float>(levels.greatestMagnitude()));
-        run(levels, hn::Clamp(inverseOrZero(best_.scale), hn::Neg(limit), limit),
-            hn::Clamp(hn::Neg(middle), all(-4 * amplitude), all(4 * amplitude)));
+        best_.keepBetter(tryOne(levels, hn::Clamp(inverseOrZero(best_.scale), hn::Neg(limit), limit),
+                                hn::Clamp(hn::Neg(middle), all(-4 * amplitude), all(4 * amplitude))));
     }
 
     /// Values that were quantized before need not reach the last level. Their least magnitude is then the scale.
@@ -79,9 +109,10 @@ public:
         const Floats step = toFloats(leastOfLane(least) + all(1));
         const auto plausible = step * all(static_cast<float>(levels.greatestMagnitude())) > all(amplitude - 32);
         if (!hn::AllFalse(floats, plausible)) {
-            const Fit before = best_;
-            run(levels, hn::IfThenElseZero(plausible, all(-1.0F) / step), all(0.0F));
-            best_.scale = hn::IfThenElse(plausible, best_.scale, before.scale);
+            Fit fit = tryOne(levels, hn::IfThenElseZero(plausible, all(-1.0F) / step), all(0.0F));
+            // It wins a tie, since a fraction of this scale may not be an f16.
+            fit.error *= all(1 + 0x1p-20F);
+            best_.keepBetter(fit);
         }
     }
 
@@ -90,10 +121,11 @@ public:
         // If the fit all but puts the ends on levels, it is made to. Values on a grid then come back exactly, though
         // the shorts were rounded.
         const Floats inverse = inverseOrZero(best_.scale) * all(Levels::fineness);
+        const Floats tolerance = all(std::clamp(160.0F / static_cast<float>(levels.count()), 1.0F, 8.0F));
         const Fit fit = restore(best_);
         const auto levelAt = [&](Floats end, auto& isClose) HWY_ATTR {
             const Floats level = levels.nearest((end - best_.offset) * inverse);
-            isClose = hn::And(isClose, hn::Abs(level * best_.scale + best_.offset - end) < all(1.0F));
+            isClose = hn::And(isClose, hn::Abs(level * best_.scale + best_.offset - end) < tolerance);
             return level;
         };
         auto isClose = hn::FirstN(floats, lanes);
@@ -149,6 +181,24 @@ private:
     static constexpr float amplitude = 2048;
     static constexpr std::size_t vectors = Size / shortsPerLane;
 
+    /// A value rounds to the level nearest to (value + shift) * slope.
+    struct Rounding {
+        Shorts slope; ///< With 15 bits after the point.
+        Shorts shift;
+
+        static HWY_INLINE Rounding of(Floats slope, Floats shift) {
+            const Floats fixed = slope * all(0x1p15F * Levels::fineness);
+            return {toShorts(fixed, fixed), toShorts(shift, shift)};
+        }
+    };
+
+    /// Each term is weighted.
+    struct Sums {
+        Ints levels;
+        Ints squares;
+        Ints products; ///< Of levels and values.
+    };
+
     struct Parabola {
         Floats scale; ///< Where the error is least.
         Floats error;
@@ -166,44 +216,18 @@ private:
     }
 
     static HWY_INLINE std::pair<Floats, Floats> rangeOf(const Floats* values) {
-        std::array low{values[0], values[1]};
-        std::array high = low;
-        for (std::size_t i = 2; i < Size; ++i) {
-            low[i % 2] = hn::Min(low[i % 2], values[i]);
-            high[i % 2] = hn::Max(high[i % 2], values[i]);
+        Floats low = values[0];
+        Floats high = low;
+        for (std::size_t i = 0; i < Size; i += 2) {
+            low = hn::Min(low, hn::Min(values[i], values[i + 1]));
+            high = hn::Max(high, hn::Max(values[i], values[i + 1]));
         }
-        return {hn::Min(low[0], low[1]), hn::Max(high[0], high[1])};
+        return {low, high};
     }
 
     template <typename Value>
     static HWY_INLINE Shorts shortsAt(std::size_t i, const Value& value) {
         return toShorts(value(i * shortsPerLane), value((i + 1) * shortsPerLane - 1));
-    }
-
-    HWY_INLINE void stretch(const Floats* values) {
-        const auto [low, high] = rangeOf(values);
-        if constexpr (HasOffsets) {
-            low_ = subtractsOffset_ ? hn::Min(low, all(0.0F)) : low;
-            high_ = high;
-            center_ = high_ * all(0.5F) + low_ * all(0.5F);
-            const Floats radius = hn::Max(high_ - center_, hn::Abs(center_) * all(0x1p-10F));
-            unit_ = hn::Max(radius * all(1 / amplitude), all(tiny));
-        } else {
-            // The unit takes the sign of the peak, which so becomes the high end.
-            const auto isUpright = high > hn::Neg(low);
-            high_ = hn::IfThenElse(isUpright, high, low);
-            low_ = hn::IfThenElse(isUpright, low, high);
-            center_ = all(0.0F);
-            unit_ = hn::CopySignToAbs(hn::Max(hn::Abs(high_) * all(1 / amplitude), all(tiny)), high_);
-        }
-        const Floats inverse = all(1.0F) / unit_;
-        const Floats center = center_;
-        inverseUnit_ = inverse;
-        inverseOther_ = all(1.0F) / hn::Max(hn::Neg(low_ * inverse), all(1.0F));
-        for (std::size_t i = 0; i < vectors; ++i) {
-            values_[i] = shortsAt(i, [=](std::size_t j)
-                                         HWY_ATTR { return (HasOffsets ? values[j] - center : values[j]) * inverse; });
-        }
     }
 
     HWY_INLINE void weigh(const Levels& levels, const Floats* importance, float emphasis) {
@@ -213,17 +237,21 @@ private:
         const float full = importance ? 0x7FFF : static_cast<float>(heaviest);
         const Shorts base = set(full / (1 + emphasis));
         const Shorts extra = set(full * emphasis / (1 + emphasis));
-        for (std::size_t i = 0; i < vectors; ++i) {
+        if (emphasis == 0) {
+            weights_.fill(base);
+        }
+        for (std::size_t i = 0; i < vectors && emphasis != 0; ++i) {
             const Shorts fraction = values_[i] * set(15);
             weights_[i] = base + hn::MulFixedPoint15(hn::MulFixedPoint15(fraction, fraction), extra);
         }
         topImportance_ = all(1.0F);
         if (importance) {
-            topImportance_ = hn::Max(rangeOf(importance).second, all(tiny));
+            topImportance_ = rangeOf(importance).second + all(tiny);
             const Shorts lightest = set(static_cast<float>(1 + heaviest / 4096));
             const Floats factor = all(static_cast<float>(heaviest)) / topImportance_;
             for (std::size_t i = 0; i < vectors; ++i) {
-                const Shorts weight = shortsAt(i, [=](std::size_t j) HWY_ATTR { return importance[j] * factor; });
+                const Shorts weight =
+                    shortsAt(i, [=](std::size_t j) HWY_ATTR { return (importance[j] + all(tiny)) * factor; });
                 weights_[i] = hn::Max(hn::MulFixedPoint15(weight, weights_[i]), lightest);
             }
         }
@@ -241,52 +269,77 @@ private:
         }
     }
 
-    /// Rounds (value + shift) * slope to the levels.
-    HWY_INLINE void run(const Levels& levels, Floats slope, Floats shift) {
-        const Floats fixedSlope = slope * all(0x1p15F * Levels::fineness);
-        const Shorts factor = toShorts(fixedSlope, fixedSlope);
-        const Shorts term = toShorts(shift, shift);
-        Ints sum = all(0);
-        Ints squares = all(0);
-        Ints products = all(0);
-#pragma GCC unroll 2
-        for (std::size_t i = 0; i < vectors; ++i) {
-            const Shorts level =
-                levels.nearest(hn::MulFixedPoint15(HasOffsets ? values_[i] + term : values_[i], factor));
-            const Shorts weighted = levels.weigh(weights_[i], level);
-            sum += dot(weights_[i], level);
-            squares += dot(weighted, level);
-            products += dot(weighted, values_[i]);
-        }
-        Parabola& trial = trials_[count_++];
+    [[nodiscard]] HWY_INLINE Rounding roundingFor(const Levels& levels, Reach reach) const {
         if constexpr (HasOffsets) {
-            const Floats meanLevel = toFloats(sum) * inverseWeight_;
-            // Levels that are all alike have no slope, and the constant keeps them from having any.
-            trial.curvature = hn::Max(toFloats(squares) - toFloats(sum) * meanLevel, all(0.25F));
-            const Floats covariance = toFloats(products) - toFloats(sum) * mean_;
-            trial.scale = hn::Max(covariance, all(0.0F)) / trial.curvature;
-            trial.error = hn::Neg(covariance * trial.scale);
-            trial.meanLevel = meanLevel + all(static_cast<float>(levels.greatestMagnitude()));
-            keepStorable(trial);
+            const float slope = (reach.second - reach.first) / (2 * amplitude);
+            const float middle = (reach.second + reach.first) / 2 - static_cast<float>(levels.greatestMagnitude());
+            return {hn::Set(shorts, static_cast<std::int16_t>(slope * 0x1p15F + 0.5F)),
+                    hn::Set(shorts, static_cast<std::int16_t>(middle / slope))};
         } else {
-            trial.curvature = toFloats(squares);
-            trial.scale = toFloats(products) / hn::Max(trial.curvature, all(1.0F));
-            trial.error = hn::Neg(toFloats(products) * trial.scale);
-            best_.keepBetter({trial.scale, all(0.0F), trial.error});
+            const Floats first = all(reach.first);
+            const Floats slope = hn::Min(hn::Abs(first) * all(1 / amplitude), all(reach.second) * inverseOther_);
+            return Rounding::of(hn::CopySignToAbs(slope, first), all(0.0F));
         }
     }
 
-    HWY_INLINE void keepStorable(Parabola& trial) {
-        Fit fit{trial.scale, mean_ - trial.scale * trial.meanLevel, trial.error};
-        const Floats excess = fit.offset + center_ * inverseUnit_;
-        if (subtractsOffset_ && !hn::AllFalse(floats, excess > all(0.0F))) {
-            // The least of the parabola along the line where the offset is zero.
-            const Floats over = hn::Max(excess, all(0.0F));
-            const Floats pull = weight_ * over / (trial.curvature + weight_ * trial.meanLevel * trial.meanLevel);
-            fit = {fit.scale + pull * trial.meanLevel, fit.offset - over, fit.error + pull * over * trial.curvature};
+    [[nodiscard]] HWY_INLINE Sums sumUp(const Levels& levels, const Rounding& rounding) const {
+        Sums sums{all(0), all(0), all(0)};
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < vectors; ++i) {
+            const Shorts shifted = HasOffsets ? values_[i] + rounding.shift : values_[i];
+            const Shorts level = levels.nearest(hn::MulFixedPoint15(shifted, rounding.slope));
+            const Shorts weighted = levels.weigh(weights_[i], level);
+            if constexpr (HasOffsets) {
+                sums.levels += dot(weights_[i], level);
+            }
+            sums.squares += dot(weighted, level);
+            sums.products += dot(weighted, values_[i]);
         }
-        trial.aim = fit.scale;
-        best_.keepBetter(fit);
+        return sums;
+    }
+
+    /// Gives the trial's best fit that can be stored.
+    HWY_INLINE Fit record(const Levels& levels, const Sums& sums) {
+        Parabola trial{};
+        Floats covariance = toFloats(sums.products);
+        trial.curvature = toFloats(sums.squares);
+        if constexpr (HasOffsets) {
+            const Floats sum = toFloats(sums.levels);
+            covariance = hn::Max(covariance - sum * mean_, all(0.0F));
+            trial.curvature -= sum * sum * inverseWeight_;
+            trial.meanLevel = sum * inverseWeight_ + all(static_cast<float>(levels.greatestMagnitude()));
+        }
+        // Levels that are all alike have no slope.
+        trial.curvature = hn::Max(trial.curvature, all(0.25F));
+        trial.scale = covariance / trial.curvature;
+        trial.error = hn::Neg(covariance * trial.scale);
+        Fit fit{trial.scale, HasOffsets ? mean_ - trial.scale * trial.meanLevel : all(0.0F), trial.error};
+        if constexpr (IsShared) {
+            Parabola& kept = trials_[count_++];
+            if constexpr (HasOffsets) {
+                fit = withoutPositiveOffset(trial, fit);
+                kept.meanLevel = trial.meanLevel;
+                kept.aim = fit.scale;
+            }
+            kept.scale = trial.scale;
+            kept.error = trial.error;
+            kept.curvature = trial.curvature;
+        }
+        return fit;
+    }
+
+    /// Where the offset is positive, takes the least of the parabola along the line where it is zero.
+    [[nodiscard]] HWY_INLINE Fit withoutPositiveOffset(const Parabola& trial, const Fit& fit) const {
+        const Floats excess = hn::Max(fit.offset + center_ * inverseUnit_, all(0.0F));
+        if (hn::AllFalse(floats, excess > all(0.0F))) {
+            return fit;
+        }
+        const Floats pull = weight_ * excess / (trial.curvature + weight_ * trial.meanLevel * trial.meanLevel);
+        return {fit.scale + pull * trial.meanLevel, fit.offset - excess, fit.error + pull * excess * trial.curvature};
+    }
+
+    HWY_INLINE Fit tryOne(const Levels& levels, Floats slope, Floats shift) {
+        return record(levels, sumUp(levels, Rounding::of(slope, shift)));
     }
 
     std::array<Shorts, vectors> values_;
@@ -302,9 +355,9 @@ private:
     Floats inverseWeight_;
     Floats mean_;
     Fit best_;
-    bool subtractsOffset_;
+
     std::size_t count_;
-    std::array<Parabola, mostTrials> trials_;
+    std::array<Parabola, IsShared ? mostTrials : 1> trials_;
 };
 
 } // namespace ingot::blocks::HWY_NAMESPACE
