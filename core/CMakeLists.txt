@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(TBB REQUIRED)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libzstd libxxhash)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libzstd libxxhash libzip zlib libpcre2-8)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot-core STATIC ${sources})

@@ -1,11 +1,12 @@
 #include "core/convert/prepare.h"
 
+#include "core/passes/take_weights.h"
 #include "core/targets/registry.h"
 
 namespace ingot {
 
 CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
-    return findTarget(plan.target, *source).adapt(source, plan.options);
+    return findTarget(plan.target, *source).adapt(takeWeights(source, plan.weights), plan.options);
 }
 
 Plan preparationOf(const Plan& plan) {

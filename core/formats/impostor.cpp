@@ -14,23 +14,13 @@ struct Signature {
     std::string_view description;
 };
 
-constexpr std::string_view pickle =
-    "is a Python pickle (a PyTorch .bin, .pt or .ckpt file), which Ingot does not read; "
-    "get the model's safetensors version, or save it again with safetensors";
 constexpr std::string_view webPage =
     "is an HTML page, not a model; the download probably met an error or a sign-in page, "
     "so download the file itself again";
 
 constexpr auto binarySignatures = std::to_array<Signature>({
     {"GGUF", "is a GGUF file, which Ingot does not read; open the safetensors model that it was made from"},
-    {"PK\x03\x04", "is a zip archive, probably a PyTorch pickle checkpoint, which Ingot does not read; get the model's "
-                   "safetensors version, or save it again with safetensors"},
-    {"\x80\x02", pickle},
-    {"\x80\x03", pickle},
-    {"\x80\x04", pickle},
-    {"\x80\x05", pickle},
     {"\x89HDF", "is an HDF5 (Keras) file, which Ingot does not read; get the model's safetensors version"},
-    {"\x93NUMPY", "is a NumPy array, not a model checkpoint"},
     {"\x28\xb5\x2f\xfd", "is compressed with zstd twice, or under a name without .zst; unpack it with zstd -d first"},
     {"\x89INGOT", "is an Ingot archive inside another, or under a name without .ingot; unpack it first"},
     {"\x1f\x8b", "is compressed with gzip; unpack it with gunzip first"},
@@ -55,6 +45,10 @@ constexpr auto textSignatures = std::to_array<Signature>({
 });
 
 } // namespace
+
+std::string headOf(const InputFile& file) {
+    return file.bytes.slice(0, std::min<std::uint64_t>(file.bytes.size(), 512)).toString();
+}
 
 std::string_view describeImpostor(std::string_view head) {
     if (head.empty()) {

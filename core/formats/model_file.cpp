@@ -84,7 +84,8 @@ std::vector<fs::path> storedForms(const fs::path& path) {
 }
 
 bool isWeightsFile(const fs::path& path) {
-    constexpr auto extensions = std::to_array<std::string_view>({".safetensors", ".onnx", ".onnx_data", ".data"});
+    constexpr auto extensions = std::to_array<std::string_view>(
+        {".safetensors", ".onnx", ".onnx_data", ".data", ".bin", ".pt", ".pth", ".ckpt", ".jit", ".npy", ".npz"});
     return std::ranges::count(extensions, lowerCase(withoutCompression(path).extension().string())) != 0;
 }
 

@@ -7,7 +7,9 @@
 #include "core/formats/hub_cache.h"
 #include "core/formats/impostor.h"
 #include "core/formats/model_file.h"
+#include "core/formats/numpy/numpy_reader.h"
 #include "core/formats/onnx/onnx_format.h"
+#include "core/formats/pytorch/pytorch_reader.h"
 #include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
 #include "core/io/staging.h"
@@ -32,7 +34,7 @@ const Reader* readerNamedBy(const fs::path& path) {
 }
 
 const Reader& recognize(const InputFile& file) {
-    const std::string head = file.bytes.slice(0, std::min<std::uint64_t>(file.bytes.size(), 512)).toString();
+    const std::string head = headOf(file);
     // A safetensors file starts with a length, which may happen to spell any signature.
     if (const std::string_view impostor = describeImpostor(head);
         !impostor.empty() && !safetensorsReader().probe(head)) {
@@ -77,7 +79,7 @@ Checkpoint readPath(const fs::path& path) {
 } // namespace
 
 std::span<const Reader* const> allReaders() {
-    static const std::array readers{&safetensorsReader(), &onnxReader()};
+    static const std::array readers{&safetensorsReader(), &onnxReader(), &pytorchReader(), &numpyReader()};
     return readers;
 }
 
@@ -87,6 +89,12 @@ std::span<const Writer* const> allWriters() {
 }
 
 const Reader& readerOfShard(const InputFile& file) {
+    const std::string head = headOf(file);
+    for (const Reader* reader : allReaders()) {
+        if (reader->holdsOnlyWeights && reader->probe(head)) {
+            return *reader;
+        }
+    }
     const Reader* reader = readerNamedBy(file.path);
     return reader != nullptr && reader->holdsOnlyWeights ? *reader : safetensorsReader();
 }

@@ -19,6 +19,14 @@
     <icon name="ingot"/>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-pytorch">
+    <comment>PyTorch checkpoint</comment>
+    <icon name="ingot"/>
+    <glob pattern="*.pt"/>
+    <glob pattern="*.pth"/>
+    <glob pattern="*.ckpt"/>
+    <glob pattern="*pytorch_model*.bin" weight="60"/>
+  </mime-type>
   <mime-type type="application/x-safetensors-zstd">
     <comment>safetensors checkpoint (zstd-compressed)</comment>
     <icon name="ingot"/>

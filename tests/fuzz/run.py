@@ -19,9 +19,10 @@ import numpy as np  # noqa: E402
 import onnx  # noqa: E402
 from handmade import json_tensor, normal, write, write_folder  # noqa: E402
 from onnx_support import CONVERSIONS, build  # noqa: E402
+from pickle_seeds import make_pickle_seeds  # noqa: E402
 
 BUILD = ROOT / "build-sanitized"
-NAMES = ["safetensors", "folder", "onnx", "zstd", "archive", "recipe"]
+NAMES = ["safetensors", "folder", "onnx", "pytorch", "numpy", "zstd", "archive", "recipe"]
 FP8 = ml_dtypes.float8_e4m3fn
 PACKED = {"l.qzeros": np.ones((2, 1), np.int32), "l.scales": normal(2, 8, dtype=np.float16)}
 #: Other tools' layouts: their tensors, and their quantization_config.
@@ -116,6 +117,7 @@ def main():
     for name in NAMES:
         (BUILD / "corpus" / name).mkdir(parents=True, exist_ok=True)
     make_seeds(BUILD / "corpus")
+    make_pickle_seeds(BUILD / "corpus")
     with ThreadPoolExecutor(options.jobs) as pool:
         return 0 if all(list(pool.map(lambda name: fuzz(name, options.seconds), options.only))) else 1
 

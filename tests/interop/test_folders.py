@@ -189,7 +189,7 @@ def test_a_pipeline_has_components_and_variants(ingot, tmp_path):
     )
     write_folder(pipeline / "text_encoder", {"conv.weight": normal(2)}, model_type="clip", dtype="float32")
     (pipeline / "safety_checker").mkdir()
-    for name in ("model_index.json", "unet/diffusion_pytorch_model.bin", "safety_checker/pytorch_model.bin"):
+    for name in ("model_index.json", "unet/diffusion_pytorch_model.bin", "safety_checker/tf_model.h5"):
         (pipeline / name).write_text("{}")
 
     listed = {name: row["dtype"] for name, row in ingot.tensors("info", pipeline).items()}

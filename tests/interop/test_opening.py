@@ -1,7 +1,6 @@
 """Single files as people really have them."""
 
 import json
-import pickle
 import struct
 
 import numpy as np
@@ -25,8 +24,7 @@ def messages(ingot, path):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n", "git lfs pull"),
         (b"\n<!DOCTYPE html><html>Sign in</html>", "HTML"),
         (b"", "empty"),
-        (pickle.dumps({"w": [1]}, 2), "pickle"),
-        (b"PK\x03\x04" + bytes(60), "pickle"),
+        (b"PK\x03\x04" + bytes(60), "zip archive that lacks its end"),
         (b"GGUF\x03\0\0\0" + bytes(16), "GGUF"),
         (bytes(4096), "zeros"),
     ],

@@ -47,20 +47,6 @@ bool isOtherFormat(const fs::path& path) {
             isOneOf(stem, {"tf_model", "flax_model", "rust_model", "openvino_model", "diffusion_flax_model"}));
 }
 
-/// By the name of a file or a folder that transformers' Trainer, accelerate or DeepSpeed write beside the weights.
-bool isTrainingState(const fs::path& path, bool isFolder) {
-    const std::string name = path.filename().string();
-    if (isFolder) {
-        return startsWithAny(name, {"checkpoint-", "checkpoint_", "tmp-checkpoint-", "global_step", "optimizer_",
-                                    "pytorch_model_fsdp"}) ||
-               isOneOf(name, {"checkpoints", "runs", "wandb", "lightning_logs"});
-    }
-    return isOneOf(name, {"trainer_state.json", "latest", "zero_to_fp32.py"}) || name.starts_with("events.out.") ||
-           (isOneOf(path.extension().string(), {".pt", ".pth", ".bin", ".pkl", ".safetensors"}) &&
-            startsWithAny(name, {"optimizer", "scheduler", "scaler", "sampler", "rng_state", "random_states",
-                                 "custom_checkpoint", "pytorch_model_fsdp"}));
-}
-
 std::string kindOf(const Json& config) {
     return textOf(config, "model_type") + textOf(config, "_class_name");
 }
@@ -145,7 +131,7 @@ private:
             return Fate::Rewritten;
         }
         const bool isRequantized = outdated_.contains(component->prefix);
-        if (weights && weights->stem == component->stem && weights->isStandard()) {
+        if (weights && !weights->isPickle && weights->stem == component->stem && weights->isStandard()) {
             // The new config would have a loader take a variant for quantized too.
             return isRequantized || adjusted_.contains(component->prefix) ? Fate::OtherCopy : Fate::Copied;
         }
@@ -188,6 +174,19 @@ private:
 
 } // namespace
 
+bool isTrainingState(const fs::path& path, bool isFolder) {
+    const std::string name = path.filename().string();
+    if (isFolder) {
+        return startsWithAny(name, {"checkpoint-", "checkpoint_", "tmp-checkpoint-", "global_step", "optimizer_",
+                                    "pytorch_model_fsdp"}) ||
+               isOneOf(name, {"checkpoints", "runs", "wandb", "lightning_logs"});
+    }
+    return isOneOf(name, {"trainer_state.json", "latest", "zero_to_fp32.py"}) || name.starts_with("events.out.") ||
+           (isOneOf(path.extension().string(), {".pt", ".pth", ".bin", ".pkl", ".safetensors"}) &&
+            startsWithAny(name, {"optimizer", "scheduler", "scaler", "sampler", "rng_state", "random_states",
+                                 "custom_checkpoint", "pytorch_model_fsdp"}));
+}
+
 void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
                    Output& output) {
     std::set<std::string> accountedFor;
@@ -197,6 +196,12 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
     for (const Component& component : checkpoint.folder->components) {
         for (const auto& [number, shard] : component.shards) {
             accountedFor.insert(component.prefix + shard.first);
+        }
+    }
+    // Pickled weights come out under other names.
+    for (const InputFile& file : checkpoint.files) {
+        if (isWeightsFile(file.path) || WeightsName::parse(file.path.filename().string())) {
+            accountedFor.insert(withoutCompression(file.path.lexically_relative(checkpoint.path)).string());
         }
     }
     const Listing listing = listFolder(checkpoint.path, destination);

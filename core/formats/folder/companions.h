@@ -13,4 +13,7 @@ namespace ingot {
 void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& requantized, const fs::path& destination,
                    Output& output);
 
+/// By the name of a file or a folder that transformers' Trainer, accelerate or DeepSpeed write beside the weights.
+bool isTrainingState(const fs::path& path, bool isFolder);
+
 } // namespace ingot

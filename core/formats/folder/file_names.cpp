@@ -38,15 +38,17 @@ void takeShardNumbers(WeightsName& name) {
     }
 }
 
-} // namespace
+std::string_view extensionOf(bool isPickle) {
+    return isPickle ? ".bin" : ".safetensors";
+}
 
-std::optional<WeightsName> WeightsName::parse(std::string_view fileName) {
-    constexpr std::string_view extension = ".safetensors";
+std::optional<WeightsName> parseAs(std::string_view fileName, bool isPickle) {
+    const std::string_view extension = extensionOf(isPickle);
     const std::size_t end = fileName.rfind(extension);
     if (end == std::string_view::npos || fileName.starts_with('.')) {
         return std::nullopt;
     }
-    WeightsName name{.stem = std::string(fileName.substr(0, end))};
+    WeightsName name{.stem = std::string(fileName.substr(0, end)), .isPickle = isPickle};
     if (const std::string_view rest = fileName.substr(end + extension.size());
         rest != info(compressionOf(fileName)).extension) {
         const std::vector<std::string_view> words = split(rest, ".");
@@ -69,13 +71,30 @@ std::optional<WeightsName> WeightsName::parse(std::string_view fileName) {
     return name;
 }
 
+} // namespace
+
+std::optional<WeightsName> WeightsName::parse(std::string_view fileName) {
+    if (auto name = parseAs(fileName, false)) {
+        return name;
+    }
+    auto name = parseAs(fileName, true);
+    return name && (name->isStandard() || name->isIndex || name->shard != 0) ? name : std::nullopt;
+}
+
+WeightsName WeightsName::exported() const {
+    WeightsName name = *this;
+    name.stem = isPickle && stem == "pytorch_model" ? "model" : stem;
+    name.isPickle = false;
+    return name;
+}
+
 std::string WeightsName::fileName() const {
     const std::string dotVariant = variant.empty() ? "" : "." + variant;
     if (isIndex) {
-        return fmt::format("{}.safetensors.index{}.json", stem, dotVariant);
+        return fmt::format("{}{}.index{}.json", stem, extensionOf(isPickle), dotVariant);
     }
-    return fmt::format("{}{}{}.safetensors", stem, dotVariant,
-                       shard == 0 ? "" : fmt::format("-{:05}-of-{:05}", shard, shards));
+    return fmt::format("{}{}{}{}", stem, dotVariant, shard == 0 ? "" : fmt::format("-{:05}-of-{:05}", shard, shards),
+                       extensionOf(isPickle));
 }
 
 bool WeightsName::isStandard() const {
@@ -86,8 +105,9 @@ bool loadsBefore(const WeightsFile& a, const WeightsFile& b) {
     // Of the same weights: a whole file, which overrides an index; then the index; then the shards.
     const auto keyOf = [](const WeightsFile& file) {
         const WeightsName& name = file.name;
-        return std::tuple(rankOf(name.stem), name.stem, !name.variant.empty(), name.variant != "fp16", name.variant,
-                          name.shards, name.isIndex, name.shard, file.path.native());
+        return std::tuple(!name.isStandard(), name.isPickle, rankOf(name.stem), name.stem, !name.variant.empty(),
+                          name.variant != "fp16", name.variant, name.shards, name.isIndex, name.shard,
+                          file.path.native());
     };
     return keyOf(a) < keyOf(b);
 }

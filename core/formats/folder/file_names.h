@@ -12,14 +12,18 @@ struct WeightsName {
     std::uint32_t shard = 0; ///< From 1; 0 if the file is not a shard.
     std::uint32_t shards = 0;
     bool isIndex = false;
+    bool isPickle = false; ///< `.bin` stands in place of `.safetensors`.
 
     static WeightsName of(const Component& component) { return {component.stem, component.variant}; }
     /// Reads the older orders of the pieces too, and a weights file's name with `.zst` or `.ingot` after it.
+    /// Much else ends in `.bin`, so that counts only with a standard stem, or for a shard or an index.
     static std::optional<WeightsName> parse(std::string_view fileName);
     [[nodiscard]] std::string fileName() const;
     [[nodiscard]] bool sameWeights(const WeightsName& other) const {
-        return stem == other.stem && variant == other.variant;
+        return stem == other.stem && variant == other.variant && isPickle == other.isPickle;
     }
+    /// The name of the same weights as safetensors, which is what an export gives them.
+    [[nodiscard]] WeightsName exported() const;
     /// Whether loaders look for this stem by themselves.
     [[nodiscard]] bool isStandard() const;
 };

@@ -1,9 +1,12 @@
 #include "core/formats/folder/folder_reader.h"
 
+#include "core/formats/folder/companions.h"
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/shard_index.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
+#include "core/formats/pytorch/pytorch_reader.h"
+#include "core/formats/pytorch/weight_sets.h"
 #include "core/formats/registry.h"
 #include "core/formats/safetensors/layouts/layouts.h"
 #include "core/io/error.h"
@@ -70,6 +73,9 @@ public:
     Checkpoint finish() && {
         folder_->metadata = checkpoint_.metadata;
         checkpoint_.folder = folder_;
+        if (hasPickles_) {
+            pytorch::markAliases(checkpoint_.tensors);
+        }
         return std::move(checkpoint_);
     }
 
@@ -77,7 +83,8 @@ private:
     Component& component() { return folder_->components.back(); }
 
     void begin(const std::string& prefix, const WeightsName& name) {
-        folder_->components.push_back({.prefix = prefix, .stem = name.stem, .variant = name.variant});
+        folder_->components.push_back({.prefix = prefix, .stem = name.exported().stem, .variant = name.variant});
+        name_ = {.stem = name.stem, .variant = name.variant, .isPickle = name.isPickle};
         firstFinding_ = checkpoint_.findings.size();
     }
 
@@ -94,11 +101,18 @@ private:
     std::uint32_t addShard(const InputFile& file, const std::string& name, const Reader& reader) {
         Checkpoint header = reader.read(file);
         checkpoint_.format = reader.name;
+        // It goes by the names in one file.
+        checkpoint_.formatData = checkpoint_.files.empty() && component().prefix.empty() ? header.formatData : nullptr;
+        hasPickles_ = hasPickles_ || &reader == &pytorchReader();
         const std::uint32_t number = remember(file);
         for (Tensor& tensor : header.tensors) {
             tensor.file = number;
         }
         append(tensors_, std::move(header.tensors));
+        // Every shard of a pickled model imports the same.
+        std::erase_if(header.findings, [&](const Finding& finding) {
+            return finding.severity == Severity::Info && !remarks_.insert(finding.message).second;
+        });
         append(checkpoint_.findings, std::move(header.findings));
         append(checkpoint_.tables, std::move(header.tables));
         for (const auto& entry : header.metadata) {
@@ -106,8 +120,20 @@ private:
                 checkpoint_.metadata.push_back(entry);
             }
         }
-        component().shards[number] = {name, std::move(header.metadata)};
+        component().shards[number] = {exportedName(name), std::move(header.metadata)};
         return number;
+    }
+
+    /// What a shard or an index is called once the weights are safetensors.
+    [[nodiscard]] std::string exportedName(const std::string& name) const {
+        if (!name_.isPickle) {
+            return name;
+        }
+        WeightsName result = name_.exported();
+        result.isIndex = name.ends_with(".json");
+        result.shard = result.isIndex ? 0 : static_cast<std::uint32_t>(folder_->components.back().shards.size() + 1);
+        result.shards = shardCount_;
+        return result.fileName();
     }
 
     void addIndexed(const fs::path& path) {
@@ -115,7 +141,8 @@ private:
         const ShardIndex index = ShardIndex::read(file);
         const std::string indexName = path.filename().string();
         remember(file);
-        component().indexName = indexName;
+        component().indexName = exportedName(indexName);
+        shardCount_ = static_cast<std::uint32_t>(index.shards.size());
         component().indexMetadata = index.metadata;
         if (!index.metadata) {
             report(Severity::Warning,
@@ -150,10 +177,11 @@ private:
         for (const std::string& name : index.shards) {
             fileOfShard.push_back(opened[name]);
         }
-        checkAgainst(index, fileOfShard);
+        checkAgainst(index, indexName, fileOfShard);
     }
 
-    void checkAgainst(const ShardIndex& index, std::span<const std::optional<std::uint32_t>> fileOfShard) {
+    void checkAgainst(const ShardIndex& index, const std::string& name,
+                      std::span<const std::optional<std::uint32_t>> fileOfShard) {
         const NameIndex names(tensors_);
         std::multimap<std::size_t, std::size_t> twins;
         for (const std::size_t hidden : names.hidden()) {
@@ -188,7 +216,6 @@ private:
                 unlisted.push_back(tensors_[i].name);
             }
         }
-        const std::string& name = component().indexName;
         if (!absent.empty()) {
             block(fmt::format("{} lists {}, which no shard holds; the index and the shards are from different "
                               "versions, so get them again",
@@ -201,9 +228,10 @@ private:
     }
 
     void addUnindexed(std::span<const WeightsFile> shards) {
-        WeightsName index = WeightsName::of(component());
+        WeightsName index = name_;
         index.isIndex = true;
-        component().indexName = index.fileName();
+        component().indexName = index.exported().fileName();
+        shardCount_ = static_cast<std::uint32_t>(shards.size());
         for (const WeightsFile& shard : shards) {
             addShard(openWeightsFile(shard.path));
             requireWithinLimit();
@@ -305,7 +333,11 @@ private:
     Checkpoint checkpoint_;
     std::shared_ptr<ModelFolder> folder_ = std::make_shared<ModelFolder>();
     std::set<std::string> metadataKeys_;
-    std::vector<Tensor> tensors_; ///< Of the component being read.
+    std::set<std::string> remarks_;
+    bool hasPickles_ = false;
+    std::vector<Tensor> tensors_; ///< Of the component being read, as are the next three.
+    WeightsName name_;
+    std::uint32_t shardCount_ = 0;
     std::size_t firstFinding_ = 0;
 };
 
@@ -321,6 +353,24 @@ std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& f
         }
     }
     return components;
+}
+
+/// PyTorch and NumPy files under names of their own, for a folder that has nothing that loaders look for.
+std::vector<WeightsFile> listLooseWeights(const fs::path& folder) {
+    std::vector<WeightsFile> files;
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+        const std::string extension = lowerCase(withoutCompression(entry.path()).extension().string());
+        const bool isWeights = std::ranges::any_of(allReaders(), [&](const Reader* reader) {
+            return reader->holdsOnlyWeights && std::ranges::count(reader->extensions, extension) != 0;
+        });
+        if (isWeights && !isTrainingState(entry.path(), false) && entry.path().stem() != "training_args" &&
+            !entry.path().filename().string().starts_with('.') && !entry.is_directory(ignored)) {
+            files.push_back({entry.path(), {}});
+        }
+    }
+    std::ranges::sort(files, {}, &WeightsFile::path);
+    return files;
 }
 
 } // namespace
@@ -339,14 +389,20 @@ Checkpoint readIndexed(const fs::path& index) {
 
 Checkpoint readFolder(const fs::path& folder) {
     const fs::path root = currentSnapshot(folder).value_or(folder);
-    const std::vector<WeightsFile> files = listWeights(root);
+    std::vector<WeightsFile> files = listWeights(root);
     auto components = findComponents(root);
     std::error_code ignored;
     const bool isPipeline = !components.empty() && (files.empty() || fs::exists(root / "model_index.json", ignored));
+    const bool isLoose = !isPipeline && files.empty();
+    if (isLoose) {
+        files = listLooseWeights(root);
+    }
     if (!isPipeline && files.empty()) {
         fail("{}: holds no model that Ingot reads", folder.string());
     }
-    if (!isPipeline && !files.front().name.isStandard() && !files.front().name.sameWeights(files.back().name)) {
+    if (isLoose
+            ? files.size() > 1
+            : !isPipeline && !files.front().name.isStandard() && !files.front().name.sameWeights(files.back().name)) {
         fail("{}: holds several models, such as {} and {}; open one of them", folder.string(),
              files.front().path.filename().string(), files.back().path.filename().string());
     }
