@@ -33,7 +33,11 @@ Rule ruleOf(const Arguments& arguments) {
     if (arguments.cast) {
         rule.cast = requireDType(*arguments.cast);
     }
-    if (arguments.quantize) {
+    // llama-quantize counts the plain floats among its types.
+    const std::string quantize = lowerCase(arguments.quantize.value_or(""));
+    if (!arguments.cast && (quantize == "f32" || quantize == "f16" || quantize == "bf16")) {
+        rule.cast = requireDType(quantize);
+    } else if (arguments.quantize) {
         rule.scheme = Scheme::parse(*arguments.quantize);
     }
     if (arguments.fit) {
@@ -106,8 +110,20 @@ struct Result {
         return errors.empty() ? Difference() : errors[index].value_or(Difference());
     }
 
+    /// As the user knows it, unless a pass added the tensor.
+    [[nodiscard]] const Tensor& asOpened(const Tensor& prepared) const {
+        return prepared.id < outcome.original->tensors.size() ? outcome.original->tensors[prepared.id] : prepared;
+    }
+
+    [[nodiscard]] std::vector<const Tensor*> listed() const {
+        std::vector<const Tensor*> tensors = inNaturalOrder(outcome.original->tensors);
+        std::ranges::copy(inNaturalOrder(std::span(outcome.source->tensors).subspan(tensors.size())),
+                          std::back_inserter(tensors));
+        return tensors;
+    }
+
     void printAsJson() const {
-        const std::vector<const Tensor*> tensors = inNaturalOrder(outcome.source->tensors);
+        const std::vector<const Tensor*> tensors = listed();
         const Json head{{"output_bytes", size ? Json(*size) : Json()},
                         {"companion_bytes", size ? Json(companionSize) : Json()},
                         {"converted", outcome.convertedCount()},
@@ -120,6 +136,9 @@ struct Result {
                      {"from", tensor.typeLabel()},
                      {"to", after ? Json(after->typeLabel()) : Json()},
                      {"bytes", after ? after->storedSize() : 0}};
+            if (after != nullptr && after->name != tensor.name) {
+                row["written_as"] = after->name;
+            }
             if (!errors.empty()) {
                 addDifference(row, errorOf(tensor.id));
             }
@@ -142,7 +161,7 @@ struct Result {
 
     void printEachTensor() const {
         Table table{.columns = {"name", "from", "to", "size", "SQNR", "max error", ""}};
-        for (const Tensor* tensor : inNaturalOrder(outcome.source->tensors)) {
+        for (const Tensor* tensor : listed()) {
             const Tensor* after = outcome.after[tensor->id];
             const bool isChanged = outcome.isChanged(tensor->id);
             table.rows.push_back(
@@ -156,7 +175,7 @@ struct Result {
     void printRemarks() const {
         std::map<std::string, std::vector<std::string_view>> byRemark;
         for (const Tensor& tensor : outcome.source->tensors) {
-            byRemark[remarkOn(tensor.id)].push_back(tensor.name);
+            byRemark[remarkOn(tensor.id)].push_back(asOpened(tensor).name);
         }
         byRemark.erase("");
         for (const auto& [remark, names] : byRemark) {

@@ -4,6 +4,7 @@
 #include "app/cli/report.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
+#include "core/passes/from_gguf.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -136,8 +137,10 @@ struct Comparison {
 } // namespace
 
 Status runDiff(const Arguments& arguments) {
-    const CheckpointPtr a = openCheckpoint(arguments.path);
-    const CheckpointPtr b = openCheckpoint(arguments.other);
+    const CheckpointPtr first = openCheckpoint(arguments.path);
+    const CheckpointPtr second = openCheckpoint(arguments.other);
+    const CheckpointPtr a = comparableWith(first, *second);
+    const CheckpointPtr b = comparableWith(second, *first);
     Comparison comparison{*a, *b, matchTensors(*a, *b)};
     const Matching& matching = comparison.matching;
     comparison.differences = comparePairs(*a, *b, matching);

@@ -4,6 +4,7 @@
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
+#include "core/model/typed_value.h"
 
 #include <fmt/format.h>
 
@@ -36,6 +37,16 @@ Json describeAsJson(const Tensor& tensor) {
     return row;
 }
 
+Json typedJson(const TypedValue& value) {
+    Json items = Json::array();
+    for (std::size_t i = 0; i < value.size(); ++i) {
+        const Json item =
+            value.dtype() == DType::String ? Json(value.text(i)) : Json::parse(value.text(i), nullptr, false);
+        items.push_back(item.is_discarded() ? Json() : item);
+    }
+    return value.isArray() ? items : items[0];
+}
+
 void printInfoAsJson(const Checkpoint& checkpoint, std::uint64_t parameters) {
     Json head{{"format", checkpoint.format},
               {"parameters", parameters},
@@ -47,7 +58,8 @@ void printInfoAsJson(const Checkpoint& checkpoint, std::uint64_t parameters) {
     // Keys are unique already, and an ordered object would search for each.
     auto& metadata = static_cast<Json::object_t::Container&>(head["metadata"].get_ref<Json::object_t&>());
     for (const auto& [key, value] : checkpoint.metadata) {
-        metadata.emplace_back(key, value);
+        const TypedValue* typed = findTyped(checkpoint, key);
+        metadata.emplace_back(key, typed ? typedJson(*typed) : Json(value));
     }
     for (const TypeTotal& total : totalsByType(checkpoint)) {
         head["dtypes"].push_back({{"dtype", total.label},

@@ -3,6 +3,7 @@
 #include "core/io/job.h"
 #include "core/io/scratch.h"
 #include "core/kernels/peaks.h"
+#include "core/model/storage.h"
 #include "core/model/tiling.h"
 #include "core/model/values.h"
 
@@ -170,22 +171,18 @@ std::vector<double> levelsAt(const Tensor& tensor, std::uint64_t index) {
         const std::span values = representableValues(tensor.dtype);
         return {values.begin(), values.end()};
     }
-    const Encoding& encoding = tensor.quantized->encoding;
-    const auto batch = index / (encoding.rows * encoding.cols);
-    const auto at = index % (encoding.rows * encoding.cols);
-    return encoding.levels(batch, at / encoding.cols, at % encoding.cols);
+    return levelsOf(*tensor.quantized, index);
 }
 
 std::optional<Rect> scaleBlock(const Tensor& tensor, std::uint64_t cols) {
     if (!tensor.quantized) {
         return std::nullopt;
     }
-    const Encoding& encoding = tensor.quantized->encoding;
-    const bool regular = encoding.blockOfRow.empty() && encoding.blockOfCol.empty();
-    if (!regular || cols != encoding.cols) {
+    const StorageShape shape = shapeOf(*tensor.quantized);
+    if (!shape.isRegular || cols != shape.cols) {
         return std::nullopt;
     }
-    return Rect{0, 0, encoding.blockRows, encoding.blockCols};
+    return Rect{0, 0, shape.blockRows, shape.blockCols};
 }
 
 } // namespace ingot

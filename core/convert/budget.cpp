@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
+#include "core/model/block_matrix.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
@@ -69,6 +70,11 @@ void dropDominated(std::vector<Option>& options) {
     });
 }
 
+/// llama.cpp's fallback for a type is a choice like any other.
+bool follows(const Decision& decision, const Scheme& scheme) {
+    return decision.action == Action::Quantize && (decision.scheme->family == scheme.family || !decision.mix.empty());
+}
+
 double gainOf(const Option& from, const Option& to) {
     return (from.cost - to.cost) / static_cast<double>(to.bytes - from.bytes);
 }
@@ -115,9 +121,7 @@ struct BudgetCurve::State {
             bool isAsAsked = true;
             for (const std::size_t i : unit.tensors) {
                 const Decision& decision = outcome.decisions[i];
-                isAsAsked =
-                    isAsAsked && (!rules[rule].scheme || (decision.action == Action::Quantize &&
-                                                          decision.scheme->family == rules[rule].scheme->family));
+                isAsAsked = isAsAsked && (!rules[rule].scheme || follows(decision, *rules[rule].scheme));
                 option.bytes += outcome.after[i] ? footprintOf(*outcome.after[i]) : 0;
                 if (outcome.isConverted(i) && errors[i]->signal > 0) {
                     signals[i] = errors[i]->signal;
@@ -128,7 +132,8 @@ struct BudgetCurve::State {
             }
             // A weight that is quantized already may be in a layout that cannot stay beside the others.
             const bool staysForeign = rule == 0 && !outcome.isConverted(unit.tensors.front()) &&
-                                      outcome.source->tensors[unit.tensors.front()].quantized;
+                                      outcome.source->tensors[unit.tensors.front()].quantized &&
+                                      !blocksOf(outcome.source->tensors[unit.tensors.front()]);
             option.cost = staysForeign ? std::numeric_limits<double>::max() : option.cost;
             option.bytes += staysForeign ? option.bytes * 8 : 0;
             if (isAsAsked) {

@@ -111,6 +111,13 @@ std::vector<Decision> followRules(const Checkpoint& original, const Checkpoint& 
     return decisions;
 }
 
+void requireSchemesSuit(const Plan& plan, const Target& target) {
+    if (!knowsEveryScheme(target, plan.rules)) {
+        fail("{} does not load GGUF's types; end the output's name in .gguf, or use {}", target.name(),
+             target.schemes().front().name());
+    }
+}
+
 void requireOptionsSuit(const Plan& plan, const Target& target) {
     for (const auto& [name, value] : plan.options) {
         const TargetOption* option = findOption(name);
@@ -143,6 +150,9 @@ std::string whyNotQuantize(const Extent& extent, const Decision& decision) {
     if (extent.magnitude() > 0 && extent.magnitude() < leastScalable) {
         return "its values are too small for any scale, and would all vanish to zero";
     }
+    if (decision.scheme->family->scaleRule == ScaleRule::Ggml) {
+        return whyNotCast(extent, DType::F16);
+    }
     // The scales take the type that the rest is cast to.
     return whyNotCast(extent, decision.cast && info(*decision.cast).bits == 16 ? *decision.cast : DType::F32);
 }
@@ -171,6 +181,7 @@ std::vector<Decision> decide(const Checkpoint& original, const Checkpoint& sourc
                              std::span<const std::optional<Extent>> extents) {
     const Target& target = findTarget(plan.target, original);
     requireOptionsSuit(plan, target);
+    requireSchemesSuit(plan, target);
     std::vector<Decision> asked = followRules(original, source, plan);
     // The target may bring in more tensors or change what happens to one, so its answer is checked, and it is asked
     // again knowing what must be kept. Each round only takes conversions away.

@@ -23,6 +23,12 @@ bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules) {
            std::ranges::any_of(rules, [&](const Rule& rule) { return option.suits(rule.cast, rule.scheme); });
 }
 
+bool knowsEveryScheme(const Target& target, std::span<const Rule> rules) {
+    const auto isGgml = [](const Scheme& scheme) { return scheme.family->scaleRule == ScaleRule::Ggml; };
+    return std::ranges::none_of(rules, [&](const Rule& rule) { return rule.scheme && isGgml(*rule.scheme); }) ||
+           std::ranges::any_of(target.schemes(), isGgml);
+}
+
 void dropIdleOptions(Plan& plan) {
     std::erase_if(plan.options, [&](const auto& entry) {
         const TargetOption* option = findOption(entry.first);
@@ -76,15 +82,8 @@ void inferTarget(Plan& plan, const Checkpoint& source, const fs::path& destinati
     }
     const Writer* named = writerNamedBy(destination);
     const auto suits = [&](const Target* target) {
-        if (!target->takes(source) ||
-            (named ? &target->writer() != named : !destination.empty() && target->loadsOneFile())) {
-            return false;
-        }
-        const std::vector<Scheme> offered = target->schemes();
-        const bool takesGgml = offered.front().family->scaleRule == ScaleRule::Ggml;
-        return std::ranges::none_of(plan.rules, [&](const Rule& rule) {
-            return rule.scheme && rule.scheme->family->scaleRule == ScaleRule::Ggml && !takesGgml;
-        });
+        const bool writesIt = named ? &target->writer() == named : destination.empty() || !target->loadsOneFile();
+        return target->takes(source) && writesIt && knowsEveryScheme(*target, plan.rules);
     };
     if (const auto found = std::ranges::find_if(allTargets(), suits);
         found != allTargets().end() && !suits(&findTarget("", source))) {

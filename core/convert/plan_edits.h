@@ -12,6 +12,8 @@ const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint);
 /// A choice of runtime alone changes nothing.
 bool changesAnything(const Plan& plan);
 
+/// False if a rule has one of ggml's types, and the target none.
+bool knowsEveryScheme(const Target& target, std::span<const Rule> rules);
 bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules);
 /// Turns off the options that no rule is left for.
 void dropIdleOptions(Plan& plan);

@@ -1,5 +1,7 @@
 #include "core/model/tiling.h"
 
+#include "core/model/storage.h"
+
 namespace ingot {
 namespace {
 
@@ -8,12 +10,12 @@ constexpr std::uint64_t usualTileSize = std::uint64_t{1} << 16;
 
 /// A quantized weight is cheapest to decode in whole rows.
 std::uint64_t tileSizeOf(const Tensor& tensor) {
-    const std::uint64_t cols = tensor.quantized ? tensor.quantized->encoding.cols : 0;
+    const std::uint64_t cols = tensor.quantized ? shapeOf(*tensor.quantized).cols : 0;
     return cols == 0 || cols > usualTileSize ? usualTileSize : roundUp(usualTileSize, cols);
 }
 
 std::uint64_t grainOf(const Tensor& tensor) {
-    return tensor.quantized ? tensor.quantized->encoding.grain : 0;
+    return tensor.quantized ? shapeOf(*tensor.quantized).grain : 0;
 }
 
 } // namespace

@@ -5,6 +5,8 @@
 #include "core/kernels/elements.h"
 #include "core/kernels/groups.h"
 #include "core/kernels/ranges.h"
+#include "core/model/block_matrix.h"
+#include "core/model/storage.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,9 +17,9 @@ namespace {
 /// Cuts a rectangle of a tensor, seen as rows of `width`, into rectangles of single matrices, and calls
 /// visit(batch, part, offset) for each, in order.
 template <typename Visit>
-void forEachMatrixPart(const Encoding& e, std::uint64_t width, const Rect& rect, const Visit& visit) {
-    const std::uint64_t rows = e.rows;
-    const std::uint64_t cols = e.cols;
+void forEachMatrixPart(const StorageShape& shape, std::uint64_t width, const Rect& rect, const Visit& visit) {
+    const std::uint64_t rows = shape.rows;
+    const std::uint64_t cols = shape.cols;
     std::uint64_t offset = 0;
     const auto visitRows = [&](Rect stacked) {
         while (stacked.rows > 0) {
@@ -88,10 +90,10 @@ void readValues(const Tensor& tensor, std::uint64_t width, const Rect& rect, std
         Grid{.bytes = tensor.bytes.borrowed(), .dtype = tensor.dtype, .pitch = width}.read(rect, out);
         return;
     }
-    const Encoding& encoding = tensor.quantized->encoding;
-    forEachMatrixPart(encoding, width, rect, [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
-        encoding.decode(batch, part, out.subspan(offset, part.count()));
-    });
+    forEachMatrixPart(shapeOf(*tensor.quantized), width, rect,
+                      [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
+                          decode(*tensor.quantized, batch, part, out.subspan(offset, part.count()));
+                      });
 }
 
 void readValues(const Tensor& tensor, std::uint64_t width, const Rect& rect, std::span<double> out) {
@@ -118,12 +120,15 @@ void readValues(const Tensor& tensor, std::uint64_t first, std::span<double> out
 
 std::uint64_t readBits(const Tensor& tensor, std::uint64_t index) {
     requireReadable(tensor);
+    if (const BlockMatrix* blocks = blocksOf(tensor)) {
+        return blocks->code(index / blocks->cols(), index % blocks->cols());
+    }
     Grid grid{.bytes = tensor.bytes, .dtype = tensor.dtype, .pitch = tensor.count()};
     Rect cell{0, index, 1, 1};
     if (tensor.quantized) {
         const Encoding& e = tensor.quantized->encoding;
         grid = e.codes;
-        forEachMatrixPart(e, tensor.count(), cell,
+        forEachMatrixPart(shapeOf(*tensor.quantized), tensor.count(), cell,
                           [&](std::uint64_t batch, const Rect& part, std::uint64_t /*offset*/) {
                               cell = part;
                               cell.row += batch * e.rows;
@@ -146,9 +151,12 @@ std::uint64_t countClipped(const Tensor& converted, std::uint64_t first, kernels
     if (!converted.quantized) {
         return countOutOfRange(info(converted.dtype), values);
     }
+    if (blocksOf(converted)) {
+        return 0; // Their scales follow the values, so no range is fixed.
+    }
     const Encoding& e = converted.quantized->encoding;
     std::uint64_t clipped = 0;
-    forEachMatrixPart(e, converted.count(), {0, first, 1, values.size},
+    forEachMatrixPart(shapeOf(*converted.quantized), converted.count(), {0, first, 1, values.size},
                       [&](std::uint64_t batch, const Rect& part, std::uint64_t offset) {
                           clipped += e.countClipped(batch, part, values.subspan(offset, part.count()));
                       });

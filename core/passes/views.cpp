@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/transpose.h"
+#include "core/model/block_matrix.h"
 #include "core/model/values.h"
 
 #include <algorithm>
@@ -113,6 +114,10 @@ Tensor fromRows(const Tensor& like, Shape shape, DType dtype, RowMaker make, std
 
 Tensor gatherRows(const Tensor& source, Shape shape, std::vector<std::uint64_t> rows) {
     const std::uint64_t width = checkedCount(shape).value_or(0) / std::max<std::size_t>(rows.size(), 1);
+    if (const BlockMatrix* blocks = blocksOf(source); blocks != nullptr && blocks->cols() == width) {
+        const Bytes gathered(std::make_shared<GatheredRows>(blocks->bytes(), blocks->rowSize(), std::move(rows)));
+        return withBlocks(withBytes(source, std::move(shape), {}), {blocks->codec(), gathered, width});
+    }
     if (hasWholeRows(source)) {
         return withBytes(
             source, std::move(shape),
@@ -142,13 +147,18 @@ Tensor gatherColumns(const Tensor& source, std::vector<std::uint64_t> columns) {
 }
 
 Tensor concatenate(std::span<const Tensor> sources, Shape shape) {
-    const bool areAlike = std::ranges::all_of(
-        sources, [&](const Tensor& tensor) { return hasWholeRows(tensor) && tensor.dtype == sources.front().dtype; });
+    const Tensor& first = sources.front();
+    const bool areAlike = std::ranges::all_of(sources, [&](const Tensor& tensor) {
+        return (hasWholeRows(tensor) || blocksOf(tensor) != nullptr) && tensor.typeLabel() == first.typeLabel();
+    });
     std::vector<Bytes> pieces;
     for (const Tensor& source : sources) {
-        pieces.push_back(areAlike ? source.bytes : scaleAxes(source, {}, {}, DType::F32).bytes);
+        pieces.push_back(areAlike ? source.parts().front().bytes : scaleAxes(source, {}, {}, DType::F32).bytes);
     }
-    Tensor result = withBytes(sources.front(), std::move(shape), Bytes::join(std::move(pieces)));
+    Tensor result = withBytes(first, std::move(shape), Bytes::join(std::move(pieces)));
+    if (const BlockMatrix* blocks = areAlike ? blocksOf(first) : nullptr) {
+        return withBlocks(result, {blocks->codec(), result.bytes, blocks->cols()});
+    }
     result.dtype = areAlike ? result.dtype : DType::F32;
     return result;
 }

@@ -20,6 +20,11 @@ std::optional<std::uint32_t> sizeAfter(std::string_view option, std::string_view
 
 /// Returns whether the family takes the option.
 bool applyOption(Scheme& scheme, std::string_view option) {
+    if (option == "pure" || scheme.family->scaleRule == ScaleRule::Ggml) {
+        scheme.isPure = true;
+        return option == "pure" &&
+               (scheme.family->scaleRule == ScaleRule::Ggml || scheme.family->scaleRule == ScaleRule::PowerOfTwo);
+    }
     if (option == "asym" || option == "sym") {
         scheme.asymmetric = option == "asym";
         return !scheme.asymmetric || info(scheme.element()).isInteger();
@@ -41,7 +46,40 @@ bool applyOption(Scheme& scheme, std::string_view option) {
     return scheme == before || std::ranges::count(scheme.family->options, scheme.granularity) != 0;
 }
 
+/// Adds llama.cpp's types and mixes, most bits first.
+std::vector<SchemeFamily> withGgml(std::vector<SchemeFamily> families) {
+    constexpr auto rows = std::to_array<std::array<std::string_view, 2>>({
+        {"q8_0", "8.5 bits; next to no loss"},
+        {"q6_k", "6.6 bits"},
+        {"q5_1", "6 bits"},
+        {"q5_k_m", "5.7 bits"},
+        {"q5_k_s", "5.5 bits"},
+        {"q5_k", "the type of q5_k_m"},
+        {"q5_0", "5.5 bits"},
+        {"q4_1", "5 bits"},
+        {"q4_k_m", "4.9 bits; the usual choice"},
+        {"q4_k_s", "4.6 bits"},
+        {"q4_k", "the type of q4_k_m"},
+        {"q4_0", "4.5 bits"},
+        {"iq4_nl", "4.5 bits, unevenly spaced"},
+        {"iq4_xs", "4.3 bits, unevenly spaced"},
+        {"mxfp4_moe", "mxfp4 for experts, and q8_0"},
+        {"q3_k_l", "4.3 bits"},
+        {"q3_k_m", "4 bits"},
+        {"q3_k_s", "3.6 bits"},
+        {"q3_k", "the type of q3_k_m"},
+        {"q2_k", "3.2 bits"},
+    });
+    for (const auto& [name, summary] : rows) {
+        families.push_back({name, summary, DType::U8, ScaleRule::Ggml, Granularity::Channel, 0, {}, Fit::Search});
+    }
+    return families;
+}
+
 std::string describeOptions(const SchemeFamily& family) {
+    if (family.scaleRule == ScaleRule::Ggml) {
+        return "pure";
+    }
     constexpr std::array spellings{"tensor", "channel", "gN (a multiple of 8)", "block128"};
     std::string text;
     for (const Granularity option : family.options) {
@@ -55,13 +93,13 @@ std::string describeOptions(const SchemeFamily& family) {
 std::span<const SchemeFamily> schemeFamilies() {
     using enum Granularity;
     // clang-format off
-    static const std::vector<SchemeFamily> families{
+    static const std::vector<SchemeFamily> families = withGgml({
         {"int8",  "8-bit integers",                     DType::I8,       ScaleRule::Linear,     Channel, 0,   {Channel, Group},         Fit::MinMax},
         {"fp8",   "8-bit floats (E4M3)",                DType::F8E4M3FN, ScaleRule::Linear,     Channel, 0,   {Channel, Tensor, Block}, Fit::MinMax},
         {"int4",  "4-bit integers in groups",           DType::I4,       ScaleRule::Linear,     Group,   128, {Group, Channel},         Fit::Search},
         {"nvfp4", "4-bit floats, an 8-bit scale in 16", DType::F4E2M1,   ScaleRule::TwoLevel,   Group,   16,  {},                       Fit::Search},
         {"mxfp4", "4-bit floats, an exponent in 32",    DType::F4E2M1,   ScaleRule::PowerOfTwo, Group,   32,  {},                       Fit::MinMax},
-    };
+    });
     // clang-format on
     return families;
 }
@@ -123,7 +161,7 @@ std::string Scheme::name() const {
     } else if (granularity != family->granularity) {
         text += ":channel";
     }
-    return asymmetric ? text + ":asym" : text;
+    return text + (asymmetric ? ":asym" : "") + (isPure ? ":pure" : "");
 }
 
 DType Scheme::element() const {

@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/targets/comfyui.h"
+#include "core/targets/llama_cpp.h"
 #include "core/targets/onnxruntime.h"
 #include "core/targets/transformers.h"
 
@@ -12,7 +13,7 @@ namespace ingot {
 
 std::span<const Target* const> allTargets() {
     // A format's usual target is its first.
-    static const std::array targets{&transformersTarget(), &comfyUiTarget(), &onnxruntimeTarget()};
+    static const std::array targets{&transformersTarget(), &llamaCppTarget(), &comfyUiTarget(), &onnxruntimeTarget()};
     return targets;
 }
 

@@ -47,7 +47,8 @@ TEST(Scheme, ReadsBackItsOwnName) {
     for (const auto& [spelling, budget] : errorBudgets) {
         EXPECT_EQ(Scheme::parse(Scheme::parse(spelling).name()), Scheme::parse(spelling));
     }
-    EXPECT_EQ(Scheme::parse("INT4:asym").name(), "int4:g128:asym");
+    EXPECT_EQ(Scheme::parse("INT4:asym:G128").name(), "int4:g128:asym");
+    EXPECT_EQ(Scheme::parse("INT4:asym").name(), "int4:asym");
     for (const char* bad :
          {"", "int3", "int4:g0", "int4:g12", "int4:", "fp8:asym", "fp8:g32", "nvfp4:g32", "int4:tensor"}) {
         EXPECT_THROW(Scheme::parse(bad), Error) << bad;

@@ -1,5 +1,6 @@
 #include "ui/charts/heat_scene.h"
 
+#include "core/model/storage.h"
 #include "ui/charts/chart.h"
 #include "ui/document/text.h"
 #include "ui/widgets/theme.h"
@@ -77,7 +78,7 @@ void paintGroups(QPainter& painter, const HeatScene& scene, QSizeF pane) {
     const QSizeF spacing = scene.viewport.toPixels(*block).size();
     const QColor color = translucent(theme().text, 0.55F);
     // A block never crosses from one stacked matrix into the next.
-    const std::uint64_t batchRows = (slice.after ? slice.after : slice.tensor)->quantized->encoding.rows;
+    const std::uint64_t batchRows = shapeOf(*(slice.after ? slice.after : slice.tensor)->quantized).rows;
     for (auto row = visible.row; spacing.height() >= leastSpacing && row < visible.row + visible.rows;) {
         const std::uint64_t inBatch = (slice.firstRow + row) % batchRows;
         row += std::min(roundUp(inBatch + 1, block->rows), batchRows) - inBatch;

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// What happens to a tensor on its way into GGUF, beyond a new name.
+enum class Change : std::uint8_t {
+    None,
+    RopePairs,        ///< Within each head, the two halves' rows are interleaved.
+    Transpose,        ///< A Conv1D weight, or experts that are stored inputs first.
+    SplitHalves,      ///< Each expert's rows are the gate's and then the up projection's.
+    SplitAlternate,   ///< The last axis has the gate's and the up projection's outputs by turns.
+    ValueHeadRows,    ///< Linear attention's value heads go from grouped by key head to tiled. They are its last rows,
+    ValueHeadScalars, ///< or one row each,
+    ValueHeadColumns, ///< or its columns.
+    DecayRates,       ///< As ValueHeadScalars, and x becomes -exp(x).
+    Flatten,          ///< One row becomes a vector.
+};
+
+/// One tensor's two names, within a layer or else within the model. Without `.weight` or `.bias` in them, they take
+/// either. A `#` stands for an expert's number.
+struct NameRow {
+    std::string_view hub;
+    std::string_view gguf;
+    Change change = Change::None;
+    std::string_view second = {}; ///< The GGUF name of the second half of a split.
+};
+
+/// A language model, as transformers and llama.cpp each keep it. Adding one that needs no new Change takes a row.
+struct DecoderFamily {
+    std::vector<std::string_view> modelTypes; ///< The first is the text model's own.
+    std::string_view architecture;            ///< llama.cpp's name for it.
+    std::string_view hubClass;
+    std::vector<NameRow> layerNames; ///< The first that matches applies, in either direction.
+    /// A JSON object of what a config leaves unsaid.
+    std::string_view defaults = "{}";
+    /// A JSON object of the options that have only one value in llama.cpp, and in Ingot's own forward pass.
+    std::string_view fixed = R"({"hidden_act": ["silu"]})";
+    std::vector<NameRow> modelNames = {{"embed_tokens", "token_embd"}, {"norm", "output_norm"}, {"lm_head", "output"}};
+    std::string_view prefix = "model.";
+    std::string_view layers = "layers.";
+
+    bool normsAddOne = false; ///< transformers multiplies by 1 + weight, and GGUF stores the sum.
+    bool needsOutput = false; ///< llama.cpp does not tie it to the embedding.
+    bool isAlwaysTied = false;
+    bool isEncoder = false;
+    bool isGemma = false; ///< It scales its embeddings and its queries, and has a norm after each sublayer too.
+    /// With a sliding window, every layer has one but each n-th; 0 if llama.cpp has none for it.
+    std::uint32_t fullAttentionEvery = 0;
+    /// At this many layers llama.cpp scales queries by the width over the heads, and otherwise by the head's size.
+    std::uint32_t widthScaledAtLayers = 0;
+    bool canRun = false; ///< Ingot's forward pass covers it.
+};
+
+std::span<const DecoderFamily> decoderFamilies();
+/// These are null if there is none.
+const DecoderFamily* familyOfModelType(std::string_view modelType);
+const DecoderFamily* familyOfArchitecture(std::string_view architecture, bool hasExperts);
+
+/// A tensor's name in the other world.
+struct MappedName {
+    const NameRow* row = nullptr;
+    std::string name;   ///< With any `#` still in it.
+    std::string second; ///< Of the other half of a split, in GGUF.
+    std::optional<std::uint32_t> expert;
+};
+
+/// Nothing if the family has no such tensor.
+std::optional<MappedName> toGgufName(const DecoderFamily& family, std::string_view hubName);
+/// For either half of a split, `second` is the GGUF name of the second one.
+std::optional<MappedName> toHubName(const DecoderFamily& family, std::string_view ggufName);
+
+/// Why llama.cpp has no use for a tensor of a known family; empty if it may have.
+std::string_view whyNotForGguf(std::string_view hubName);
+/// Whether it is a norm's gain that the family stores less one.
+bool isOffsetNorm(const DecoderFamily& family, std::string_view ggufName);
+
+} // namespace ingot

@@ -1,0 +1,182 @@
+#include "core/passes/from_gguf.h"
+
+#include "core/formats/gguf/container.h"
+#include "core/formats/gguf/gguf_format.h"
+#include "core/io/error.h"
+#include "core/model/folder.h"
+#include "core/model/name_index.h"
+#include "core/model/values.h"
+#include "core/passes/gguf_changes.h"
+#include "core/passes/gguf_parameters.h"
+#include "core/passes/views.h"
+#include "core/tokenizer/vocabulary.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ingot {
+namespace {
+
+std::vector<float> divisorsIn(const Checkpoint& gguf, std::string_view name) {
+    const Tensor* tensor = gguf.find(name);
+    constexpr std::uint64_t most = 4096;
+    std::vector<float> values(tensor ? std::min(tensor->count(), most) : 0);
+    if (tensor) {
+        readValues(*tensor, 0, values);
+    }
+    return values;
+}
+
+/// GGUF keeps only the outcome of Llama 3's formula, so its inputs are found by trying the usual ones.
+Json llama3Scaling(Json config, const std::vector<float>& divisors) {
+    for (std::uint32_t context = 1U << 20; context > 0; context /= 2) {
+        config["rope_scaling"] = {{"rope_type", "llama3"},
+                                  {"factor", std::ranges::max(divisors)},
+                                  {"low_freq_factor", 1.0},
+                                  {"high_freq_factor", 4.0},
+                                  {"original_max_position_embeddings", context}};
+        if (std::ranges::equal(DecoderConfig(config).ropeDivisors(), divisors,
+                               [](float a, float b) { return std::abs(a / b - 1) < 1e-3F; })) {
+            return config["rope_scaling"];
+        }
+    }
+    fail("its rope_freqs follow no formula that a config.json can hold");
+}
+
+void restoreRope(const Checkpoint& gguf, Json& config) {
+    const std::vector<float> divisors = divisorsIn(gguf, "rope_freqs.weight");
+    if (config.contains("global_head_dim") && !divisors.empty()) {
+        const double share =
+            static_cast<double>(std::ranges::count(divisors, 1)) / static_cast<double>(divisors.size());
+        config["rope_parameters"] = {
+            {"full_attention",
+             {{"rope_type", "proportional"}, {"partial_rotary_factor", share}, {"rope_theta", config["rope_theta"]}}},
+            {"sliding_attention", {{"rope_type", "default"}, {"rope_theta", config["rope_local_base_freq"]}}}};
+    } else if (!divisors.empty()) {
+        config["rope_scaling"] = llama3Scaling(config, divisors);
+    } else if (gguf.find("rope_factors_long.weight")) {
+        config["rope_scaling"] = {{"rope_type", "longrope"},
+                                  {"long_factor", divisorsIn(gguf, "rope_factors_long.weight")},
+                                  {"short_factor", divisorsIn(gguf, "rope_factors_short.weight")}};
+    }
+}
+
+void rename(Tensor& tensor, const std::string& name) {
+    renamePrefix(tensor, std::string(tensor.name), name);
+    tensor.name = name;
+}
+
+void unstackExperts(const Tensor& stacked, const std::string& pattern, Checkpoint& model) {
+    if (stacked.shape.size() != 3 || stacked.count() == 0 ||
+        stacked.shape[0] + model.tensors.size() > limits::tensors) {
+        fail("{} is not a stack of experts", stacked.name);
+    }
+    for (std::uint64_t expert = 0; expert < stacked.shape[0]; ++expert) {
+        std::vector<std::uint64_t> rows(stacked.shape[1]);
+        std::iota(rows.begin(), rows.end(), expert * rows.size());
+        Tensor one = gatherRows(stacked, {stacked.shape[1], stacked.shape[2]}, std::move(rows));
+        rename(one, std::string(pattern).replace(pattern.find('#'), 1, std::to_string(expert)));
+        if (expert == 0) {
+            model.tensors[stacked.id] = std::move(one);
+        } else {
+            appendTensor(model.tensors, std::move(one), stacked.id);
+        }
+    }
+}
+
+void restoreTensors(const Checkpoint& gguf, const DecoderConfig& config, Checkpoint& model) {
+    const NameIndex names(gguf.tensors);
+    for (const Tensor& tensor : gguf.tensors) {
+        const std::optional<MappedName> mapped = toHubName(config.family(), tensor.name);
+        if (tensor.name.starts_with("rope_f")) {
+            model.tensors[tensor.id].editNotes().leftOut = "the config says it";
+        } else if (!mapped) {
+            fail("{} is not a tensor that transformers knows in a {} model", tensor.name,
+                 config.family().modelTypes.front());
+        } else if (!tensor.isReadable()) {
+            continue;
+        } else if (tensor.name == mapped->second) {
+            model.tensors[tensor.id].editNotes().leftOut = "joined with the gate's experts";
+        } else if (mapped->name.find('#') != std::string::npos) {
+            unstackExperts(tensor, mapped->name, model);
+        } else {
+            std::vector parts{tensor};
+            if (const std::optional<std::size_t> second = names.find(mapped->second)) {
+                parts.push_back(gguf.tensors[*second]);
+            }
+            Tensor& restored = model.tensors[tensor.id] = undoChange(mapped->row->change, parts, config);
+            if (isOffsetNorm(config.family(), tensor.name)) {
+                restored = mapValues(restored, [](float gain) { return gain - 1; });
+                restored.editNotes().adjustment = "one is subtracted, as transformers expects";
+            }
+            rename(restored, mapped->name);
+        }
+    }
+}
+
+void restoreTokenizer(const Checkpoint& gguf, Json& config, Checkpoint& model, ModelFolder& folder) {
+    try {
+        const Vocabulary vocabulary = vocabularyOf(gguf);
+        folder.addedFiles = toTokenizerFiles(vocabulary);
+        for (const std::string role : {"bos", "eos", "pad"}) {
+            config[role + "_token_id"] =
+                vocabulary.specialIds.contains(role) ? Json(vocabulary.specialIds.at(role)) : Json();
+        }
+    } catch (const Error& error) {
+        model.notices.push_back(
+            fmt::format("No tokenizer is written, so copy the original model's: {}.", error.what()));
+    }
+}
+
+std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, bool withTokenizer) {
+    auto model = std::make_shared<Checkpoint>(gguf);
+    auto folder = std::make_shared<ModelFolder>(
+        ModelFolder{.components = {Component{}}, .componentOfFile = std::vector<std::uint32_t>(gguf.files.size())});
+    model->folder = folder;
+    model->metadata = {{"format", "pt"}};
+    model->typedMetadata.clear();
+    if (!familyOfGguf(gguf) || !gguf.find("token_embd.weight")) {
+        model->notices.push_back(fmt::format("Ingot does not know the architecture \"{:.60}\", so the tensors keep "
+                                             "their GGUF names, and there is no config.",
+                                             gguf::architectureOf(gguf)));
+        return model;
+    }
+    try {
+        Json config = configOfGguf(gguf);
+        restoreRope(gguf, config);
+        restoreTensors(gguf, DecoderConfig(config), *model);
+        if (withTokenizer) {
+            restoreTokenizer(gguf, config, *model, *folder);
+        }
+        folder->components.front().config = std::make_shared<const Json>(std::move(config));
+    } catch (const Error& error) {
+        fail("{}: cannot become a model for transformers: {}", gguf.path.string(), error.what());
+    }
+    folder->components.front().isConfigEdited = true;
+    model->isFolder = true;
+    return model;
+}
+
+} // namespace
+
+CheckpointPtr fromGguf(const Checkpoint& gguf) {
+    return restore(gguf, true);
+}
+
+CheckpointPtr comparableWith(const CheckpointPtr& model, const Checkpoint& other) {
+    const auto hasGgufNames = [](const Checkpoint& side) {
+        return side.format == ggufReader().name || side.find("token_embd.weight") != nullptr;
+    };
+    if (model->format != ggufReader().name || hasGgufNames(other) || !familyOfGguf(*model)) {
+        return model;
+    }
+    const std::shared_ptr<Checkpoint> restored = restore(*model, false);
+    std::erase_if(restored->tensors, [](const Tensor& tensor) { return !tensor.notes().leftOut.empty(); });
+    for (std::uint32_t id = 0; Tensor & tensor : restored->tensors) {
+        tensor.id = id++;
+    }
+    restored->metadata = other.metadata; // The two formats' keys have nothing in common.
+    return restored;
+}
+
+} // namespace ingot

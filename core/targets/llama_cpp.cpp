@@ -1,0 +1,284 @@
+#include "core/targets/llama_cpp.h"
+
+#include "core/formats/gguf/container.h"
+#include "core/formats/gguf/gguf_format.h"
+#include "core/formats/gguf/importance_matrix.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/model/block_matrix.h"
+#include "core/model/typed_value.h"
+#include "core/passes/to_gguf.h"
+#include "core/quant/quantize_blocks.h"
+#include "core/targets/llama_cpp_mixes.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+using Action = Decision::Action;
+
+constexpr std::string_view importanceOption = "imatrix";
+
+/// The importance matrix, read once for all the plans of a prepared model.
+struct Importance final : FormatData {
+    gguf::ImportanceMatrix matrix;
+};
+
+bool isRunnable(DType type) {
+    return type == DType::F32 || type == DType::F16 || type == DType::BF16;
+}
+
+/// ComfyUI's models have other tensors that must keep their precision.
+bool isImageModel(const Checkpoint& model) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"flux", "sd1", "sdxl", "sd3", "aura", "hidream", "cosmos", "ltxv", "hyvid", "wan", "lumina2", "qwen_image"});
+    return std::ranges::count(names, gguf::architectureOf(model)) > 0;
+}
+
+CheckpointPtr withImportance(const Checkpoint& source, const fs::path& path) {
+    auto model = std::make_shared<Checkpoint>(source);
+    auto importance = std::make_shared<Importance>();
+    importance->matrix = gguf::readImportanceMatrix(model->files.emplace_back(InputFile::open(path)));
+    std::size_t found = 0;
+    for (const Tensor& tensor : source.tensors) {
+        const auto entry = importance->matrix.find(gguf::stackedName(tensor.name));
+        if (entry == importance->matrix.end() || tensor.shape.size() < 2 || tensor.count() == 0) {
+            continue;
+        }
+        ++found;
+        const std::size_t size = entry->second->size();
+        const std::uint64_t cols = tensor.shape.back();
+        if (entry->first != tensor.name) {
+            const auto first = static_cast<std::uint64_t>(std::atoll(&tensor.name[entry->first.size() + 1])) * cols;
+            if (size % cols == 0 && first + cols <= size) {
+                const std::span own = std::span(*entry->second).subspan(first, cols);
+                importance->matrix[tensor.name] = std::make_shared<const std::vector<float>>(own.begin(), own.end());
+                continue;
+            }
+        }
+        if (entry->first != tensor.name || size != tensor.count() / tensor.shape[tensor.shape.size() - 2]) {
+            fail("{}: is for another model: it has {} numbers for {}, whose shape is {}", path.string(), size,
+                 entry->first, formatShape(tensor.shape));
+        }
+    }
+    if (found == 0) {
+        fail("{}: is for another model: it names none of this one's weights", path.string());
+    }
+    model->formatData = importance;
+    return model;
+}
+
+void chooseType(const Tensor& tensor, const MixChooser& chooser, Decision& decision) {
+    const std::string_view asked = decision.scheme->family->name;
+    const Mix* mix = findMix(asked);
+    if (!mix) {
+        fail("llama.cpp does not load {}; use one of its own types, such as q4_k_m or q8_0", decision.scheme->name());
+    }
+    const bool isExact = decision.scheme->isPure || (decision.isNamed && asked == mix->base);
+    const std::string_view type = isExact ? mix->base : chooser.typeOf(*mix, tensor);
+    const blocks::Codec* codec = fitting(type, tensor.shape.back());
+    const BlockMatrix* stored = blocksOf(tensor);
+    decision.mix = mix->name;
+    if (tensor.count() == 0 || (!isExact && tensor.name.starts_with("per_layer_model_proj"))) {
+        decision.keep("llama.cpp keeps it in full");
+    } else if (!codec) {
+        decision.cast = decision.cast.value_or(tensor.dtype == DType::BF16 ? DType::BF16 : DType::F16);
+        decision.keep(fmt::format("its {} columns do not divide into blocks of 32", tensor.shape.back()));
+    } else if (stored != nullptr && (&stored->codec() == codec || (!isExact && stored->codec().name == "mxfp4" &&
+                                                                   tensor.name.find("_exps.") != std::string::npos))) {
+        // Experts that were trained in mxfp4 gain nothing from more bits.
+        decision.action = Action::Copy;
+        decision.kept = "already " + tensor.typeLabel();
+    } else {
+        decision.scheme = Scheme::parse(codec->name);
+        decision.note = codec->name == type
+                            ? ""
+                            : fmt::format("{} in place of {}, since its {} columns do not divide into blocks of 256",
+                                          codec->name, type, tensor.shape.back());
+    }
+}
+
+void reviewTensor(const Tensor& tensor, const MixChooser& chooser, Decision& decision) {
+    if (decision.action == Action::Drop) {
+        return;
+    }
+    if (tensor.notes().pinned.starts_with(unknownToFamily)) {
+        fail("{} is {}. If the model works without it, drop it", tensor.name, tensor.notes().pinned);
+    }
+    if (decision.action != Action::Copy && decision.cast && info(*decision.cast).isFloat() &&
+        !isRunnable(*decision.cast)) {
+        fail("llama.cpp does not run {}; cast to f16, bf16 or f32, or quantize to q8_0", nameOf(*decision.cast));
+    }
+    if (decision.action != Action::Copy && staysF32(tensor.name, tensor.shape) &&
+        !(decision.action == Action::Cast && decision.cast == DType::F32)) {
+        decision = {.kept = "llama.cpp needs it in f32"};
+    } else if (decision.action == Action::Quantize) {
+        chooseType(tensor, chooser, decision);
+    }
+}
+
+/// What no rule converts must still be something that llama.cpp runs.
+void makeRunnable(const Tensor& tensor, Decision& decision) {
+    if (decision.action == Action::Copy && !blocksOf(tensor) && tensor.isReadable() &&
+        (tensor.quantized || !isRunnable(tensor.dtype))) {
+        decision.action = Action::Cast;
+        decision.cast = tensor.quantized && isRunnable(tensor.valueType()) ? tensor.valueType() : DType::F32;
+        decision.note = fmt::format("stored plain, since llama.cpp does not run {}", tensor.typeLabel());
+    }
+}
+
+double bitsAfter(const Tensor& tensor, const Decision& decision) {
+    if (decision.action == Action::Quantize) {
+        const blocks::Codec& codec = *blocks::findCodec(decision.scheme->family->name);
+        return 8.0 * codec.blockBytes / codec.blockSize;
+    }
+    return decision.action == Action::Cast ? info(*decision.cast).bits
+                                           : 8 * static_cast<double>(tensor.storedSize()) /
+                                                 static_cast<double>(std::max<std::uint64_t>(tensor.count(), 1));
+}
+
+/// Experts that are stacked in one tensor all get what the one with the most bits gets.
+void giveOneType(const Checkpoint& model, std::span<const std::size_t> experts, std::span<Decision> decisions) {
+    const auto bits = [&](std::size_t i) { return bitsAfter(model.tensors[i], decisions[i]); };
+    const std::size_t leader = std::ranges::max(experts, {}, bits);
+    Decision lead = decisions[leader];
+    if (lead.action == Action::Copy && !model.tensors[leader].quantized) {
+        lead = {.action = Action::Cast, .cast = model.tensors[leader].dtype};
+    }
+    lead.note = fmt::format("of one type with {}, since GGUF stacks them", model.tensors[leader].name);
+    for (const std::size_t i : experts) {
+        const bool differs =
+            bits(i) != bits(leader) || (lead.action == Action::Quantize && decisions[i].scheme != lead.scheme);
+        if (differs && decisions[i].action != Action::Drop && lead.action != Action::Drop) {
+            decisions[i] = lead;
+        }
+    }
+}
+
+/// By the mix that most parameters follow, or else by the commonest float. Nothing if it stays as it is.
+std::optional<std::uint32_t> fileTypeOf(const Checkpoint& source, std::span<const Decision> decisions,
+                                        const Checkpoint& result) {
+    std::map<std::string_view, std::uint64_t> counts;
+    for (const Tensor& tensor : source.tensors) {
+        counts[decisions[tensor.id].mix] += decisions[tensor.id].mix.empty() ? 0 : tensor.count();
+    }
+    if (const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+        most != counts.end() && most->second > 0) {
+        return findMix(most->first)->fileType;
+    }
+    const std::vector<TypeTotal> totals = totalsByType(result);
+    if (totals.empty() ||
+        (source.format == ggufReader().name && std::ranges::count(decisions, Action::Cast, &Decision::action) == 0)) {
+        return std::nullopt;
+    }
+    const std::string& label = std::ranges::max_element(totals, {}, &TypeTotal::parameters)->label;
+    const std::map<std::string, std::uint32_t> floats{{"f32", 0}, {"f16", 1}, {"bf16", 32}};
+    if (floats.contains(label)) {
+        return floats.at(label);
+    }
+    return findMix(label) ? std::optional(findMix(label)->fileType) : std::nullopt;
+}
+
+class LlamaCppTarget final : public Target {
+public:
+    [[nodiscard]] std::string_view name() const override { return "llama.cpp"; }
+    [[nodiscard]] std::string_view title() const override { return "llama.cpp, Ollama and LM Studio"; }
+    [[nodiscard]] const Writer& writer() const override { return ggufWriter(); }
+    [[nodiscard]] bool takes(const Checkpoint& source) const override {
+        return source.folder != nullptr || source.format == ggufReader().name;
+    }
+    [[nodiscard]] bool loadsOneFile() const override { return true; }
+
+    [[nodiscard]] std::span<const TargetOption> options() const override {
+        static constexpr std::array options{
+            TargetOption{.name = importanceOption,
+                         .takesFile = true,
+                         .title = "Importance matrix",
+                         .help = "Weight the search by an importance matrix from llama-imatrix",
+                         .needs = "an export for llama.cpp"}};
+        return options;
+    }
+
+    [[nodiscard]] std::vector<Scheme> schemes() const override {
+        return parseSchemes({"q8_0", "q6_k", "q5_1", "q5_k_m", "q5_k_s", "q5_0", "q4_1", "q4_k_m", "q4_k_s", "q4_0",
+                             "iq4_nl", "iq4_xs", "q3_k_l", "q3_k_m", "q3_k_s", "q2_k"});
+    }
+
+    /// Where rows are no multiple of 256, these fall back to q5_1, q5_0, iq4_nl and q4_0.
+    [[nodiscard]] std::vector<Scheme> budgetSchemes() const override {
+        return parseSchemes(
+            {"q8_0:pure", "q6_k:pure", "q5_k:pure", "q4_k:pure", "iq4_xs:pure", "q3_k:pure", "q2_k:pure"});
+    }
+
+    [[nodiscard]] CheckpointPtr adapt(CheckpointPtr source, const Options& options) const override {
+        const CheckpointPtr model = source->folder ? toGguf(*source) : source;
+        const auto importance = options.find(importanceOption);
+        return importance == options.end() ? model : withImportance(*model, importance->second);
+    }
+
+    void review(const Request& request, std::span<Decision> decisions) const override {
+        const Checkpoint& model = request.source;
+        if (isImageModel(model) && std::ranges::count(decisions, Action::Quantize, &Decision::action) > 0) {
+            fail("{}: is an image model, and llama.cpp's mixes are for language models; export it as safetensors for "
+                 "ComfyUI",
+                 model.path.string());
+        }
+        const MixChooser chooser(model, request.options.contains(importanceOption));
+        for (const Tensor& tensor : model.tensors) {
+            reviewTensor(tensor, chooser, decisions[tensor.id]);
+            if (model.folder) {
+                makeRunnable(tensor, decisions[tensor.id]);
+            }
+        }
+        for (const std::vector<std::size_t>& experts : fusedGroups(model)) {
+            giveOneType(model, experts, decisions);
+        }
+    }
+
+    [[nodiscard]] std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& source) const override {
+        std::map<std::string_view, std::vector<std::size_t>> stacks;
+        for (const Tensor& tensor : source.tensors) {
+            if (const std::string_view name = gguf::stackedName(tensor.name); name != tensor.name) {
+                stacks[name].push_back(tensor.id);
+            }
+        }
+        std::vector<std::vector<std::size_t>> groups;
+        groups.reserve(stacks.size());
+        for (auto& [name, experts] : stacks) {
+            groups.push_back(std::move(experts));
+        }
+        return groups;
+    }
+
+    [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> /*decisions*/) const override {
+        return [importance = std::dynamic_pointer_cast<const Importance>(request.source.formatData)](
+                   const Tensor& tensor, const Decision& /*decision*/, QuantizeOptions options) {
+            if (importance && !options.importance && importance->matrix.contains(tensor.name)) {
+                options.importance = importance->matrix.at(tensor.name);
+            }
+            return quantizeToBlocks(tensor, *blocks::findCodec(options.scheme.family->name), options);
+        };
+    }
+
+    void finish(const Request& request, std::span<const Decision> decisions, Checkpoint& result) const override {
+        if (const std::optional<std::uint32_t> type = fileTypeOf(request.source, decisions, result)) {
+            setTyped(result, "general.file_type", TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&*type, 1}, false));
+        }
+        if (std::ranges::any_of(request.source.tensors, [&](const Tensor& tensor) {
+                return tensor.quantized && decisions[tensor.id].action == Action::Quantize;
+            })) {
+            result.notices.emplace_back("The source is quantized already, so the two errors add up. The original model "
+                                        "would give a better file.");
+        }
+    }
+};
+
+} // namespace
+
+const Target& llamaCppTarget() {
+    static const LlamaCppTarget target;
+    return target;
+}
+
+} // namespace ingot
