@@ -14,7 +14,7 @@ class Ingot:
 
     def run(self, *args, status=0):
         done = subprocess.run([CLI, *map(str, args)], capture_output=True, text=True, check=False)
-        assert done.returncode == status, f"exit {done.returncode}: {done.stderr}"
+        assert done.returncode in ((0, 1) if status is None else (status,)), f"exit {done.returncode}: {done.stderr}"
         return done
 
     def json(self, *args, status=0):

@@ -1,0 +1,37 @@
+"""Runs llama.cpp's programs, which `./dev test` installs."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+PROGRAMS = Path(os.environ.get("LLAMA_CPP", CACHE / "ingot/llama.cpp/bin"))
+
+
+def run(program, *args):
+    done = subprocess.run([PROGRAMS / program, *map(str, args)], capture_output=True, check=False, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
+    return done.stdout.decode(errors="replace")
+
+
+def tokenize(model, text):
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(text.encode())
+        return json.loads(run("llama-tokenize", "-m", model, "-f", file.name, "--ids", "--no-escape", "--log-disable"))
+
+
+def last_logits(model, text):
+    """Computed in f32 throughout, and with a context short enough for LongRoPE's short factors."""
+    with tempfile.TemporaryDirectory() as folder:
+        exact = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "-c", 256, "-t", 1, "--no-warmup"]
+        run("llama-debug", "-m", model, "-p", text, *exact, "--save-logits", "--logits-output-dir", folder)
+        return np.fromfile(Path(folder) / f"llamacpp-{Path(model).stem}.bin", np.float32)
+
+
+def embedding(model, text):
+    flags = ["--pooling", "mean", "--embd-normalize", -1, "--embd-output-format", "array", "-t", 1, "-fa", "off"]
+    return np.array(json.loads(run("llama-embedding", "-m", model, "-p", text, *flags))[0])
