@@ -13,7 +13,7 @@ target_compile_features(ingot-core PUBLIC cxx_std_20)
 target_include_directories(ingot-core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(ingot-core
   PUBLIC fmt::fmt
-  PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb)
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb utf8proc dnnl gomp)
 
 # The kernels' plain loops need the vectorizer's full cost model. They need lane counts at compile time, which SVE lacks.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp blocks/*.cpp)

@@ -3,6 +3,7 @@
 #include "core/convert/publication.h"
 #include "core/formats/safetensors/header.h"
 #include "core/quant/cast.h"
+#include "core/tokenizer/tokenizer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +17,18 @@ constexpr std::uint64_t keyWidth = 128;
 constexpr std::uint64_t innerWidth = 768;
 constexpr std::uint64_t vocabulary = 2048;
 constexpr int layerCount = 6;
+
+/// A token for each byte, and two for the ends of a text.
+Vocabulary byteVocabulary() {
+    Vocabulary bytes{.preTokenizer = "gpt-2", .merges = {"Ġ t"}, .specialIds = {{"bos", 257}, {"eos", 258}}};
+    for (std::uint32_t byte = 0; byte < 256; ++byte) {
+        bytes.set(byte, letterOfByte(static_cast<std::uint8_t>(byte)), TokenType::Normal);
+    }
+    bytes.set(256, "Ġt", TokenType::Normal);
+    bytes.set(257, "<|start|>", TokenType::Control);
+    bytes.set(258, "<|end|>", TokenType::Control);
+    return bytes;
+}
 
 class SampleMaker {
 public:
@@ -96,9 +109,12 @@ void writeSample(const fs::path& folder) {
 }}
 )",
                                            width, innerWidth, layerCount, vocabulary);
-    publish(Output{.isFolder = true,
-                   .files = {{"model.safetensors", maker.file()}, {"config.json", {Bytes::fromString(config)}}}},
-            {folder, true});
+    Output output{.isFolder = true,
+                  .files = {{"model.safetensors", maker.file()}, {"config.json", {Bytes::fromString(config)}}}};
+    for (const auto& [name, content] : toTokenizerFiles(byteVocabulary())) {
+        output.files.push_back({name, {content}, true});
+    }
+    publish(output, {folder, true});
 }
 
 } // namespace ingot

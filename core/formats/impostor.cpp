@@ -19,7 +19,7 @@ constexpr std::string_view webPage =
     "so download the file itself again";
 
 constexpr auto binarySignatures = std::to_array<Signature>({
-    {"GGUF", "is a GGUF file, which Ingot does not read; open the safetensors model that it was made from"},
+
     {"\x89HDF", "is an HDF5 (Keras) file, which Ingot does not read; get the model's safetensors version"},
     {"\x28\xb5\x2f\xfd", "is compressed with zstd twice, or under a name without .zst; unpack it with zstd -d first"},
     {"\x89INGOT", "is an Ingot archive inside another, or under a name without .ingot; unpack it first"},

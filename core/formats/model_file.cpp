@@ -84,8 +84,9 @@ std::vector<fs::path> storedForms(const fs::path& path) {
 }
 
 bool isWeightsFile(const fs::path& path) {
-    constexpr auto extensions = std::to_array<std::string_view>(
-        {".safetensors", ".onnx", ".onnx_data", ".data", ".bin", ".pt", ".pth", ".ckpt", ".jit", ".npy", ".npz"});
+    constexpr auto extensions =
+        std::to_array<std::string_view>({".safetensors", ".gguf", ".onnx", ".onnx_data", ".data", ".bin", ".pt", ".pth",
+                                         ".ckpt", ".jit", ".npy", ".npz"});
     return std::ranges::count(extensions, lowerCase(withoutCompression(path).extension().string())) != 0;
 }
 

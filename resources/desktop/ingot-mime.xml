@@ -19,6 +19,11 @@
     <icon name="ingot"/>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-gguf">
+    <comment>GGUF model</comment>
+    <icon name="ingot"/>
+    <glob pattern="*.gguf"/>
+  </mime-type>
   <mime-type type="application/x-pytorch">
     <comment>PyTorch checkpoint</comment>
     <icon name="ingot"/>

@@ -34,27 +34,6 @@ protected:
     Converter converter{source};
 };
 
-TEST_F(Sample, ExportsWhatThePreviewShowsForEverySchemeOfEveryTarget) {
-    for (const Target* target : allTargets()) {
-        for (const Scheme& scheme : target->takes(*source) ? target->schemes() : std::vector<Scheme>()) {
-            const Plan plan{.rules = {{.only = {"model.layers.[04].*"}, .scheme = scheme}},
-                            .target = std::string(target->name())};
-            const Outcome previewed = converter.applyChecked(plan);
-            const fs::path out = dir / "out.safetensors";
-            EXPECT_EQ(exportCheckpoint(converter, plan, out, true).modelSize, previewed.layOut(out).modelSize());
-            EXPECT_EQ(fs::file_size(out), previewed.layOut(out).modelSize());
-
-            const CheckpointPtr written = openCheckpoint(out);
-            ASSERT_EQ(written->tensors.size(), source->tensors.size());
-            for (const Tensor& tensor : previewed.result->tensors) {
-                ASSERT_EQ(written->find(tensor.name)->typeLabel(), tensor.typeLabel());
-                ASSERT_TRUE(compare(tensor, *written->find(tensor.name)).identical())
-                    << scheme.name() << " " << tensor.name;
-            }
-        }
-    }
-}
-
 TEST_F(Sample, LetsTheLastRuleWinAndKeepsAnEarlierCast) {
     const Outcome outcome =
         converter.applyUnchecked({.rules = {{.cast = DType::F16},

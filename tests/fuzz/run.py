@@ -17,12 +17,13 @@ sys.path.append(str(ROOT / "tests/interop"))
 import ml_dtypes  # noqa: E402
 import numpy as np  # noqa: E402
 import onnx  # noqa: E402
+import tiny_decoders  # noqa: E402
 from handmade import json_tensor, normal, write, write_folder  # noqa: E402
 from onnx_support import CONVERSIONS, build  # noqa: E402
 from pickle_seeds import make_pickle_seeds  # noqa: E402
 
 BUILD = ROOT / "build-sanitized"
-NAMES = ["safetensors", "folder", "onnx", "pytorch", "numpy", "zstd", "archive", "recipe"]
+NAMES = ["safetensors", "folder", "onnx", "gguf", "tokenizer", "pytorch", "numpy", "zstd", "archive", "recipe"]
 FP8 = ml_dtypes.float8_e4m3fn
 PACKED = {"l.qzeros": np.ones((2, 1), np.int32), "l.scales": normal(2, 8, dtype=np.float16)}
 #: Other tools' layouts: their tensors, and their quantization_config.
@@ -97,6 +98,18 @@ def make_seeds(corpus):
     (corpus / "recipe/short").write_text('{"ingot_recipe": 1, "rules": [{"quantize": "int4", "only": ["*q_*"]}]}')
 
 
+def make_gguf_seeds(corpus):
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "vocab_size": 704}
+    for family in ("llama", "mixtral", "gemma3", "phi3", "gpt_oss"):
+        folder = BUILD / "seed" / family
+        changes = {"partial_rotary_factor": 1.0, "num_attention_heads": 2, "head_dim": 12} if family == "phi3" else {}
+        tiny_decoders.save_model(folder, family, **sizes | changes)
+        ingot("convert", folder, "--quantize", "q4_0:pure", "-o", corpus / f"gguf/{family}.gguf")
+        names = ("config.json", "tokenizer_config.json", "tokenizer.json", "tokenizer.model")
+        parts = [(folder / name).read_bytes() if (folder / name).exists() else b"" for name in names]
+        (corpus / "tokenizer" / family).write_bytes(b"\0".join(parts))
+
+
 def fuzz(name, seconds):
     finds = BUILD / "finds"
     finds.mkdir(exist_ok=True)
@@ -118,6 +131,7 @@ def main():
         (BUILD / "corpus" / name).mkdir(parents=True, exist_ok=True)
     make_seeds(BUILD / "corpus")
     make_pickle_seeds(BUILD / "corpus")
+    make_gguf_seeds(BUILD / "corpus")
     with ThreadPoolExecutor(options.jobs) as pool:
         return 0 if all(list(pool.map(lambda name: fuzz(name, options.seconds), options.only))) else 1
 

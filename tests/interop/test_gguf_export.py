@@ -13,8 +13,27 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+pytestmark = llama_cpp.needed
+
 PROMPT = "Ingot opens a checkpoint at once, shows what is in it, and exports a file that works in 2 runtimes."
-MIXES = "q8_0 q6_k q5_k_m q5_k_s q5_1 q5_0 q4_1 q4_k_m q4_k_s q4_0 iq4_nl iq4_xs q3_k_l q3_k_m q3_k_s q2_k".split()
+MIXES = [
+    "q8_0",
+    "q6_k",
+    "q5_k_m",
+    "q5_k_s",
+    "q5_1",
+    "q5_0",
+    "q4_1",
+    "q4_k_m",
+    "q4_k_s",
+    "q4_0",
+    "iq4_nl",
+    "iq4_xs",
+    "q3_k_l",
+    "q3_k_m",
+    "q3_k_s",
+    "q2_k",
+]
 
 
 def outputs_of(model, ids):
@@ -119,10 +138,14 @@ def test_split_parts_run_and_open_as_one(ingot, tmp_path, wide):
     ingot.run("convert", wide, "--quantize", "q8_0", "--shard-size", "3MB", "-o", tmp_path / "m.gguf")
     parts = sorted(tmp_path.glob("m-*-of-*.gguf"))
     assert len(parts) == 3
-    assert np.array_equal(llama_cpp.last_logits(parts[0], PROMPT), llama_cpp.last_logits(tmp_path / "whole.gguf", PROMPT))
+    assert np.array_equal(
+        llama_cpp.last_logits(parts[0], PROMPT), llama_cpp.last_logits(tmp_path / "whole.gguf", PROMPT)
+    )
     ingot.run("convert", parts[1], "-o", tmp_path / "joined.gguf")
     assert (tmp_path / "joined.gguf").read_bytes() == (tmp_path / "whole.gguf").read_bytes()
-    assert "--force" in ingot.refusal("convert", wide, "--quantize", "q8_0", "--shard-size", "3MB", "-o", tmp_path / "m.gguf")
+    assert "--force" in ingot.refusal(
+        "convert", wide, "--quantize", "q8_0", "--shard-size", "3MB", "-o", tmp_path / "m.gguf"
+    )
     parts[2].unlink()
     assert parts[2].name in ingot.refusal("convert", parts[0], "-o", tmp_path / "short.gguf")
 
@@ -175,7 +198,9 @@ def test_what_llama_cpp_would_misread_is_refused_by_name(ingot, tmp_path):
 
     assert "olmo" in refusal(lambda folder: edit_json(folder / "config.json", model_type="olmo"))
     assert "hidden_act" in refusal(lambda folder: edit_json(folder / "config.json", hidden_act="relu"))
-    assert "Whitespace" in refusal(lambda folder: edit_json(folder / "tokenizer.json", pre_tokenizer={"type": "Whitespace"}))
+    assert "Whitespace" in refusal(
+        lambda folder: edit_json(folder / "tokenizer.json", pre_tokenizer={"type": "Whitespace"})
+    )
     assert "tokenizer.json" in refusal(lambda folder: (folder / "tokenizer.json").unlink())
     assert "q4_k_m" in refusal(lambda _: None, "--quantize", "int4")
     lost = "model.layers.1.mlp.up_proj.weight"

@@ -66,7 +66,9 @@ def test_a_copy_and_an_archive_keep_every_byte(ingot, tmp_path, model):
     ingot.run("diff", model, tmp_path / "m.gguf.ingot")
     ingot.run("unpack", tmp_path / "m.gguf.ingot", "-o", tmp_path / "back.gguf")
     assert (tmp_path / "copy.gguf").read_bytes() == (tmp_path / "back.gguf").read_bytes() == model.read_bytes()
-    assert ingot.tensors("stats", model)["blocks.weight"]["std"] == pytest.approx(ingot.values(model, "blocks.weight").std())
+    assert ingot.tensors("stats", model)["blocks.weight"]["std"] == pytest.approx(
+        ingot.values(model, "blocks.weight").std()
+    )
 
 
 def test_metadata_keeps_its_types_through_edits(ingot, tmp_path, model):
@@ -99,7 +101,9 @@ def test_version_two_another_alignment_and_split_files_open(ingot, tmp_path, mod
 
 def test_an_unknown_family_goes_to_safetensors_under_its_own_names(ingot, tmp_path, model):
     assert "made-up" in ingot.run("convert", model, "-o", tmp_path / "m.safetensors").stderr
-    assert np.array_equal(ingot.values(tmp_path / "m.safetensors", "blocks.weight"), ingot.values(model, "blocks.weight"))
+    assert np.array_equal(
+        ingot.values(tmp_path / "m.safetensors", "blocks.weight"), ingot.values(model, "blocks.weight")
+    )
 
 
 def test_comfyui_shapes_and_long_names_are_kept(ingot, tmp_path):

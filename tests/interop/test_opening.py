@@ -25,7 +25,7 @@ def messages(ingot, path):
         (b"\n<!DOCTYPE html><html>Sign in</html>", "HTML"),
         (b"", "empty"),
         (b"PK\x03\x04" + bytes(60), "zip archive that lacks its end"),
-        (b"GGUF\x03\0\0\0" + bytes(16), "GGUF"),
+        (b"GGUF\x01\0\0\0" + bytes(16), "GGUF"),
         (bytes(4096), "zeros"),
     ],
 )

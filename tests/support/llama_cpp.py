@@ -7,13 +7,18 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 PROGRAMS = Path(os.environ.get("LLAMA_CPP", CACHE / "ingot/llama.cpp/bin"))
+#: Marks the tests that run it. In CI they are never skipped.
+needed = pytest.mark.skipif(not PROGRAMS.exists() and not os.environ.get("CI"), reason="llama.cpp is not installed")
 
 
 def run(program, *args):
-    done = subprocess.run([PROGRAMS / program, *map(str, args)], capture_output=True, check=False, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        [PROGRAMS / program, *map(str, args)], capture_output=True, check=False, stdin=subprocess.DEVNULL
+    )
     assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
     return done.stdout.decode(errors="replace")
 
