@@ -68,7 +68,8 @@ std::vector<float> repeated(std::span<const float> importance) {
 }
 
 template <typename Block>
-void encode(std::span<const float> values, std::size_t cols, const float* importance, std::byte* blocks) {
+void encodeWith(const Strategy& strategy, std::span<const float> values, std::size_t cols, const float* importance,
+                std::byte* blocks) {
     constexpr const Grid& grid = Block::grid;
     auto* block = reinterpret_cast<Block*>(blocks);
     const std::vector<float> weights = repeated({importance, importance ? cols : 0});
@@ -82,12 +83,17 @@ void encode(std::span<const float> values, std::size_t cols, const float* import
             std::fill(std::copy_n(batch.values, count, padded.begin()), padded.end(), 0.0F);
             batch.values = padded.data();
         }
-        search(grid, batch);
+        search(grid, strategy, batch);
         for (std::size_t i = 0; i < count / grid.blockSize; ++i, ++block) {
             block->setScales(scales[i]);
             block->setCodes(&codes[i * grid.blockSize]);
         }
     }
+}
+
+template <typename Block, bool IsGuess>
+void encode(std::span<const float> values, std::size_t cols, const float* importance, std::byte* blocks) {
+    encodeWith<Block>(strategyFor(Block::grid, importance && !IsGuess), values, cols, importance, blocks);
 }
 
 template <typename Block>
@@ -104,7 +110,8 @@ constexpr Codec codecOf(std::string_view name, std::uint32_t ggmlType) {
     static_assert(sizeof(Block) == Bytes && alignof(Block) == 1);
     Codec codec{name, ggmlType, Block::grid.blockSize, Bytes, Block::grid.groupSize, decode<Block>};
     if constexpr (requires { &Block::setCodes; }) {
-        codec.encode = encode<Block>;
+        codec.encode = encode<Block, false>;
+        codec.encodeByGuess = encode<Block, true>;
         codec.levels = levelsOf<Block>;
         codec.unpack = unpack<Block>;
         codec.setCodes = setCodes<Block>;

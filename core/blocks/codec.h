@@ -28,6 +28,8 @@ struct Codec {
     void (*unpack)(const std::byte* blocks, std::span<std::uint8_t> codes, float* scales, float* offsets);
     /// Replaces the codes, which must index `levels`, and keeps the scales and offsets.
     void (*setCodes)(std::span<const std::uint8_t> codes, std::byte* blocks);
+    /// Like encode(), for an importance from guessImportance(), which is not worth as long a search as a measured one.
+    decltype(encode) encodeByGuess;
 };
 
 /// In the order of their ggml types.

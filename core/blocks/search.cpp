@@ -236,9 +236,9 @@ void searchExponents(const Grid& grid, const Batch& batch) {
 
 /// Only the shapes that exist are compiled.
 template <bool HasOffsets, typename Levels>
-void searchWith(const Grid& grid, const Levels& levels, const Batch& batch) {
+void searchWith(const Grid& grid, const Strategy& strategy, const Levels& levels, const Batch& batch) {
     constexpr bool isIq4 = std::is_same_v<Levels, Iq4Levels>;
-    const Strategy strategy = strategyFor(grid, batch.importance != nullptr);
+
     if (grid.groups() == 1) {
         BlockSearch<Levels, 32, HasOffsets, false>(grid, strategy, levels).run(batch);
     } else if (isIq4 || (HasOffsets && grid.groupSize == 32)) {
@@ -248,15 +248,15 @@ void searchWith(const Grid& grid, const Levels& levels, const Batch& batch) {
     }
 }
 
-void searchBlocks(const Grid& grid, const Batch& batch) {
+void searchBlocks(const Grid& grid, const Strategy& strategy, const Batch& batch) {
     switch (grid.spacing) {
     case Spacing::Centered:
         // ggml never writes a code of -128, so runtimes may count on being able to negate every code.
-        return searchWith<false>(grid, IntegerLevels(grid.bits, true, /*spareLowest=*/grid.bits == 8), batch);
+        return searchWith<false>(grid, strategy, IntegerLevels(grid.bits, true, /*spareLowest=*/grid.bits == 8), batch);
     case Spacing::Offset:
-        return searchWith<true>(grid, IntegerLevels(grid.bits, false), batch);
+        return searchWith<true>(grid, strategy, IntegerLevels(grid.bits, false), batch);
     case Spacing::Iq4:
-        return searchWith<false>(grid, Iq4Levels(), batch);
+        return searchWith<false>(grid, strategy, Iq4Levels(), batch);
     case Spacing::Fp4:
         return searchExponents(grid, batch);
     }
@@ -271,8 +271,8 @@ namespace ingot::blocks {
 
 HWY_EXPORT(searchBlocks);
 
-void search(const Grid& grid, const Batch& batch) {
-    HWY_DYNAMIC_DISPATCH(searchBlocks)(grid, batch);
+void search(const Grid& grid, const Strategy& strategy, const Batch& batch) {
+    HWY_DYNAMIC_DISPATCH(searchBlocks)(grid, strategy, batch);
 }
 
 } // namespace ingot::blocks

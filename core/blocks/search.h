@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/blocks/grid.h"
+#include "core/blocks/strategy.h"
 
 namespace ingot::blocks {
 
@@ -15,6 +15,6 @@ struct Batch {
 };
 
 /// Chooses the scales of each block, and then the nearest level for each value.
-void search(const Grid& grid, const Batch& batch);
+void search(const Grid& grid, const Strategy& strategy, const Batch& batch);
 
 } // namespace ingot::blocks

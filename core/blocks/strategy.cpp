@@ -72,7 +72,7 @@ struct Row {
     std::span<const Reach> multipliers; ///< Empty for blocks of one group.
     Effort plain;
     /// A few columns then make most of the error, and it pays to look further for a scale that suits them.
-    Effort withImportance;
+    Effort measured;
 };
 
 using enum Spacing;
@@ -95,7 +95,7 @@ constexpr auto rows = std::to_array<Row>({
 // clang-format on
 
 static_assert(std::ranges::all_of(rows, [](const Row& row) {
-    return std::ranges::all_of(std::array{row.plain, row.withImportance}, [&](const Effort& effort) {
+    return std::ranges::all_of(std::array{row.plain, row.measured}, [&](const Effort& effort) {
         return effort.reaches <= row.reaches.size() && effort.multipliers <= row.multipliers.size() &&
                effort.reaches + effort.refinements <= mostTrials;
     });
@@ -103,13 +103,16 @@ static_assert(std::ranges::all_of(rows, [](const Row& row) {
 
 } // namespace
 
-Strategy strategyFor(const Grid& grid, bool hasImportance) {
+Strategy strategyFor(const Grid& grid, bool isMeasured) {
+    if (grid.spacing == Fp4) {
+        return {};
+    }
     const Row& row = *std::ranges::find_if(rows, [&](const Row& row) {
         return row.spacing == grid.spacing && row.bits == grid.bits && row.multipliers.empty() == (grid.groups() == 1);
     });
-    const Effort& effort = hasImportance ? row.withImportance : row.plain;
+    const Effort& effort = isMeasured ? row.measured : row.plain;
     return {row.reaches.first(effort.reaches), effort.refinements, row.multipliers.first(effort.multipliers),
-            hasImportance ? 0.0F : 1.0F};
+            isMeasured ? 0.0F : 1.0F};
 }
 
 } // namespace ingot::blocks

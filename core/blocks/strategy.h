@@ -26,6 +26,7 @@ struct Strategy {
     float emphasis = 0;
 };
 
-Strategy strategyFor(const Grid& grid, bool hasImportance);
+/// `isMeasured` says that the importance comes from running the model.
+Strategy strategyFor(const Grid& grid, bool isMeasured);
 
 } // namespace ingot::blocks

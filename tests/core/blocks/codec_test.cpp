@@ -1,4 +1,5 @@
 #include "core/blocks/codec.h"
+#include "core/blocks/importance.h"
 #include "tests/support/every_target.h"
 
 #include <algorithm>
@@ -275,6 +276,34 @@ TEST_P(Encoder, GivesBackValuesThatLieOnItsGrid) {
     }
     EXPECT_EQ(roundTripError(codec, values), 0);
     EXPECT_EQ(relativeError(values, decode(codec, encode(codec, values, someImportance()))), 0);
+}
+
+/// Weights that have learnt to answer great inputs with small values.
+TEST(GuessedImportance, FindsTheColumnsOfGreatInputs) {
+    const Values measured = someImportance();
+    Values values;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+        std::ranges::copy(weights(seed), std::back_inserter(values));
+    }
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        values[i] /= measured[i % cols] > 1 ? 4.0F : 1.0F;
+    }
+    const Values guess = guessImportance(values, cols);
+    for (std::size_t i = 0; i < cols; ++i) {
+        EXPECT_TRUE(measured[i] > 1 ? guess[i] > 50 && guess[i] <= 100 : guess[i] >= 1 && guess[i] < 4) << i;
+    }
+    const Codec& codec = *findCodec("q4_k");
+    const Blocks plain = encode(codec, values);
+    Blocks guided(plain.size());
+    codec.encodeByGuess(values, cols, guess.data(), guided.data());
+    EXPECT_LT(relativeError(values, decode(codec, guided), measured),
+              0.8 * relativeError(values, decode(codec, plain), measured));
+}
+
+TEST(GuessedImportance, IsEvenWithoutEvidence) {
+    EXPECT_EQ(guessImportance(weights(1), cols), Values(cols, 1));
+    EXPECT_EQ(guessImportance(Values(100 * cols, 0), cols), Values(cols, 1));
+    EXPECT_EQ(guessImportance(Values(100 * cols, std::nanf("")), cols), Values(cols, 1));
 }
 
 TEST(Encoders, GiveBackAnyMxfp4) {
