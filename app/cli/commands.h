@@ -19,6 +19,7 @@ struct Arguments {
     bool raw = false;
     bool values = false;
     bool quantiles = false;
+    bool spectrum = false;
     std::string csv;
     std::vector<std::string> only;
     std::vector<std::string> keep;

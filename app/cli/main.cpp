@@ -48,6 +48,7 @@ public:
         CLI::App* stats = addReport("stats", "Exact statistics of each tensor's values", runStats);
         addList(stats, "--only", arguments_.only, "GLOB", "Only these tensors");
         stats->add_flag("--quantiles", arguments_.quantiles, "Add exact quantiles and a histogram");
+        stats->add_flag("--spectrum", arguments_.spectrum, "Add each matrix's largest singular values and stable rank");
 
         addReport("check", "Say what is wrong with a checkpoint", runCheck)
             ->add_flag("--values", arguments_.values, "Scan the values too");

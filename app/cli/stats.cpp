@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/report.h"
+#include "core/analysis/spectrum.h"
 #include "core/analysis/statistics.h"
 #include "core/convert/selection.h"
 #include "core/formats/registry.h"
@@ -8,16 +9,21 @@
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 
+#include <fmt/format.h>
+
 namespace ingot::cli {
 namespace {
 
 constexpr std::size_t histogramBins = 64;
+constexpr std::size_t singularValuesGiven = 32;
+constexpr std::size_t singularValuesPrinted = 8;
 
 struct TensorStatistics {
     const Tensor* tensor;
     Summary summary;
     std::vector<double> quantiles;
     std::vector<double> histogram;
+    std::optional<Spectrum> spectrum;
 
     void measure(bool withQuantiles) {
         if (!tensor->isReadable()) {
@@ -42,6 +48,10 @@ struct TensorStatistics {
             row["quantiles"] = quantiles;
             row["histogram"] = histogram;
         }
+        if (spectrum) {
+            row["singular_values"] = spectrum->singularValues;
+            row["stable_rank"] = spectrum->stableRank;
+        }
         return row;
     }
 
@@ -55,9 +65,28 @@ struct TensorStatistics {
         std::ranges::transform(std::array{summary.zeros, summary.nan, summary.inf}, std::back_inserter(cells),
                                [](auto count) { return std::to_string(count); });
         std::ranges::transform(quantiles, std::back_inserter(cells), formatNumber);
+        if (spectrum) {
+            const std::vector<double>& values = spectrum->singularValues;
+            cells.push_back(formatNumber(spectrum->stableRank));
+            cells.push_back(fmt::format(
+                "{:.4g}", fmt::join(std::span(values).first(std::min(values.size(), singularValuesPrinted)), " ")));
+        }
         return cells;
     }
 };
+
+/// One matrix at a time, on all threads, since each takes much memory.
+void measureSpectra(std::span<TensorStatistics> rows) {
+    Job::current().begin(0);
+    for (const TensorStatistics& row : rows) {
+        Job::current().extend(hasSpectrum(*row.tensor) ? row.tensor->count() : 0);
+    }
+    for (TensorStatistics& row : rows) {
+        if (hasSpectrum(*row.tensor)) {
+            row.spectrum = spectrumOf(*row.tensor, singularValuesGiven);
+        }
+    }
+}
 
 } // namespace
 
@@ -72,6 +101,9 @@ Status runStats(const Arguments& arguments) {
         }
     }
     parallelFor(rows.size(), [&](std::size_t i) { rows[i].measure(arguments.quantiles); });
+    if (arguments.spectrum) {
+        measureSpectra(rows);
+    }
     if (const auto changed = checkpoint->changedFile()) {
         fail("{}: changed on disk while it was being read", changed->string());
     }
@@ -87,9 +119,14 @@ Status runStats(const Arguments& arguments) {
     for (const double level : std::span(quantileLevels).first(arguments.quantiles ? quantileLevels.size() : 0)) {
         table.columns.push_back(fmt::format("{:g}%", level * 100));
     }
+    std::string alignment = "ll" + std::string(table.columns.size() - 2, 'r');
+    if (arguments.spectrum) {
+        table.columns.insert(table.columns.end(), {"stable rank", "largest singular values"});
+        alignment += "rl";
+    }
     table.rows.resize(rows.size());
     parallelFor(rows.size(), [&](std::size_t i) { table.rows[i] = rows[i].toCells(); });
-    printTable(table, "ll" + std::string(table.columns.size(), 'r'));
+    printTable(table, alignment);
     printFindings(checkpoint->findings);
     return Status::Done;
 }
