@@ -47,9 +47,10 @@ TEST_F(Window, ComparesTwoDroppedFiles) {
     drop({test::writeSafetensors(folder / "a.safetensors", layers(), {{"step", "1"}}),
           test::writeSafetensors(folder / "b.safetensors", other, {{"step", "2"}})});
     EXPECT_THAT(rows("Compared tensors"),
-                ElementsAre(HasSubstr("net.0.norm.weight | removed"), HasSubstr("extra | added"),
-                            HasSubstr("reshaped [64, 256] → [32, 256]"), HasSubstr("net.1.fc.weight | values differ"),
-                            HasSubstr("net.1.norm.weight | identical")));
+                ElementsAre(HasSubstr("extra | added"), HasSubstr("reshaped [64, 256] → [32, 256]"),
+                            HasSubstr("net.0.norm.weight | removed"), HasSubstr("net.1.fc.weight | values differ")));
+    click("Show identical");
+    EXPECT_THAT(rows("Compared tensors").back(), HasSubstr("net.1.norm.weight | identical"));
     clickRow("Compared tensors", "reshaped");
     EXPECT_THAT(text("Notice"), HasSubstr("reshaped"));
     click("All Tensors");

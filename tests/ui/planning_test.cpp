@@ -6,9 +6,12 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QDialog>
+#include <QFileDialog>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QPushButton>
+#include <QTimer>
 
 namespace ingot::ui {
 namespace {
@@ -140,7 +143,7 @@ TEST_F(Planning, SortsByErrorWorstFirst) {
     apply("f8e5m2", "net.1.fc");
     type("Filter", {});
     trigger("Group by Name");
-    find<QAbstractItemView>("Tensors").model()->sort(5);
+    find<QAbstractItemView>("Tensors").model()->sort(6);
     EXPECT_THAT(rows("Tensors").front(), HasSubstr("net.1.fc.weight | f32 → f8e5m2"));
     EXPECT_THAT(text("Plan summary"), HasSubstr(formatDecibels(document().errors()[2])));
 }
@@ -221,9 +224,9 @@ TEST_F(Planning, ReplacesAFileOnlyWhenToldAndNeverTheSource) {
     apply("f16");
     trigger("Export");
     type("Destination", fromPath(source));
-    click("Replace what is there");
-    click("Export");
-    EXPECT_TRUE(shows("Problem"));
+    EXPECT_THAT(text("Problem"), HasSubstr("never replaced"));
+    EXPECT_FALSE(shows("Replace what is there"));
+    EXPECT_FALSE(find("Export").isEnabled());
     EXPECT_EQ(test::readFile(source), original);
 
     type("Destination", fromPath(folder / "old.safetensors"));
@@ -236,10 +239,10 @@ TEST_F(Planning, ReplacesAFileOnlyWhenToldAndNeverTheSource) {
 TEST_F(Planning, AsksAgainBeforeReplacingWhenTheSuggestedNameChanges) {
     test::writeFile(folder / "weights-copy.safetensors", "old");
     test::writeFile(folder / "weights-bf16.safetensors", "precious");
-    choose("Convert to", "bf16");
     trigger("Export");
     click("Replace what is there");
-    click("Apply to All");
+    document().addRule({.cast = DType::BF16}, {});
+    settle();
     EXPECT_TRUE(find<QLineEdit>("Destination").text().endsWith("weights-bf16.safetensors"));
     EXPECT_FALSE(find("Export").isEnabled());
 }
@@ -262,12 +265,79 @@ TEST_F(Planning, SetsFileAgainstFileInAChangeOfSize) {
     EXPECT_THAT(text("Headline"), HasSubstr(before + " → "));
 }
 
-TEST_F(Planning, RemindsOfAConversionThatWasNeverApplied) {
+TEST_F(Planning, ExportsWhatWasPreviewedWithoutApply) {
+    choose("Convert to", "bf16");
+    exportTo(folder / "out.safetensors");
+    EXPECT_THAT(totalsByType(*openCheckpoint(folder / "out.safetensors")),
+                ElementsAre(testing::Field(&TypeTotal::label, "bf16")));
+}
+
+TEST_F(Planning, SaysThatOnlyTheSelectionWasPreviewedAndOffersAll) {
+    select("net.0.fc");
     choose("Convert to", "bf16");
     trigger("Export");
-    EXPECT_THAT(text("Details"), HasSubstr("No tensor is converted"));
+    EXPECT_THAT(text("Scope"), HasSubstr("only to the 1 selected tensor"));
+    EXPECT_THAT(text("Details"), HasSubstr("1 tensor converted"));
     click("Apply to All");
     EXPECT_THAT(text("Details"), HasSubstr("4 tensors converted"));
+    EXPECT_FALSE(shows("Scope"));
+}
+
+TEST_F(Planning, RefusesARuleThatWouldDoNothing) {
+    trigger("Open the Sample");
+    apply("int8", "embed_tokens");
+    EXPECT_THAT(document().plan().rules, IsEmpty());
+    EXPECT_THAT(text("Plan summary"), testing::AllOf(HasSubstr("int8 was not applied"), HasSubstr("embedding")));
+
+    trigger("Export");
+    EXPECT_THAT(text("Problem"), HasSubstr("int8 was not applied"));
+    EXPECT_FALSE(find("Export").isEnabled());
+    click("Apply to All");
+    EXPECT_TRUE(find("Export").isEnabled());
+}
+
+TEST_F(Planning, TakesATensorOutOfACastByItsOwnType) {
+    apply("f32", "net.0.fc");
+    EXPECT_THAT(text("Plan summary"), HasSubstr("would change nothing"));
+    apply("f16");
+    apply("f32", "net.0.fc");
+    EXPECT_THAT(document().forecast()->types, ElementsAre("f32", "f16", "f16", "f16"));
+}
+
+TEST_F(Planning, PreviewsNothingThatCouldNotBeExported) {
+    test::writeFile(folder / "broken/config.json", "{");
+    drop({test::writeSafetensors(folder / "broken/model.safetensors", layers())});
+    choose("Convert to", "bf16");
+    EXPECT_THAT(text("Notice"), testing::AllOf(HasSubstr("could not be exported"), HasSubstr("config.json")));
+    EXPECT_FALSE(shows("Previewed tensors"));
+}
+
+TEST_F(Planning, SavesNothingOverAModelsOwnFiles) {
+    const fs::path config = test::writeFile(folder / "config.json", "{}");
+    test::writeFile(folder / "tokenizer.json", "{}");
+    apply("f16", "net.0.fc");
+    for (const char* command : {"Save Recipe", "Save Tensor", "Save Table", "Save Page"}) {
+        for (const fs::path& path : {config, source}) {
+            const std::string content = test::readFile(path);
+            std::string said;
+            QTimer answers;
+            QObject::connect(&answers, &QTimer::timeout, [&] {
+                if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())) {
+                    said = box->text().toStdString();
+                    box->accept();
+                } else if (auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget())) {
+                    dialog->setOption(QFileDialog::DontConfirmOverwrite);
+                    find<QLineEdit>("fileNameEdit").setText(fromPath(path));
+                    static_cast<QDialog*>(dialog)->accept();
+                }
+            });
+            answers.start(1);
+            trigger(command);
+            waitUntil([] { return QApplication::activeModalWidget() == nullptr; });
+            EXPECT_THAT(said, HasSubstr("never replaced")) << command;
+            EXPECT_EQ(test::readFile(path), content) << command;
+        }
+    }
 }
 
 TEST_F(Planning, CompressesAnExportAndOpensIt) {

@@ -57,7 +57,7 @@ protected:
     }
 
     test::TempDir folder;
-    fs::path earlier = folder / (GetParam() == Source::Onnx ? "out/model.onnx" : "out/model.safetensors");
+    fs::path earlier = folder / (GetParam() == Source::Onnx ? "out/model.onnx" : "out/weights.safetensors");
     fs::path destination = GetParam() == Source::Folder ? earlier.parent_path() : earlier;
     std::optional<Driver> driver{std::in_place};
 };

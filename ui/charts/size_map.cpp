@@ -1,5 +1,6 @@
 #include "ui/charts/size_map.h"
 
+#include "core/family/roles.h"
 #include "ui/document/text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/theme.h"
@@ -8,6 +9,7 @@
 #include <QPainter>
 
 #include <cmath>
+#include <set>
 
 namespace ingot::ui {
 namespace {
@@ -17,14 +19,55 @@ QColor errorColor(double badness) {
     return theme().heat(0.15 + 0.75 * badness);
 }
 
+enum class Coloring : std::uint8_t { Type, Error, Part };
+
+/// The roles, as far as the eye can tell their colours apart.
+enum class Part : std::uint8_t { Attention, FeedForward, Experts, Embedding, Convolution, Other };
+constexpr std::array partNames{"attention",           "other linear layers", "experts",
+                               "embeddings and head", "convolutions",        "the rest"};
+
+Part partOf(const Tensor& tensor) {
+    using family::Role;
+    switch (family::roleOf(tensor)) {
+    case Role::Linear:
+        if (family::expertOf(tensor.name)) {
+            return Part::Experts;
+        }
+        return family::TensorName(tensor.name).matches({.pathHas = "attn attention"}) ? Part::Attention
+                                                                                      : Part::FeedForward;
+    case Role::StackedExperts:
+        return Part::Experts;
+    case Role::Embedding:
+    case Role::Head:
+        return Part::Embedding;
+    case Role::Convolution:
+        return Part::Convolution;
+    default:
+        return Part::Other;
+    }
+}
+
+QColor partColor(std::size_t part) {
+    return part == static_cast<std::size_t>(Part::Other) ? theme().line
+                                                         : blend(theme().seriesColor(part), theme().base, 0.15);
+}
+
 } // namespace
 
 SizeMap::SizeMap(Document& document, TypeColors typeColors)
     : Chart("Size map"), document_(document), tree_(document.catalog()->tree), typeColors_(std::move(typeColors)),
-      coloring_(makeChoice("Colour by", {"By type", "By weight error"})) {
+      coloring_(makeChoice("Colour by", {"By type", "By weight error", "By role"})) {
     setCorner(coloring_);
     setEmptyText("This model holds no data.");
     findErrorRange();
+    // Until the user chooses, it shows types if they differ, and else roles.
+    const auto suitModel = [this] {
+        const bool hasOneType = document_.catalog()->totals.size() == 1 && document_.plan().rules.empty();
+        coloring_->setCurrentIndex(static_cast<int>(hasOneType ? Coloring::Part : Coloring::Type));
+    };
+    suitModel();
+    const QMetaObject::Connection suiting = connect(&document, &Document::planChanged, this, suitModel);
+    connect(coloring_, &QComboBox::activated, this, [suiting] { disconnect(suiting); });
     connect(coloring_, &QComboBox::currentIndexChanged, this, qOverload<>(&QWidget::update));
     connect(&document, &Document::errorsChanged, this, &SizeMap::findErrorRange);
     for (const auto signal : {&Document::selectionChanged, &Document::filterChanged, &Document::forecastChanged}) {
@@ -33,7 +76,19 @@ SizeMap::SizeMap(Document& document, TypeColors typeColors)
 }
 
 bool SizeMap::showsError() const {
-    return coloring_->currentIndex() == 1;
+    return coloring_->currentIndex() == static_cast<int>(Coloring::Error);
+}
+
+bool SizeMap::showsParts() const {
+    return coloring_->currentIndex() == static_cast<int>(Coloring::Part);
+}
+
+std::size_t SizeMap::partAt(std::size_t tensor) const {
+    const auto [known, isNew] = parts_.try_emplace(tensor);
+    if (isNew) {
+        known->second = static_cast<std::size_t>(partOf(document_.checkpoint().tensors[tensor]));
+    }
+    return known->second;
 }
 
 void SizeMap::findErrorRange() {
@@ -49,6 +104,18 @@ void SizeMap::findErrorRange() {
 }
 
 std::vector<Chart::LegendEntry> SizeMap::legend() const {
+    if (showsParts()) {
+        // A sample tells which there are, whatever the map's size makes of its tiles.
+        std::set<std::size_t> present;
+        const std::size_t count = document_.checkpoint().tensors.size();
+        for (std::size_t i = 0; i < count; i += 1 + count / 2000) {
+            present.insert(partAt(i));
+        }
+        std::vector<LegendEntry> entries;
+        std::ranges::transform(present, std::back_inserter(entries),
+                               [](std::size_t part) { return LegendEntry{partNames[part], partColor(part)}; });
+        return entries;
+    }
     if (!showsError()) {
         return {};
     }
@@ -61,6 +128,9 @@ std::vector<Chart::LegendEntry> SizeMap::legend() const {
 }
 
 QColor SizeMap::colorOf(std::size_t tensor) const {
+    if (showsParts()) {
+        return partColor(partAt(tensor));
+    }
     if (!showsError()) {
         return blend(typeColors_(document_.plannedType(tensor)), theme().base, 0.15);
     }

@@ -25,6 +25,8 @@ protected:
 
 private:
     [[nodiscard]] bool showsError() const;
+    [[nodiscard]] bool showsParts() const;
+    [[nodiscard]] std::size_t partAt(std::size_t tensor) const;
     [[nodiscard]] const Tile* tileAt(QPointF position) const;
     [[nodiscard]] QColor colorOf(std::size_t tensor) const;
     void drawName(QPainter& painter, const Tile& tile, const QColor& fill) const;
@@ -37,7 +39,8 @@ private:
     QComboBox* coloring_;
     QRectF laidOutFor_;
     Treemap map_;
-    double worstSqnr_ = 0; ///< Above the best one while there are none.
+    mutable std::unordered_map<std::size_t, std::size_t> parts_; ///< Of the tensors that were asked about.
+    double worstSqnr_ = 0;                                       ///< Above the best one while there are none.
     double bestSqnr_ = 0;
 };
 

@@ -2,16 +2,21 @@
 
 #include "core/archive/compression.h"
 #include "core/convert/export.h"
-#include "core/formats/registry.h"
+#include "core/convert/loading.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
+#include "ui/dialogs/export_quote.h"
 #include "ui/document/text.h"
+#include "ui/widgets/table_view.h"
 #include "ui/widgets/task_bar.h"
 
+#include <QClipboard>
 #include <QDesktopServices>
 #include <QEvent>
 #include <QFileDialog>
+#include <QFontDatabase>
 #include <QFormLayout>
+#include <QGuiApplication>
 #include <QLineEdit>
 #include <QProgressBar>
 
@@ -22,7 +27,7 @@ constexpr int progressSteps = 1000;
 
 QString bulleted(const std::vector<std::string>& notices) {
     QStringList lines;
-    for (const std::string& notice : std::span(notices).first(std::min<std::size_t>(notices.size(), 8))) {
+    for (const std::string& notice : notices) {
         lines << "• " + sentence(notice);
     }
     return lines.join('\n');
@@ -30,47 +35,24 @@ QString bulleted(const std::vector<std::string>& notices) {
 
 } // namespace
 
-/// What an export to one destination would write.
-struct ExportDialog::Quote {
-    Quote(const Outcome& outcome, const fs::path& wanted)
-        : destination(wanted.empty() ? suggestDestination(outcome) : wanted), isExact(outcome.isChecked()),
-          exists(fs::exists(fs::symlink_status(destination))) {
-        const Output output = outcome.layOut(destination);
-        const auto companions = static_cast<std::size_t>(std::ranges::count_if(output.files, &OutputFile::isCompanion));
-        const std::uint64_t size = output.modelSize();
-        const bool isPacked = compressionOf(destination) != Compression::None;
-        notices = output.notices;
-        details = fmt::format("{} {} bytes in {}{}{}. ", isExact ? "Exactly" : "About", formatWhole(size),
-                              countOf(output.files.size() - companions, "file"), isPacked ? " before compression" : "",
-                              companions > 0 ? ", with " + countOf(companions, "companion file") : "");
-        headline = (isExact && !isPacked ? "" : "about ") +
-                   formatBytes(isPacked ? estimateExportSize(outcome, destination) : size);
-        const std::size_t converted = outcome.convertedCount();
-        details += converted > 0 ? countOf(converted, "tensor") + " converted." : "No tensor is converted.";
-        if (isPacked) {
-            notices.emplace_back("Ingot opens it compressed; a runtime needs it unpacked first");
-        }
-        if (const std::string kept = summarizeReasons(outcome.decisions); converted > 0 && !kept.empty()) {
-            notices.push_back("Kept from conversion: " + kept);
-        }
-    }
-
-    fs::path destination;
-    bool isExact;
-    bool exists;
-    std::string headline;
-    std::string details;
-    std::vector<std::string> notices;
-};
-
 ExportDialog::ExportDialog(Document& document, QWidget* parent)
     : QDialog(parent), document_(document), destination_(new QLineEdit),
       shardSize_(makeChoice("Shard size", {"as in the source", "500MB", "2GB", "5GB", "50GB"})),
       compression_(makeChoice("Compression")),
       replace_(makeCheckBox("Re&place what is there", "A file that the source reads is never replaced.")),
-      form_(makeForm()), headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
-      notices_(makeParagraph()), problem_(makeParagraph({}, Tone::Danger)), progress_(new QProgressBar),
-      export_(makeButton("&Export", this, [this] { start(); })),
+      form_(makeForm()), scope_(makeParagraph()),
+      scopeBanner_(widgetOf(row({Grow{scope_}, makeButton("&Apply to All", this,
+                                                          [this] {
+                                                              scopeBanner_->hide();
+                                                              idleness_.clear();
+                                                              document_.addRule(*previewed_, {});
+                                                              requestQuote();
+                                                          })},
+                                {10, 6, 6, 6}))),
+      headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
+      files_(new TableView("Files", {{"File"}, {"Size", 10, true}})), advice_(makeParagraph()), code_(new QLineEdit),
+      loading_(makeLoading()), notices_(makeParagraph()), problem_(makeParagraph({}, Tone::Danger)),
+      progress_(new QProgressBar), export_(makeButton("&Export", this, [this] { start(); })),
       compare_(makeButton("&Compare with Source", this,
                           [this] {
                               document_.compareWith(destination());
@@ -87,22 +69,34 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
     problem_->setObjectName("Problem");
     progress_->setAccessibleName("Export progress");
     progress_->setMaximum(progressSteps);
-    const QString unapplied = document.draft() ? textOf(document.draft()->effect()) : "";
-    draftReminder_ = widgetOf(row({Grow{makeParagraph("You previewed " + unapplied + ", but it is not in the plan.")},
-                                   makeButton("&Apply to All", this, [this] { document_.applyDraft({}); })},
-                                  {10, 6, 6, 6}));
-    setBackground(draftReminder_, QPalette::Highlight);
-    setLayout(column({draftReminder_, form_, makeDivider(),
+    scope_->setObjectName("Scope");
+    setBackground(scopeBanner_, QPalette::Highlight);
+    setBackground(files_, QPalette::Base);
+    files_->setFrameShape(QFrame::StyledPanel);
+    files_->setMinimumHeight(fontMetrics().height() * 5);
+    files_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
+    setLayout(column({scopeBanner_, form_, makeDivider(),
                       column({row({headline_, Stretch{}, new TaskBar(quoteTask_)}), details_}, {}, 4), progress_,
-                      notices_, problem_, Stretch{}, row({reveal_, Stretch{}, close_, compare_, export_})},
+                      problem_, loading_, Grow{files_}, notices_, row({reveal_, Stretch{}, close_, compare_, export_})},
                      {18, 18, 18, 16}, 12));
-    resize(fontMetrics().horizontalAdvance('0') * 82, fontMetrics().height() * 21);
+    resize(fontMetrics().horizontalAdvance('0') * 86, fontMetrics().height() * 36);
+    takeDraft();
     destination_->setFocus();
     setStage(Stage::Choosing);
     requestQuote();
 
     connect(&document, &Document::planChanged, this, &ExportDialog::requestQuote);
-    connect(&document, &Document::draftChanged, draftReminder_, &QWidget::hide);
+    connect(&document, &Document::draftChanged, this, &ExportDialog::requestQuote);
+    connect(&document, &Document::forecastChanged, this, [this] {
+        if (!isQuoted_ && !quoteTask_.isRunning() && !document_.planProblem().isEmpty()) {
+            showProblem(document_.planProblem());
+        }
+    });
+    connect(&document, &Document::ruleRefused, this, [this](const QString& reason) {
+        idleness_ = reason;
+        scope_->setText(reason);
+        requestQuote();
+    });
     connect(&ticker_, &QTimer::timeout, this, &ExportDialog::showProgress);
     connect(&quoteTask_, &Task::failed, this, &ExportDialog::showProblem);
     connect(&exportTask_, &Task::failed, this, [this](const QString& message) {
@@ -116,6 +110,27 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
         headline_->setText("Cancelled");
         details_->setText("Nothing was written.");
     });
+}
+
+void ExportDialog::takeDraft() {
+    previewed_ = document_.draft();
+    const std::vector<std::size_t>& selected = document_.selection().tensors;
+    scopeBanner_->setHidden(!previewed_ || selected.empty() ||
+                            selected.size() == document_.checkpoint().tensors.size());
+    if (previewed_) {
+        scope_->setText(textOf("As previewed, {} is applied only to the {}.", previewed_->effect(),
+                               countOf(selected.size(), "selected tensor")));
+        document_.applyDraft(selected);
+    }
+}
+
+QWidget* ExportDialog::makeLoading() {
+    advice_->setObjectName("Advice");
+    code_->setAccessibleName("Line that loads it");
+    code_->setReadOnly(true);
+    code_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
+    QPushButton* copy = makeButton("Cop&y", this, [this] { QGuiApplication::clipboard()->setText(code_->text()); });
+    return widgetOf(column({advice_, widgetOf(row({Grow{code_}, copy}))}, {}, 4));
 }
 
 QWidget* ExportDialog::makeForm() {
@@ -158,7 +173,8 @@ QWidget* ExportDialog::makeForm() {
 void ExportDialog::setStage(Stage stage) {
     const Stage previous = std::exchange(stage_, stage);
     form_->setEnabled(stage == Stage::Choosing);
-    draftReminder_->setVisible(stage == Stage::Choosing && document_.draft());
+    scopeBanner_->setHidden(scopeBanner_->isHidden() || stage != Stage::Choosing);
+    loading_->setVisible(stage == Stage::Done);
     progress_->setVisible(stage == Stage::Writing);
     export_->setVisible(stage == Stage::Choosing);
     compare_->setVisible(stage == Stage::Done);
@@ -209,40 +225,51 @@ void ExportDialog::readShardSize() {
 void ExportDialog::requestQuote() {
     quoteTask_.abandon();
     showProblem({});
+    if (document_.isAddingRule()) {
+        return;
+    }
     if (destination().empty() && !wantsSuggestion_) {
         details_->setText("Name a destination.");
         return;
     }
-    quoteTask_.stream(
-        "Checking values",
-        [this, converter = document_.converter(), plan = document_.plan(), forecast = document_.forecast(),
-         wanted = wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
-            const Quote first =
-                forecast ? Quote(forecast->outcome, wanted) : Quote(converter->applyUnchecked(plan), wanted);
-            post([this, first] { showQuote(first); });
-            if (!first.isExact) {
-                post([this, exact = Quote(converter->applyChecked(plan), first.destination)] { showQuote(exact); });
-            }
-        });
+    quoteTask_.stream("Checking values", [this, converter = document_.converter(), plan = document_.plan(),
+                                          forecast = document_.forecast(),
+                                          wanted =
+                                              wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
+        const ExportQuote first =
+            forecast ? ExportQuote(forecast->outcome, wanted) : ExportQuote(converter->applyUnchecked(plan), wanted);
+        post([this, first] { showQuote(first); });
+        if (!first.isExact) {
+            post([this, exact = ExportQuote(converter->applyChecked(plan), first.destination)] { showQuote(exact); });
+        }
+    });
 }
 
-void ExportDialog::showQuote(const Quote& quote) {
+void ExportDialog::showQuote(const ExportQuote& quote) {
     if (wantsSuggestion_ && destination_->text() != fromPath(quote.destination)) {
         replace_->setChecked(false);
         const QSignalBlocker quiet(destination_);
         destination_->setText(fromPath(quote.destination));
     }
     headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->fileSize), quote.headline));
-    details_->setText(textOf(quote.details));
+    details_->setText(textOf(quote.details) + '\n' + textOf(quote.memory));
     showText(notices_, bulleted(quote.notices));
-    replace_->setVisible(quote.exists);
-    isQuoted_ = true;
+    files_->setCount(quote.files.size(), [files = quote.files](std::size_t i, int column) {
+        const auto& [name, size] = files[i];
+        return column == 0 ? Cell{name} : Cell{formatBytes(size), static_cast<double>(size)};
+    });
+    replace_->setVisible(quote.replaces);
+    // An unconverted copy is not what was previewed.
+    const QString obstacle = quote.changesNothing && !idleness_.isEmpty() ? idleness_ : sentence(quote.obstacle);
+    showText(problem_, obstacle);
+    isQuoted_ = obstacle.isEmpty();
     enableExport();
 }
 
 void ExportDialog::showProblem(const QString& message) {
     headline_->setText(message.isEmpty() ? "…" : "Not exported");
     details_->clear();
+    files_->clear();
     notices_->hide();
     showText(problem_, message);
     isQuoted_ = false;
@@ -272,9 +299,9 @@ void ExportDialog::start() {
         [converter = document_.converter(), plan = document_.plan(), path = destination(),
          replace = replace_->isChecked()] {
             Exported exported = exportCheckpoint(*converter, plan, path, replace);
-            return std::pair(exported.modelSize, std::move(exported.notices));
+            return std::tuple(exported.modelSize, std::move(exported.notices), howToLoad(exported.outcome, path));
         },
-        [this](const auto& result) { finish(result.first, result.second); });
+        [this](const auto& result) { std::apply(std::bind_front(&ExportDialog::finish, this), result); });
     showProgress();
 }
 
@@ -290,8 +317,12 @@ void ExportDialog::showProgress() {
                                    formatBytes(static_cast<std::uint64_t>(speed)), seconds / job.fraction() - seconds));
 }
 
-void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& notices) {
+void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& notices, const LoadingHint& hint) {
     setStage(Stage::Done);
+    showText(advice_, textOf(hint.advice));
+    code_->setText(QFile::decodeName(hint.code.c_str()));
+    code_->setCursorPosition(0);
+    code_->parentWidget()->setHidden(hint.code.empty());
     compare_->setFocus();
     headline_->setText(textOf("Exported {}", formatBytes(size)));
     details_->setText(

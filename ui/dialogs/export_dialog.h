@@ -10,9 +10,17 @@
 class QLineEdit;
 class QProgressBar;
 
+namespace ingot {
+struct LoadingHint;
+}
+
 namespace ingot::ui {
 
+class TableView;
+struct ExportQuote;
+
 /// Where to export and what will be written; then its progress; then what to do with the result.
+/// A conversion that is being previewed joins the plan first.
 class ExportDialog : public QDialog {
 public:
     ExportDialog(Document& document, QWidget* parent);
@@ -25,33 +33,41 @@ protected:
 
 private:
     enum class Stage : std::uint8_t { Choosing, Writing, Done };
-    struct Quote;
 
     QWidget* makeForm();
+    QWidget* makeLoading();
+    void takeDraft();
     void setStage(Stage stage);
     [[nodiscard]] fs::path destination() const;
     void browse();
     void readShardSize();
     void requestQuote();
-    void showQuote(const Quote& quote);
+    void showQuote(const ExportQuote& quote);
     void showProblem(const QString& message);
     void enableExport();
     void start();
     void showProgress();
-    void finish(std::uint64_t size, const std::vector<std::string>& notices);
+    void finish(std::uint64_t size, const std::vector<std::string>& notices, const LoadingHint& hint);
 
     Document& document_;
     Stage stage_ = Stage::Choosing;
     bool isQuoted_ = false;
-    bool wantsSuggestion_ = true; ///< Until the user names a destination.
+    bool wantsSuggestion_ = true;   ///< Until the user names a destination.
+    std::optional<Rule> previewed_; ///< The draft that the dialog put into the plan.
+    QString idleness_;              ///< Why it could not, as it converts nothing.
     QLineEdit* destination_;
     QComboBox* shardSize_;
     QComboBox* compression_;
     QCheckBox* replace_;
     QWidget* form_;
-    QWidget* draftReminder_;
+    QLabel* scope_;
+    QWidget* scopeBanner_;
     QLabel* headline_;
     QLabel* details_;
+    TableView* files_;
+    QLabel* advice_;
+    QLineEdit* code_;
+    QWidget* loading_;
     QLabel* notices_;
     QLabel* problem_;
     QProgressBar* progress_;

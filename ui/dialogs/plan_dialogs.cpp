@@ -1,10 +1,12 @@
 #include "ui/dialogs/plan_dialogs.h"
 
 #include "core/io/error.h"
+#include "ui/document/text.h"
+#include "ui/models/value_item.h"
 #include "ui/widgets/conversion_editor.h"
 #include "ui/widgets/form_dialog.h"
 
-#include <QJsonDocument>
+#include <QDoubleSpinBox>
 #include <QLineEdit>
 #include <QPlainTextEdit>
 
@@ -23,10 +25,6 @@ std::vector<std::string> globsIn(const QPlainTextEdit& field) {
         globs.push_back(line.toStdString());
     }
     return globs;
-}
-
-bool isJson(const std::string& text) {
-    return !QJsonDocument::fromJson(QByteArray::fromStdString(text)).isNull();
 }
 
 } // namespace
@@ -76,11 +74,28 @@ std::optional<Rename> askRename(QWidget* parent, const std::string& prefix) {
                              : std::nullopt;
 }
 
-std::optional<MetadataEdit> askMetadata(QWidget* parent, const MetadataEdit& entry) {
+std::optional<double> askStrength(QWidget* parent, const Merge& merge) {
+    FormDialog dialog(parent, "Strength",
+                      textOf("How much of {} to merge. At 1 it is as trained; a negative strength takes it away.",
+                             fs::path(merge.adapter).filename().string()));
+    auto* strength = new QDoubleSpinBox;
+    strength->setRange(std::min(merge.strength, -100.0), std::max(merge.strength, 100.0));
+    strength->setDecimals(3);
+    strength->setSingleStep(0.05);
+    strength->setValue(merge.strength);
+    strength->selectAll();
+    dialog.addField("&Strength", strength);
+    return dialog.ask() ? std::optional(strength->value()) : std::nullopt;
+}
+
+std::optional<MetadataEdit> askMetadata(QWidget* parent, const MetadataEdit& entry, const Checkpoint& checkpoint) {
     const bool isNew = entry.key.empty();
-    const bool wasJson = isJson(entry.value.value_or(""));
-    FormDialog dialog(parent, isNew ? "Add Metadata" : "Edit Metadata",
-                      wasJson ? "This value is JSON." : "A value is any text. One that is JSON is shown as a tree.");
+    const bool wasJson = isJsonTree(entry.value.value_or(""));
+    QString explanation = wasJson ? "This value is JSON." : "A value is any text. One that is JSON is shown as a tree.";
+    if (const TypedValue* typed = findTyped(checkpoint, entry.key)) {
+        explanation = textOf("This value keeps its type, {}.", typed->typeLabel());
+    }
+    FormDialog dialog(parent, isNew ? "Add Metadata" : "Edit Metadata", explanation);
     QLineEdit* key = dialog.addLine("&Key", QString::fromStdString(entry.key));
     QPlainTextEdit* value = dialog.addLines("&Value", QString::fromStdString(entry.value.value_or("")));
     if (!isNew) {
@@ -93,7 +108,10 @@ std::optional<MetadataEdit> askMetadata(QWidget* parent, const MetadataEdit& ent
         if (edited.key.empty()) {
             fail("The key is empty");
         }
-        if (wasJson && edited.value->find_first_of("{[") == 0 && !isJson(*edited.value)) {
+        if (const TypedValue* typed = findTyped(checkpoint, edited.key)) {
+            (void)typed->withText(*edited.value);
+        }
+        if (wasJson && edited.value->find_first_of("{[") == 0 && !isJsonTree(*edited.value)) {
             fail("The value is no longer valid JSON");
         }
     };

@@ -7,7 +7,7 @@ namespace ingot::ui {
 
 Catalog::Catalog(CheckpointPtr opened)
     : checkpoint(std::move(opened)), tree(checkpoint->tensors), totals(totalsByType(*checkpoint)),
-      parameters(checkpoint->parameters()) {
+      identity(identify(*checkpoint)), parameters(checkpoint->parameters()) {
     for (const InputFile& file : checkpoint->files) {
         fileSize += file.bytes.size();
     }

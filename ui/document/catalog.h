@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/identity.h"
 #include "ui/document/name_tree.h"
 
 namespace ingot::ui {
@@ -11,6 +12,7 @@ struct Catalog {
     CheckpointPtr checkpoint;
     NameTree tree;
     std::vector<TypeTotal> totals;
+    Identity identity;
     std::uint64_t parameters = 0;
     std::uint64_t fileSize = 0;        ///< With headers and without compression, like the size of an export.
     std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.

@@ -182,18 +182,25 @@ void Document::addNextRule() {
     }
     ruleTask_.run(
         {},
-        [source = catalog_->checkpoint, base = plan_, next = additions_.front()] {
+        [converter = converter_, base = plan_, next = additions_.front()] {
             Plan plan = base;
             plan.options = next.options.value_or(base.options);
-            return withRule(std::move(plan), next.rule, *source, next.tensors);
+            plan = withRule(std::move(plan), next.rule, *converter->source(), next.tensors);
+            std::string idleness = whyIdle(*converter, base, plan, next.rule, next.tensors);
+            return std::pair(std::move(plan), std::move(idleness));
         },
-        [this](Plan edited) {
+        [this](std::pair<Plan, std::string> result) {
             const Rule rule = std::move(additions_.front().rule);
             additions_.pop_front();
+            if (!result.second.empty()) {
+                Q_EMIT ruleRefused(sentence(result.second));
+                addNextRule();
+                return;
+            }
             if (draft_ == rule) {
                 draft_.reset();
             }
-            editPlan(textOf(rule.effect()), [&](Plan& plan) { plan = std::move(edited); });
+            editPlan(textOf(rule.effect()), [&](Plan& plan) { plan = std::move(result.first); });
             Q_EMIT draftChanged();
             addNextRule();
         });

@@ -77,7 +77,9 @@ public:
     /// One step that can be undone.
     void editPlan(const QString& description, const std::function<void(Plan&)>& edit);
     /// Adds a rule for these tensors; none means all. Rules reach the plan a moment later, in the order of the calls.
+    /// One that would convert nothing is refused instead.
     void addRule(Rule rule, std::span<const std::size_t> tensors);
+    [[nodiscard]] bool isAddingRule() const { return !additions_.empty(); }
     [[nodiscard]] bool hasUnexportedPlan() const;
     void markExported();
 
@@ -113,6 +115,7 @@ Q_SIGNALS:
     void selectionChanged();
     void draftChanged();
     void planChanged();
+    void ruleRefused(const QString& reason);
     void exported();
     void forecastChanged();
     void errorsChanged();

@@ -1,5 +1,7 @@
 #include "ui/document/text.h"
 
+#include "core/analysis/compare.h"
+
 #include <QFile>
 #include <fmt/format.h>
 
@@ -32,6 +34,22 @@ std::string formatDecibels(double sqnr) {
         return "–";
     }
     return std::isinf(sqnr) && sqnr > 0 ? "exact" : fmt::format("{:.1f} dB", sqnr);
+}
+
+std::string formatError(const Difference& difference) {
+    return difference.mismatched > 0 ? formatCount(difference.mismatched) + " NaN or Inf"
+                                     : formatDecibels(difference.sqnrDb());
+}
+
+std::string formatPercent(double ratio) {
+    if (!std::isfinite(ratio)) {
+        return "–";
+    }
+    return ratio < 1 ? fmt::format("{:.3g}%", 100 * ratio) : fmt::format("{:.0f}%", 100 * ratio);
+}
+
+std::string formatCosine(double cosine) {
+    return std::isnan(cosine) ? "–" : fmt::format("{:.6f}", cosine);
 }
 
 std::string formatWhole(std::uint64_t count) {

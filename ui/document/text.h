@@ -7,6 +7,10 @@
 
 #include <filesystem>
 
+namespace ingot {
+struct Difference;
+}
+
 namespace ingot::ui {
 
 /// One line of text, whatever a file put in it.
@@ -27,6 +31,11 @@ QString plainTip(const QString& text);
 std::string formatNumber(double value, int digits = 4);
 /// "19.2 dB", or "exact".
 std::string formatDecibels(double sqnr);
+/// The same for a difference, unless there is a NaN or an Inf to speak of: "3 NaN or Inf".
+std::string formatError(const Difference& difference);
+/// A ratio to three digits: "0.0125%".
+std::string formatPercent(double ratio);
+std::string formatCosine(double cosine);
 /// "1,024"
 std::string formatWhole(std::uint64_t count);
 /// "15.0 GiB → 5.3 GiB"

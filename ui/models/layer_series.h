@@ -4,7 +4,8 @@
 
 namespace ingot::ui {
 
-/// The same tensor in every layer. A tensor's layer is the first number that is a component of its name.
+/// The same tensor in every layer. A tensor's layer is the first number that is a component of its name or, in a
+/// convolutional network, the place of its block among those of all stages.
 struct LayerSeries {
     struct Member {
         std::uint32_t layer = 0;

@@ -78,11 +78,13 @@ void TensorModel::sumPlan() {
         Planned& row = planned_[i];
         if (node.isTensor()) {
             const std::string& type = document_.plannedType(node.tensor);
-            row = {document_.errors()[node.tensor], type, type != rows_[i].type};
+            row = {document_.errors()[node.tensor], type, type != rows_[i].type,
+                   forecast_ ? forecast_->sizes[node.tensor] : 0};
         }
         Planned& group = planned_[node.parent];
         group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
         group.type = commonType(group.type, row.type);
+        group.bytes += row.bytes;
         group.changes = group.changes || row.changes;
     }
 }
@@ -139,6 +141,8 @@ double TensorModel::sortKey(std::uint32_t node) const {
         return static_cast<double>(row.parameters);
     case Size:
         return static_cast<double>(row.bytes);
+    case PlannedSize:
+        return static_cast<double>(planned_[node].bytes);
     case WeightError:
         return planned_[node].worstSqnr;
     default:
@@ -163,7 +167,7 @@ void TensorModel::resort() {
 
 void TensorModel::followPlan() {
     sumPlan();
-    if (sortColumn_ == WeightError) {
+    if (sortColumn_ >= PlannedSize) {
         resort();
     }
 }
@@ -267,9 +271,11 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
         return tree_[node].isPart() ? "" : formatCount(row.parameters);
     case Size:
         return formatBytes(row.bytes);
+    case PlannedSize:
+        return forecast_ && !tree_[node].isPart() ? formatBytes(planned_[node].bytes) : "";
     default:
-        if (!std::isnan(planned_[node].worstSqnr)) {
-            return formatDecibels(planned_[node].worstSqnr);
+        if (const double worst = planned_[node].worstSqnr; !std::isnan(worst)) {
+            return (row.tensors > 1 && std::isfinite(worst) ? "≥ " : "") + formatDecibels(worst);
         }
         const bool isKept = tree_[node].isTensor() && document_.forecast() &&
                             !document_.forecast()->outcome.decisions[tree_[node].tensor].kept.empty();
@@ -285,6 +291,12 @@ QString TensorModel::tipFor(std::uint32_t node) const {
             lines << textOf(document_.forecast()->outcome.decisions[tree_[node].tensor].remark());
         }
     }
+    if (forecast_ && !tree_[node].isPart()) {
+        lines << textOf(formatChange(rows_[node].bytes, planned_[node].bytes));
+    }
+    if (tree_[node].isGroup() && !std::isnan(planned_[node].worstSqnr)) {
+        lines << textOf("Its worst tensor: {}", formatDecibels(planned_[node].worstSqnr));
+    }
     lines.removeAll(QString());
     return plainTip(lines.join('\n'));
 }
@@ -297,7 +309,8 @@ QVariant TensorModel::colorFor(std::uint32_t node, int column) const {
     if (column == Type && planned_[node].changes) {
         return theme().accent;
     }
-    const bool isAside = entry.isGroup() && (column == Type || column == Dimensions);
+    const bool isAside = (entry.isGroup() && (column == Type || column == Dimensions)) ||
+                         (column == PlannedSize && planned_[node].bytes == rows_[node].bytes);
     return entry.isPart() || isAside || (column == WeightError && std::isnan(planned_[node].worstSqnr)) ? theme().muted
                                                                                                         : QVariant();
 }
@@ -324,7 +337,7 @@ QVariant TensorModel::data(const QModelIndex& index, int role) const {
 }
 
 QVariant TensorModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
-    static const QStringList titles{"Name", "Type", "Shape", "Params", "Size", "SQNR"};
+    static const QStringList titles{"Name", "Type", "Shape", "Params", "Size", "After", "SQNR"};
     if (role == Qt::ToolTipRole && section == WeightError) {
         return "The planned weight error, as signal to noise: higher is better. A group shows its worst.";
     }

@@ -11,7 +11,7 @@ namespace ingot::ui {
 /// so that filtering and sorting are each one pass.
 class TensorModel : public QAbstractItemModel {
 public:
-    enum Section : std::uint8_t { Name, Type, Dimensions, Parameters, Size, WeightError, SectionCount };
+    enum Section : std::uint8_t { Name, Type, Dimensions, Parameters, Size, PlannedSize, WeightError, SectionCount };
     /// A row's bytes as a share of its parent's.
     static constexpr int shareRole = Qt::UserRole;
     /// The type of a group whose tensors differ.
@@ -52,6 +52,7 @@ private:
         double worstSqnr = std::numeric_limits<double>::quiet_NaN();
         std::string_view type;
         bool changes = false;
+        std::uint64_t bytes = 0;
     };
 
     void rebuild();

@@ -1,5 +1,6 @@
 #include "ui/pages/budget_page.h"
 
+#include "core/convert/choices.h"
 #include "core/io/error.h"
 #include "ui/charts/type_chart.h"
 #include "ui/charts/xy_chart.h"
@@ -74,9 +75,8 @@ BudgetPage::BudgetPage(Document& document)
 
 /// The plan without its conversions, which would win over the ones being chosen here.
 Plan BudgetPage::basePlan() const {
-    Plan base = document().plan();
+    Plan base = withoutConversions(document().plan());
     dropIdleOptions(base);
-    std::erase_if(base.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert; });
     return base;
 }
 

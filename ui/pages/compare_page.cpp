@@ -1,9 +1,10 @@
 #include "ui/pages/compare_page.h"
 
-#include "core/analysis/diff.h"
 #include "core/formats/registry.h"
+#include "ui/charts/layer_lines.h"
 #include "ui/dialogs/files.h"
 #include "ui/document/text.h"
+#include "ui/models/comparison.h"
 #include "ui/pages/pair_view.h"
 #include "ui/widgets/figures.h"
 #include "ui/widgets/table_view.h"
@@ -16,64 +17,55 @@
 
 namespace ingot::ui {
 
-/// A matching as one list: what differs in structure, and then the pairs.
-struct ComparePage::Comparison {
-    struct Row {
-        const Tensor* before = nullptr;
-        const Tensor* after = nullptr;
-        std::optional<std::size_t> pair;
-    };
+namespace {
 
-    Comparison(CheckpointPtr open, CheckpointPtr other)
-        : a(std::move(open)), b(std::move(other)), matching(matchTensors(*a, *b)) {
-        for (const std::size_t i : matching.onlyInA) {
-            rows.push_back({.before = &a->tensors[i]});
-        }
-        for (const std::size_t i : matching.onlyInB) {
-            rows.push_back({.after = &b->tensors[i]});
-        }
-        for (const auto& [i, j] : matching.reshaped) {
-            rows.push_back({&a->tensors[i], &b->tensors[j]});
-        }
-        for (std::size_t pair = 0; const auto& [i, j] : matching.pairs) {
-            rows.push_back({&a->tensors[i], &b->tensors[j], pair++});
-        }
+Cell cellOf(const Comparison::Row& row, const Difference* difference, int column) {
+    if (column < 2) {
+        return {column == 0 ? (row.before ? row.before : row.after)->name : Comparison::changeIn(row, difference)};
     }
-
-    static std::string changeIn(const Row& row, const Difference* difference) {
-        if (!row.before || !row.after) {
-            return row.after ? "added" : "removed";
-        }
-        if (!row.pair) {
-            return "reshaped " + formatShape(row.before->shape) + " → " + formatShape(row.after->shape);
-        }
-        if (row.before->typeLabel() != row.after->typeLabel()) {
-            return row.before->typeLabel() + " → " + row.after->typeLabel();
-        }
-        if (!difference) {
-            return {};
-        }
-        return difference->identical() ? "identical" : "values differ";
+    if (!difference) {
+        return {};
     }
+    if (difference->mismatched > 0 && difference->noise == 0) {
+        return {"–"};
+    }
+    switch (column) {
+    case 2:
+        return {formatPercent(relativeChangeOf(*difference)), relativeChangeOf(*difference)};
+    case 3:
+        return {formatCosine(cosineOf(*difference)), cosineOf(*difference)};
+    case 4:
+        return decibelCell(difference->sqnrDb());
+    default:
+        return numberCell(difference->maxAbsError);
+    }
+}
 
-    CheckpointPtr a;
-    CheckpointPtr b;
-    Matching matching;
-    std::vector<Row> rows;
-};
+} // namespace
 
 ComparePage::ComparePage(Document& document)
     : Page(document), views_(new QStackedWidget),
       figures_(new Figures({"Changed", "Identical", "Added", "Removed", "Reshaped", "SQNR", "Size"}, 1.1)),
       tabs_(new QTabWidget),
-      tensors_(
-          new TableView("Compared tensors", {{"Tensor"}, {"Change", 24}, {"SQNR", 8, true}, {"Max error", 10, true}})),
-      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})),
-      pair_(new PairView("compare")) {
+      showsIdentical_(makeCheckBox("Show identical", "List the tensors that did not change too.")),
+      tensors_(new TableView("Compared tensors", {{"Tensor"},
+                                                  {"Change", 17},
+                                                  {"Relative", 8, true},
+                                                  {"Cosine", 8, true},
+                                                  {"SQNR", 8, true, true},
+                                                  {"Max error", 9, true, true}})),
+      layers_(new XyChart("Relative change by layer", XyChart::Style::Lines)),
+      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})), pair_(new PairView) {
+    figures_->widen(5, 2);
     figures_->widen(6);
+    layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
+                     {.format = formatPercent});
+    layers_->setEmptyText("No tensor with a layer number has changed.");
+    tabs_->setCornerWidget(showsIdentical_);
     tabs_->setDocumentMode(true);
     tabs_->tabBar()->setAccessibleName("Kind of difference");
     tabs_->addTab(tensors_, "Tensors");
+    tabs_->addTab(widgetOf(column({layers_}, {0, 8, 0, 0})), "By Layer");
     tabs_->addTab(metadata_, "Metadata");
     views_->addWidget(widgetOf(column({figures_, tabs_})));
     views_->addWidget(pair_);
@@ -99,6 +91,8 @@ ComparePage::ComparePage(Document& document)
             markStale();
         }
     });
+    connect(showsIdentical_, &QCheckBox::toggled, this, &ComparePage::listTensors);
+    connect(layers_, &XyChart::picked, this, [&document](std::size_t tensor) { document.select({{tensor}}); });
     connect(&pairTask_, &Task::failed, this, [this](const QString& message) { showNotice(message); });
     connect(tensors_, &TableView::chosen, this, [this, &document](std::size_t row) {
         if (const Tensor* tensor = comparison_->rows[row].before) {
@@ -113,7 +107,7 @@ void ComparePage::refresh() {
         showNotice("See how another checkpoint differs from this one, across formats and through quantization.\n"
                    "Choose it here, or drop two models on the window.",
                    "Choose a File…", [this] { askToCompare(this, document(), PathKind::File); });
-    } else if (comparison_ && (differences_ || task().isRunning())) {
+    } else if (comparison_ && (changes_ || task().isRunning())) {
         showSelection();
     } else {
         open();
@@ -122,7 +116,8 @@ void ComparePage::refresh() {
 
 void ComparePage::open() {
     comparison_.reset();
-    differences_.reset();
+    changes_.reset();
+    layers_->setSeries({});
     pairTask_.abandon();
     tensors_->clear();
     metadata_->clear();
@@ -137,11 +132,10 @@ void ComparePage::open() {
             showSummary();
             showSelection();
         });
-        const auto differences =
-            std::make_shared<const std::vector<Difference>>(comparePairs(*a, *comparison->b, comparison->matching));
-        post([this, differences] {
-            differences_ = differences;
+        post([this, changes = makeLarge<Changes>(*comparison)] {
+            changes_ = changes;
             showSummary();
+            plotLayers();
         });
     });
 }
@@ -151,35 +145,44 @@ void ComparePage::showSummary() {
     figures_->setValues({"–", "–", formatWhole(matching.onlyInB.size()), formatWhole(matching.onlyInA.size()),
                          formatWhole(matching.reshaped.size()), "–",
                          formatChange(comparison_->a->storedSize(), comparison_->b->storedSize())});
-    if (differences_) {
-        const auto identical = static_cast<std::size_t>(std::ranges::count_if(*differences_, &Difference::identical));
-        Difference changed;
-        for (const Difference& difference : *differences_) {
-            changed.merge(difference.identical() ? Difference() : difference);
-        }
-        figures_->setValue(0, formatWhole(differences_->size() - identical));
-        figures_->setValue(1, formatWhole(identical));
-        figures_->setValue(5, formatDecibels(changed.sqnrDb()));
+    if (changes_) {
+        const std::size_t changed = matching.pairs.size() - changes_->identical;
+        figures_->setValue(0, formatWhole(changed));
+        figures_->setValue(1, formatWhole(changes_->identical));
+        const bool hasNoMeasure = changed > 0 && changes_->total.identical();
+        figures_->setValue(5, hasNoMeasure ? "–" : formatError(changes_->total));
     }
-    tensors_->setCount(comparison_->rows.size(), [all = comparison_, known = differences_](std::size_t i, int column) {
-        const Comparison::Row& row = all->rows[i];
-        const Difference* difference = known && row.pair ? &(*known)[*row.pair] : nullptr;
-        if (column < 2) {
-            return Cell{column == 0 ? (row.before ? row.before : row.after)->name
-                                    : Comparison::changeIn(row, difference)};
-        }
-        if (!difference) {
-            return Cell();
-        }
-        return column == 2 ? decibelCell(difference->sqnrDb()) : numberCell(difference->maxAbsError);
-    });
+    listTensors();
     std::vector<std::vector<std::string>> changes;
     changes.reserve(matching.metadata.size());
     for (const auto& [key, before, after] : matching.metadata) {
         changes.push_back({key, before.value_or("(absent)"), after.value_or("(absent)")});
     }
-    tabs_->setTabText(1, textOf("Metadata ({})", changes.size()));
+    tabs_->setTabText(2, textOf("Metadata ({})", changes.size()));
     metadata_->setRows(std::move(changes));
+}
+
+void ComparePage::listTensors() {
+    if (!comparison_) {
+        return;
+    }
+    const auto cells = [all = comparison_, known = changes_](std::size_t i, int column) {
+        const Comparison::Row& row = all->rows[i];
+        return cellOf(row, known && row.pair ? &known->differences[*row.pair] : nullptr, column);
+    };
+    if (changes_ && !showsIdentical_->isChecked()) {
+        tensors_->setItems(changes_->listed, cells);
+    } else {
+        tensors_->setCount(comparison_->rows.size(), cells);
+    }
+}
+
+void ComparePage::plotLayers() {
+    layers_->setSeries(linesByLayer(comparison_->layers, [this](std::size_t i) { return changes_->relative[i]; }),
+                       [this](std::size_t i) {
+                           return textOf("{}: {}", comparison_->a->tensors[i].name,
+                                         formatPercent(changes_->relative[i]));
+                       });
 }
 
 void ComparePage::showSelection() {

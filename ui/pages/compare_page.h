@@ -10,6 +10,9 @@ namespace ingot::ui {
 class Figures;
 class PairView;
 class TableView;
+class XyChart;
+struct Changes;
+struct Comparison;
 
 /// The open model against another checkpoint: every difference, or the selected tensor's in full.
 class ComparePage : public Page {
@@ -17,20 +20,22 @@ public:
     explicit ComparePage(Document& document);
 
 private:
-    struct Comparison;
-
     void refresh() override;
     void open();
     void showSummary();
+    void listTensors();
+    void plotLayers();
     void showSelection();
     void showPair(std::size_t tensor);
 
     std::shared_ptr<const Comparison> comparison_;
-    std::shared_ptr<const std::vector<Difference>> differences_;
+    std::shared_ptr<const Changes> changes_;
     QStackedWidget* views_;
     Figures* figures_;
     QTabWidget* tabs_;
+    QCheckBox* showsIdentical_;
     TableView* tensors_;
+    XyChart* layers_;
     TableView* metadata_;
     PairView* pair_;
     Task pairTask_{this};

@@ -2,13 +2,14 @@
 
 #include "core/targets/registry.h"
 #include "ui/document/text.h"
+#include "ui/pages/choice_strip.h"
+#include "ui/pages/option_row.h"
 #include "ui/widgets/conversion_editor.h"
 
 namespace ingot::ui {
 
 ConvertBar::ConvertBar(Document& document)
-    : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor), option_(makeCheckBox({}, {})),
-      hint_(makeLine(Tone::Muted)),
+    : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor), hint_(makeLine(Tone::Muted)),
       applyToSelection_(makeButton({}, this, [this] { document_.applyDraft(document_.selection().tensors); })),
       applyToAll_(makeButton("Apply to A&ll", this, [this] { document_.applyDraft({}); })) {
     for (const Target* target : allTargets()) {
@@ -18,9 +19,9 @@ ConvertBar::ConvertBar(Document& document)
     }
     target_->setToolTip("The runtime that must load the export. It decides the schemes, and which tensors are safe.");
     applyToSelection_->setObjectName("Apply to selection");
-    setLayout(
-        row({makeCaption("&Runtime", target_), target_, editor_, option_, Grow{hint_}, applyToSelection_, applyToAll_},
-            {14, 0, 14, 10}, 10));
+    setLayout(column({row({makeCaption("&Runtime", target_), target_, new ChoiceStrip(document), Stretch{}}, {}, 10),
+                      row({editor_, new OptionRow(document), Grow{hint_}, applyToSelection_, applyToAll_}, {}, 10)},
+                     {14, 0, 14, 8}, 6));
     followPlan();
 
     connect(&document, &Document::planChanged, this, &ConvertBar::followPlan);
@@ -39,8 +40,6 @@ ConvertBar::ConvertBar(Document& document)
             document_.editPlan("runtime", [&](Plan& plan) { plan.target = name; });
         }
     });
-    connect(option_, &QCheckBox::clicked, this,
-            [this](bool on) { document_.setOption(*switch_, on ? std::optional<std::string>("") : std::nullopt); });
 }
 
 void ConvertBar::chooseConversion() {
@@ -59,18 +58,6 @@ void ConvertBar::followDraft() {
     const std::optional<Rule>& draft = document_.draft();
     editor_->setConversion(draft);
 
-    switch_ = nullptr;
-    for (const TargetOption& option : document_.target().options()) {
-        if (!option.takesFile &&
-            ((draft && suitsAnyRule(option, {&*draft, 1})) || suitsAnyRule(option, document_.plan().rules))) {
-            switch_ = &option;
-            option_->setText(textOf(option.title));
-            option_->setToolTip(textOf(option.help));
-            option_->setChecked(document_.options().contains(option.name));
-        }
-    }
-    option_->setVisible(switch_ != nullptr);
-
     const std::size_t selected = document_.selection().tensors.size();
     applyToSelection_->setText(selected == 0 ? "&Apply to Selection"
                                              : textOf("&Apply to {} Selected", formatWhole(selected)));
@@ -78,8 +65,7 @@ void ConvertBar::followDraft() {
     applyToSelection_->setDefault(selected > 0);
     applyToAll_->setEnabled(draft.has_value());
     applyToAll_->setDefault(selected == 0);
-    hint_->setText(
-        draft || !document_.plan().rules.empty() ? "" : "Pick one to preview it. Nothing is written until you export.");
+    hint_->setText(draft || !document_.plan().rules.empty() ? "" : "Nothing is written until you export.");
 }
 
 } // namespace ingot::ui

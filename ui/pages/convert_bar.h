@@ -22,8 +22,6 @@ private:
     const Target* offered_ = nullptr;
     QComboBox* target_;
     ConversionEditor* editor_;
-    QCheckBox* option_;
-    const TargetOption* switch_ = nullptr; ///< The switch that bears on the conversion, if there is one.
     QLabel* hint_;
     QPushButton* applyToSelection_;
     QPushButton* applyToAll_;

@@ -1,14 +1,12 @@
 #include "ui/pages/layers_page.h"
 
-#include "ui/charts/xy_chart.h"
+#include "ui/charts/layer_lines.h"
 #include "ui/document/text.h"
 
 #include <cmath>
 
 namespace ingot::ui {
 namespace {
-
-constexpr std::size_t mostSeries = 10;
 
 double magnitudeOf(const Summary& summary) {
     return std::max(-summary.min, summary.max);
@@ -79,31 +77,15 @@ void LayersPage::refresh() {
 }
 
 void LayersPage::plot() {
-    std::vector<XyChart::Series> lines;
-    for (const LayerSeries& series : *series_) {
-        std::vector<XyChart::Point> points;
-        for (const auto& [layer, tensor] : series.members) {
-            const XyChart::Point point{static_cast<double>(layer), measureOf(tensor), tensor};
-            if (!document().isShown(tensor) || !std::isfinite(point.y)) {
-                continue;
-            }
-            // Of a layer's experts, the one that stands out speaks for all.
-            if (points.empty() || points.back().x != point.x) {
-                points.push_back(point);
-            } else if (showsError() ? point.y < points.back().y : std::abs(point.y) > std::abs(points.back().y)) {
-                points.back() = point;
-            }
-        }
-        if (!points.empty() && lines.size() < mostSeries) {
-            lines.push_back({textOf(series.name), std::move(points)});
-        }
-    }
+    const auto shownMeasure = [this](std::size_t tensor) {
+        return document().isShown(tensor) ? measureOf(tensor) : std::numeric_limits<double>::quiet_NaN();
+    };
     const auto number = [](double value) { return formatNumber(value); };
     chart_->setTitle(measure_->currentText());
     chart_->setEmptyText(showsError() ? "Apply a conversion to see its error in each layer."
                                       : "No tensor with a layer number passes the filter.");
     chart_->setAxes({.format = number, .whole = true}, showsError() ? decibelAxis() : Axis{.format = number});
-    chart_->setSeries(std::move(lines), [this](std::size_t tensor) {
+    chart_->setSeries(linesByLayer(*series_, shownMeasure, showsError()), [this](std::size_t tensor) {
         const double value = measureOf(tensor);
         return textOf("{}: {}", document().checkpoint().tensors[tensor].name,
                       showsError() ? formatDecibels(value) : formatNumber(value));

@@ -1,64 +1,40 @@
 #include "ui/pages/metadata_page.h"
 
+#include "core/io/json.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/text.h"
+#include "ui/models/value_item.h"
 
 #include <QHeaderView>
-#include <QJsonArray>
-#include <QJsonDocument>
-#include <QJsonObject>
+#include <QPlainTextEdit>
+#include <QSplitter>
 #include <QTreeWidget>
 
 namespace ingot::ui {
 namespace {
 
-constexpr int mostRows = 2000;
+/// Longer arrays can be browsed and removed, but not typed in.
+constexpr std::size_t longestEditable = 1000;
+constexpr std::size_t longestShown = std::size_t{1} << 16;
 
-/// A row whose children are made when it is opened.
-class JsonItem : public QTreeWidgetItem {
-public:
-    JsonItem(const QString& key, QJsonValue value) : QTreeWidgetItem({key}), value_(std::move(value)) {
-        const qsizetype count = value_.isObject() ? value_.toObject().size() : value_.toArray().size();
-        const auto size = static_cast<std::uint64_t>(count);
-        if (value_.isObject() || value_.isArray()) {
-            setText(1,
-                    value_.isObject() ? textOf("{{{}}}", countOf(size, "key")) : textOf("[{}]", countOf(size, "item")));
-        } else {
-            setText(1, value_.isNull() ? "null" : textOf(value_.toVariant().toString().toStdString()));
-        }
-        setToolTip(1, plainTip(text(1)));
-        setChildIndicatorPolicy(count > 0 ? ShowIndicator : DontShowIndicator);
+/// As editMetadata() reads it.
+std::string editableText(const TypedValue& value) {
+    if (!value.isArray()) {
+        return value.text(0);
     }
-
-    void fill() {
-        if (childCount() > 0) {
-            return;
-        }
-        const QJsonObject object = value_.toObject();
-        const QJsonArray array = value_.toArray();
-        QList<QTreeWidgetItem*> rows;
-        for (auto member = object.begin(); member != object.end() && rows.size() < mostRows; ++member) {
-            rows << new JsonItem(textOf(member.key().toStdString()), member.value());
-        }
-        for (qsizetype i = 0; i < array.size() && i < mostRows; ++i) {
-            rows << new JsonItem(QString::number(i), array[i]);
-        }
-        if (const qsizetype rest = object.size() + array.size() - rows.size(); rest > 0) {
-            rows << new JsonItem("…", QString("%1 more").arg(rest));
-        }
-        addChildren(rows);
+    std::string text;
+    for (std::size_t i = 0; i < value.size(); ++i) {
+        text += (i == 0 ? "" : ", ") + (value.dtype() == DType::String ? dumpJson(value.text(i)) : value.text(i));
     }
+    return "[" + text + "]";
+}
 
-private:
-    QJsonValue value_;
-};
-
-QJsonValue asJson(const std::string& text) {
-    const QJsonDocument parsed = QJsonDocument::fromJson(QByteArray::fromStdString(text));
-    if (parsed.isNull()) {
-        return QString::fromStdString(text);
+QString readable(std::string_view text) {
+    QStringList lines;
+    for (const std::string_view line : split(text.substr(0, longestShown), "\n")) {
+        lines << QString::fromStdString(printable(line));
     }
-    return parsed.isObject() ? QJsonValue(parsed.object()) : QJsonValue(parsed.array());
+    return lines.join('\n') + (text.size() > longestShown ? "…" : "");
 }
 
 QString stateOf(const MetadataEdit& entry, const std::string* original) {
@@ -74,13 +50,18 @@ QString stateOf(const MetadataEdit& entry, const std::string* original) {
 } // namespace
 
 MetadataPage::MetadataPage(Document& document)
-    : Page(document), tree_(new QTreeWidget), edit_(makeButton("Edit…", this, [this] { edit(currentEntry()); })),
+    : Page(document), tree_(new QTreeWidget), reader_(new QPlainTextEdit),
+      edit_(makeButton("Edit…", this, [this] { edit(currentEntry()); })),
       remove_(makeButton("Remove", this, [this] { removeOrRestore(); })) {
     tree_->setAccessibleName("Entries");
     tree_->setFrameShape(QFrame::NoFrame);
     tree_->setUniformRowHeights(true);
     tree_->setAllColumnsShowFocus(true);
-    tree_->setHeaderLabels({"Key", "Value", "Plan"});
+    const bool isTyped = !document.checkpoint().typedMetadata.empty();
+    tree_->setHeaderLabels(isTyped ? QStringList{"Key", "Value", "Plan", "Type"} : QStringList{"Key", "Value", "Plan"});
+    if (isTyped) {
+        tree_->header()->moveSection(3, 2);
+    }
     tree_->header()->setStretchLastSection(false);
     tree_->header()->setSectionResizeMode(1, QHeaderView::Stretch);
     tree_->setColumnWidth(0, 230);
@@ -90,21 +71,34 @@ MetadataPage::MetadataPage(Document& document)
     remove_->setAccessibleName("Remove metadata");
     addToHeading(edit_);
     addToHeading(remove_);
-    setContent(tree_);
+    reader_->setAccessibleName("Whole value");
+    reader_->setReadOnly(true);
+    reader_->setTabChangesFocus(true);
+    reader_->setFrameShape(QFrame::NoFrame);
+    setContent(makeSplitter("metadata", Qt::Vertical, tree_, reader_, {650, 350}));
     setHeading("Metadata", "Changes join the plan, and are written by the export.");
 
     refreshOn({&Document::planChanged});
     connect(tree_, &QTreeWidget::currentItemChanged, this, &MetadataPage::followCurrent);
     connect(tree_, &QTreeWidget::itemExpanded, this,
-            [](QTreeWidgetItem* item) { static_cast<JsonItem*>(item)->fill(); });
+            [](QTreeWidgetItem* item) { static_cast<ValueItem*>(item)->fill(); });
     connect(tree_, &QTreeWidget::itemActivated, this, [this](const QTreeWidgetItem* item) {
-        if (item->childIndicatorPolicy() != QTreeWidgetItem::ShowIndicator) {
+        if (item->childIndicatorPolicy() != QTreeWidgetItem::ShowIndicator && edit_->isEnabled()) {
             edit(currentEntry());
         }
     });
 }
 
 void MetadataPage::refresh() {
+    if (!notes_) {
+        task().run(
+            "Reading", [source = document().catalog()->checkpoint] { return readNotesBeside(*source); },
+            [this](Metadata notes) {
+                notes_ = std::move(notes);
+                invalidate();
+            });
+        return;
+    }
     const int wasAt = tree_->indexOfTopLevelItem(tree_->currentItem());
     const Metadata& original = document().checkpoint().metadata;
     tree_->clear();
@@ -118,13 +112,25 @@ void MetadataPage::refresh() {
     }
     QList<QTreeWidgetItem*> rows;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
-        rows << new JsonItem(textOf(entries_[i].key), asJson(entries_[i].value.value_or("")));
-        rows.back()->setText(2, stateOf(entries_[i], i < original.size() ? &original[i].second : nullptr));
+        const QString key = textOf(entries_[i].key);
+        const QString state = stateOf(entries_[i], i < original.size() ? &original[i].second : nullptr);
+        const auto typed = document().checkpoint().typedMetadata.find(entries_[i].key);
+        const bool isTyped = typed != document().checkpoint().typedMetadata.end();
+        rows << (isTyped && state.isEmpty() ? ValueItem::ofTyped(key, typed->second)
+                                            : ValueItem::ofText(key, entries_[i].value.value_or("")));
+        rows.back()->setText(2, state);
+        if (tree_->columnCount() > 3) {
+            rows.back()->setText(3, isTyped ? textOf(typed->second->typeLabel()) : "string");
+        }
+    }
+    for (const auto& [name, text] : *notes_) {
+        rows << ValueItem::ofText(textOf(name), text);
+        rows.back()->setToolTip(0, "A file beside the weights. It can be read here, but not edited.");
     }
     tree_->addTopLevelItems(rows);
     tree_->setCurrentItem(tree_->topLevelItem(std::max(0, wasAt)));
     followCurrent();
-    if (entries_.empty()) {
+    if (rows.empty()) {
         showNotice("This model has no metadata.", "Add an Entry…", [this] { edit(nullptr); });
     }
 }
@@ -134,18 +140,29 @@ const MetadataEdit* MetadataPage::currentEntry() const {
     while (index.parent().isValid()) {
         index = index.parent();
     }
-    return index.isValid() ? &entries_[static_cast<std::size_t>(index.row())] : nullptr;
+    const auto at = static_cast<std::size_t>(index.row());
+    return at < entries_.size() ? &entries_[at] : nullptr;
 }
 
 void MetadataPage::followCurrent() {
     const MetadataEdit* entry = currentEntry();
-    edit_->setEnabled(entry != nullptr);
+    const TypedValue* typed = entry ? findTyped(document().checkpoint(), entry->key) : nullptr;
+    const auto* item = static_cast<const ValueItem*>(tree_->currentItem());
+    reader_->setPlainText(item ? readable(item->longText()) : QString());
+    reader_->setHidden(item == nullptr || item->longText().empty());
+    edit_->setEnabled(entry != nullptr && (typed == nullptr || typed->size() <= longestEditable));
     remove_->setEnabled(entry != nullptr);
     remove_->setText(entry && !entry->value ? "Restore" : "Remove");
 }
 
 void MetadataPage::edit(const MetadataEdit* entry) {
-    if (const auto edited = askMetadata(this, entry ? *entry : MetadataEdit())) {
+    const Checkpoint& checkpoint = document().checkpoint();
+    MetadataEdit shown = entry ? *entry : MetadataEdit();
+    const TypedValue* typed = findTyped(checkpoint, shown.key);
+    if (typed && (!shown.value || shown.value == *findValue(checkpoint.metadata, shown.key))) {
+        shown.value = editableText(*typed);
+    }
+    if (const auto edited = askMetadata(this, shown, checkpoint); edited && (edited != shown || !entry->value)) {
         change(*edited);
     }
 }

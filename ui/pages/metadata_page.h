@@ -2,11 +2,12 @@
 
 #include "ui/pages/page.h"
 
+class QPlainTextEdit;
 class QTreeWidget;
 
 namespace ingot::ui {
 
-/// The model's metadata as the plan leaves it, with JSON values as trees.
+/// The model's metadata as the plan leaves it, and its configs, with JSON values as trees.
 class MetadataPage : public Page {
 public:
     explicit MetadataPage(Document& document);
@@ -21,7 +22,9 @@ private:
     void change(const MetadataEdit& wanted);
 
     std::vector<MetadataEdit> entries_; ///< One for each top row; without a value if the plan removes it.
+    std::optional<Metadata> notes_;     ///< The folder's configs, whose rows follow those of the entries.
     QTreeWidget* tree_;
+    QPlainTextEdit* reader_;
     QPushButton* edit_;
     QPushButton* remove_;
 };

@@ -3,6 +3,7 @@
 #include "ui/charts/size_map.h"
 #include "ui/charts/type_chart.h"
 #include "ui/document/text.h"
+#include "ui/pages/identity_panel.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/table_view.h"
 #include "ui/widgets/theme.h"
@@ -50,8 +51,9 @@ OverviewPage::OverviewPage(Document& document)
         tabs_->addTab(viewOf(table), textOf(table.title));
     }
     auto* map = new SizeMap(document, [this](const std::string& type) { return types_->colorOf(type); });
-    QWidget* charts = widgetOf(column({types_, Grow{map}}, Page::margins, 10));
-    setLayout(column({makeSplitter("overview", Qt::Vertical, charts, tabs_, {700, 300})}));
+    QWidget* charts =
+        widgetOf(column({makeIdentityPanel(*document.catalog()), makeDivider(), types_, Grow{map}}, Page::margins, 10));
+    setLayout(column({makeSplitter("overview", Qt::Vertical, charts, tabs_, {800, 200})}));
     showTypes();
     showFindings();
 

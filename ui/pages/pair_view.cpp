@@ -1,6 +1,8 @@
 #include "ui/pages/pair_view.h"
 
+#include "core/analysis/diff.h"
 #include "ui/charts/histogram_chart.h"
+#include "ui/charts/spectrum_chart.h"
 #include "ui/document/text.h"
 #include "ui/pages/matrix_view.h"
 #include "ui/widgets/figures.h"
@@ -10,11 +12,15 @@
 
 namespace ingot::ui {
 
-PairView::PairView(const QString& name, QWidget* list)
-    : figures_(new Figures({"Weight error (SQNR)", "Largest error", "Clipped", "Flushed to zero", "Size"}, 1.1)),
+PairView::PairView(QWidget* list)
+    : spectrum_(list ? nullptr : new SpectrumChart),
+      figures_(new Figures({"Weight error (SQNR)", "Largest error", list ? "Clipped" : "Relative change",
+                            list ? "Flushed to zero" : "Cosine", "Size"},
+                           1.1)),
       values_(new HistogramChart("Values")), errors_(new HistogramChart("Error")), matrix_(new MatrixView),
       lower_(new QStackedWidget) {
-    figures_->widen(4);
+    figures_->widen(0, 1);
+    figures_->widen(4, 1);
     figures_->setToolTip("SQNR is signal over noise in the weights: higher is better, and 6 dB more halves the error.\n"
                          "It does not measure the model's outputs.");
     lower_->addWidget(widgetOf(column({matrix_}, {0, 8, 0, 0})));
@@ -22,6 +28,11 @@ PairView::PairView(const QString& name, QWidget* list)
         lower_->addWidget(list);
     }
     QWidget* histograms = widgetOf(row({Grow{values_, 4}, Grow{errors_, 3}}, {0, 0, 0, 6}, 16));
+    if (spectrum_) {
+        values_->hide();
+        static_cast<QBoxLayout*>(histograms->layout())->insertWidget(0, spectrum_, 4);
+    }
+    const QString name = list ? "preview" : "compare";
     setLayout(column({figures_, Grow{makeSplitter(name, Qt::Vertical, histograms, lower_, {370, 630})}}, {}, 10));
     connect(matrix_, &MatrixView::levelsChanged, values_, &HistogramChart::setLevels);
 }
@@ -31,6 +42,9 @@ void PairView::clear(bool showList) {
     values_->setSeries({});
     errors_->setSeries({});
     matrix_->clear();
+    if (spectrum_) {
+        spectrum_->clear();
+    }
     lower_->setCurrentIndex(showList ? 1 : 0);
 }
 
@@ -43,16 +57,21 @@ void PairView::setPreview(Preview preview) {
     const auto tally = [&](std::uint64_t count) {
         return count == 0 ? "0" : fmt::format("{} ({})", formatCount(count), formatShare(count, total.count));
     };
-    figures_->setValue(0, formatDecibels(total.sqnrDb()));
+    figures_->setValue(0, formatError(total));
     figures_->setValue(1, formatNumber(total.maxAbsError));
-    figures_->setValue(2, tally(total.clipped));
-    figures_->setValue(3, tally(total.flushed));
+    figures_->setValue(2, spectrum_ ? formatPercent(relativeChangeOf(total)) : tally(total.clipped));
+    figures_->setValue(3, spectrum_ ? formatCosine(cosineOf(total)) : tally(total.flushed));
     values_->setSeries({{"Before", 0, std::move(preview.before)}, {"After", 1, std::move(preview.after)}});
     errors_->setSeries({{"Errors", 3, std::move(preview.error)}});
 }
 
 void PairView::setPair(const Tensor& before, const Tensor& after) {
     matrix_->setTensors(before, &after);
+    if (spectrum_) {
+        spectrum_->setTensors(after, &before);
+        spectrum_->setVisible(hasSpectrum(after));
+        values_->setHidden(hasSpectrum(after));
+    }
 }
 
 } // namespace ingot::ui

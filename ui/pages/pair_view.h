@@ -11,12 +11,15 @@ namespace ingot::ui {
 class Figures;
 class HistogramChart;
 class MatrixView;
+class SpectrumChart;
 
 /// How some tensors differ from others: figures and histograms, over the heat maps of one pair or a list of many.
 class PairView : public QWidget {
 public:
-    /// `list`, if there is one, stands in place of the heat maps while there is no single pair.
-    explicit PairView(const QString& name, QWidget* list = nullptr);
+    /// For a conversion: `list` stands in place of the heat maps while there is no single pair.
+    explicit PairView(QWidget* list);
+    /// For a comparison, which also gives the relative change, the cosine and the change's singular values.
+    PairView() : PairView(nullptr) {}
 
     void clear(bool showList);
     void setSizes(std::uint64_t before, std::uint64_t after);
@@ -24,6 +27,7 @@ public:
     void setPair(const Tensor& before, const Tensor& after);
 
 private:
+    SpectrumChart* spectrum_; ///< Null for a conversion.
     Figures* figures_;
     HistogramChart* values_;
     HistogramChart* errors_;

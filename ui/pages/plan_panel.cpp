@@ -35,7 +35,7 @@ PlanPanel::PlanPanel(Document& document)
     : document_(document), list_(new QListWidget),
       empty_(
           makeParagraph("Empty. Conversions that you apply are listed here; an export carries them out.", Tone::Muted)),
-      edit_(addTool("Edit", "Edit the rule", Qt::Key_F2, [this] { editRule(); })),
+      edit_(addTool("Edit", "Edit the rule, or the adapter's strength", Qt::Key_F2, [this] { editEntry(); })),
       up_(addTool("Up", "Move the rule up", Qt::CTRL | Qt::Key_Up, [this] { moveRule(-1); })),
       down_(addTool("Down", "Move the rule down; of those that match a tensor, the last wins", Qt::CTRL | Qt::Key_Down,
                     [this] { moveRule(1); })),
@@ -80,6 +80,12 @@ void PlanPanel::refresh() {
     const int wasAt = list_->currentRow();
     list_->clear();
     removers_.clear();
+    for (std::ptrdiff_t at = 0; const Merge& merge : plan.merges) {
+        addEntry(textOf("merge  ·  {} at strength {:g}", modelName(merge.adapter), merge.strength),
+                 plainTip(textOf(merge.adapter)),
+                 [at](Plan& edited) { edited.merges.erase(edited.merges.begin() + at); });
+        ++at;
+    }
     for (std::ptrdiff_t at = 0; const Rule& rule : plan.rules) {
         addEntry(describe(rule), tipOf(rule), [at](Plan& edited) { edited.rules.erase(edited.rules.begin() + at); });
         ++at;
@@ -96,6 +102,9 @@ void PlanPanel::refresh() {
         addEntry(textOf("{}{}{}", findOption(name)->title, value.empty() ? "" : "  ·  ", value), {},
                  [name](Plan& edited) { edited.options.erase(name); });
     }
+    if (!plan.weights.empty()) {
+        addEntry(textOf("weights  ·  {}", plan.weights), {}, [](Plan& edited) { edited.weights.clear(); });
+    }
     if (plan.shardSize) {
         addEntry(textOf("shards of at most {}", formatBytes(*plan.shardSize)), {},
                  [](Plan& edited) { edited.shardSize.reset(); });
@@ -106,19 +115,30 @@ void PlanPanel::refresh() {
 }
 
 std::optional<std::size_t> PlanPanel::currentRule() const {
-    const auto row = static_cast<std::size_t>(list_->currentRow());
+    const auto row = static_cast<std::size_t>(list_->currentRow()) - document_.plan().merges.size();
     return row < document_.plan().rules.size() ? std::optional(row) : std::nullopt;
+}
+
+bool PlanPanel::isOnMerge() const {
+    return static_cast<std::size_t>(list_->currentRow()) < document_.plan().merges.size();
 }
 
 void PlanPanel::followCurrent() {
     const auto rule = currentRule();
-    edit_->setEnabled(rule.has_value());
+    edit_->setEnabled(rule || isOnMerge());
     up_->setEnabled(rule && *rule > 0);
     down_->setEnabled(rule && *rule + 1 < document_.plan().rules.size());
     remove_->setEnabled(list_->currentRow() >= 0);
 }
 
-void PlanPanel::editRule() {
+void PlanPanel::editEntry() {
+    if (isOnMerge()) {
+        const auto at = static_cast<std::size_t>(list_->currentRow());
+        if (const std::optional<double> strength = askStrength(this, document_.plan().merges[at])) {
+            document_.editPlan("strength", [&](Plan& plan) { plan.merges[at].strength = *strength; });
+        }
+        return;
+    }
     const std::size_t at = *currentRule();
     if (const auto rule = askRule(this, document_.plan().rules[at], document_.target().schemes())) {
         document_.editPlan("edit of a rule", [&](Plan& plan) { plan.rules[at] = *rule; });
@@ -133,7 +153,8 @@ void PlanPanel::removeEntry() {
 void PlanPanel::moveRule(int step) {
     const int from = list_->currentRow();
     document_.editPlan("move of a rule", [&](Plan& plan) {
-        std::iter_swap(plan.rules.begin() + from, plan.rules.begin() + from + step);
+        const auto rule = plan.rules.begin() + from - std::ssize(plan.merges);
+        std::iter_swap(rule, rule + step);
     });
     list_->setCurrentRow(from + step);
 }

@@ -8,7 +8,7 @@ class QToolButton;
 
 namespace ingot::ui {
 
-/// The plan as a list: its rules in order, and then its other edits.
+/// The plan as a list: its merges, its rules in order, and then its other edits.
 class PlanPanel : public QWidget {
 public:
     explicit PlanPanel(Document& document);
@@ -20,7 +20,8 @@ private:
     void followCurrent();
     /// The current row, if it is a rule.
     [[nodiscard]] std::optional<std::size_t> currentRule() const;
-    void editRule();
+    [[nodiscard]] bool isOnMerge() const;
+    void editEntry();
     void removeEntry();
     void moveRule(int step);
 

@@ -18,11 +18,14 @@ private:
 
     void refresh() override;
     void showEffect(const std::shared_ptr<const Effect>& effect);
+    /// The facts of a tensor that changes; for one that does not, shows a notice instead.
+    QString describeOne(const Outcome& outcome, std::size_t index);
     void showErrors(const std::shared_ptr<const Effect>& effect, Preview preview);
     void fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences);
     [[nodiscard]] QString status() const;
 
     std::pair<std::optional<Rule>, Options> tried_; ///< The draft at the last refresh, and its options.
+    CheckpointPtr prepared_;                        ///< The model whose tensors the table lists.
     TableView* table_;
     PairView* pair_;
 };

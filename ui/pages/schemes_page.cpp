@@ -1,5 +1,6 @@
 #include "ui/pages/schemes_page.h"
 
+#include "core/convert/prepare.h"
 #include "ui/charts/xy_chart.h"
 #include "ui/document/text.h"
 #include "ui/widgets/table_view.h"
@@ -9,7 +10,7 @@
 namespace ingot::ui {
 namespace {
 
-/// Such a cast is in the table, but would flatten the plot.
+/// Such a conversion would flatten the plot, so it is drawn just above the others, with its figure.
 constexpr double nearlyExactDb = 90;
 
 Cell cellOf(const Trial& trial, int column) {
@@ -45,7 +46,7 @@ SchemesPage::SchemesPage(Document& document)
     offerWayBack();
     refreshOn({&Document::selectionChanged});
     connect(&document, &Document::planChanged, this, [this, &document] {
-        if (triedFor_ != &document.target()) {
+        if (triedFor_ != preparationOf(document.plan())) {
             invalidate();
         }
     });
@@ -56,9 +57,8 @@ SchemesPage::SchemesPage(Document& document)
 }
 
 void SchemesPage::refresh() {
-    triedFor_ = &document().target();
+    triedFor_ = preparationOf(document().plan());
     showTrials({});
-    plot_->setEmptyText({});
     setHeading(scopeName(),
                textOf("Every conversion for {}. Click one to choose it, then apply it.", document().target().title()));
     task().run(
@@ -67,7 +67,6 @@ void SchemesPage::refresh() {
             return trySchemes(*converter, plan, scope);
         },
         [this](std::vector<Trial> trials) {
-            plot_->setEmptyText("These conversions lose next to nothing.");
             if (trials.empty()) {
                 showNotice("No conversion applies here. Select weights that hold floats.");
             }
@@ -80,12 +79,17 @@ void SchemesPage::showTrials(std::vector<Trial> trials) {
     trials_ = std::move(trials);
     table_->setCount(trials_.size(), [this](std::size_t i, int column) { return cellOf(trials_[i], column); });
     std::vector<XyChart::Series> series{{"Quantized"}, {"Cast"}};
+    double ceiling = 0;
+    for (const Trial& trial : trials_) {
+        ceiling = std::max(ceiling, trial.difference.sqnrDb() < nearlyExactDb ? trial.difference.sqnrDb() : 0);
+    }
+    ceiling = ceiling > 0 ? ceiling + 10 : nearlyExactDb;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
         const Trial& trial = trials_[i];
-        if (trial.difference.sqnrDb() < nearlyExactDb) {
-            series[trial.rule.scheme ? 0 : 1].points.push_back(
-                {trial.bitsPerWeight, trial.difference.sqnrDb(), i, textOf(trial.rule.effect())});
-        }
+        const double sqnr = trial.difference.sqnrDb();
+        const std::string figure = sqnr < nearlyExactDb ? "" : " ↑ " + formatDecibels(sqnr);
+        series[trial.rule.scheme ? 0 : 1].points.push_back(
+            {trial.bitsPerWeight, sqnr < nearlyExactDb ? sqnr : ceiling, i, textOf(trial.rule.effect() + figure)});
     }
     plot_->setSeries(std::move(series), [this](std::size_t i) {
         const Trial& trial = trials_[i];

@@ -19,7 +19,7 @@ private:
     void choose(std::size_t trial);
     void markDraft();
 
-    const Target* triedFor_ = nullptr;
+    Plan triedFor_;
     std::vector<Trial> trials_;
     XyChart* plot_;
     TableView* table_;

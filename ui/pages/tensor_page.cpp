@@ -2,6 +2,7 @@
 
 #include "core/io/job.h"
 #include "ui/charts/histogram_chart.h"
+#include "ui/charts/spectrum_chart.h"
 #include "ui/document/text.h"
 #include "ui/pages/matrix_view.h"
 #include "ui/widgets/figures.h"
@@ -63,19 +64,25 @@ Cell summaryCell(const Summary& summary, int column) {
 TensorPage::TensorPage(Document& document)
     : Page(document), views_(new QStackedWidget),
       figures_(new Figures({"Minimum", "Maximum", "Mean", "Std. deviation", "Zeros", "NaN", "Inf"}, 1.1)),
-      quantiles_(new Figures(quantileCaptions(), 1)), histogram_(new HistogramChart("Values")), matrix_(new MatrixView),
-      table_(new TableView("Statistics", {{"Tensor"},
-                                          {"Min", 9, true},
-                                          {"Max", 9, true},
-                                          {"Mean", 10, true},
-                                          {"Std", 9, true},
-                                          {"Zeros", 6, true},
-                                          {"NaN, Inf", 8, true}})) {
-    QSplitter* charts = makeSplitter("tensor", Qt::Vertical, widgetOf(column({histogram_}, {0, 0, 0, 6})),
-                                     widgetOf(column({matrix_}, {0, 8, 0, 0})), {360, 640});
+      quantiles_(new Figures(quantileCaptions(), 1)), histogram_(new HistogramChart("Values")),
+      spectrum_(new SpectrumChart),
+      showsSpectrum_(
+          makeCheckBox("Singular values", "Show the matrix's largest singular values, and its stable rank.")),
+      matrix_(new MatrixView), table_(new TableView("Statistics", {{"Tensor"},
+                                                                   {"Min", 9, true},
+                                                                   {"Max", 9, true},
+                                                                   {"Mean", 10, true, true},
+                                                                   {"Std", 9, true},
+                                                                   {"Zeros", 6, true, true},
+                                                                   {"NaN, Inf", 8, true}})) {
+    QSplitter* charts =
+        makeSplitter("tensor", Qt::Vertical, widgetOf(row({Grow{histogram_}, Grow{spectrum_}}, {0, 0, 0, 6}, 16)),
+                     widgetOf(column({matrix_}, {0, 8, 0, 0})), {360, 640});
     views_->addWidget(widgetOf(column({figures_, quantiles_, Grow{charts}})));
     views_->addWidget(table_);
     setContent(views_);
+    spectrum_->hide();
+    addToHeading(showsSpectrum_);
     offerWayBack();
 
     refreshOn({&Document::selectionChanged});
@@ -84,6 +91,7 @@ TensorPage::TensorPage(Document& document)
             invalidate();
         }
     });
+    connect(showsSpectrum_, &QCheckBox::toggled, spectrum_, &QWidget::setVisible);
     connect(table_, &TableView::chosen, &document, &Document::inspect);
     connect(matrix_, &MatrixView::levelsChanged, histogram_, &HistogramChart::setLevels);
 }
@@ -92,6 +100,8 @@ void TensorPage::refresh() {
     figures_->setValues({});
     quantiles_->setValues({});
     histogram_->setSeries({});
+    spectrum_->clear();
+    showsSpectrum_->setHidden(document().current() == nullptr);
     matrix_->clear();
     views_->setCurrentIndex(document().current() ? 0 : 1);
     if (const Tensor* tensor = document().current()) {
@@ -121,6 +131,7 @@ void TensorPage::showTensor(const Tensor& tensor) {
         [this, &tensor](Statistics statistics) {
             showStatistics(std::move(statistics));
             matrix_->setTensors(tensor);
+            spectrum_->setTensors(tensor);
         });
 }
 

@@ -9,6 +9,7 @@ namespace ingot::ui {
 class Figures;
 class HistogramChart;
 class MatrixView;
+class SpectrumChart;
 class TableView;
 
 /// One tensor's statistics, histogram and heat map; for several, a table of their statistics.
@@ -26,6 +27,8 @@ private:
     Figures* figures_;
     Figures* quantiles_;
     HistogramChart* histogram_;
+    SpectrumChart* spectrum_;
+    QCheckBox* showsSpectrum_;
     MatrixView* matrix_;
     TableView* table_;
 };

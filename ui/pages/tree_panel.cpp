@@ -20,9 +20,26 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QStyledItemDelegate::paint(painter, option, index);
-        QRectF bar = option.rect.adjusted(6, 3, 0, -3);
+        QRectF bar = option.rect.adjusted(6, option.rect.height() - 3, -4, -1);
         bar.setLeft(bar.right() - bar.width() * index.data(TensorModel::shareRole).toDouble());
-        painter->fillRect(bar, translucent(theme().accent, 0.2F));
+        painter->fillRect(bar, translucent(theme().accent, 0.55F));
+    }
+};
+
+/// Where a name does not fit, its least telling word goes first.
+class TensorNameDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+        QStyledItemDelegate::initStyleOption(option, index);
+        const QString ending = ".weight";
+        if (option->text.endsWith(ending) && option->rect.width() > 0 &&
+            option->fontMetrics.horizontalAdvance(option->text) + 10 > option->rect.width()) {
+            option->text.chop(ending.size());
+            option->text += "…";
+        }
     }
 };
 
@@ -82,6 +99,7 @@ void TreePanel::setUpView(const QList<QAction*>& actions) {
     view_->setAllColumnsShowFocus(true);
     view_->setTextElideMode(Qt::ElideMiddle);
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
+    view_->setItemDelegateForColumn(TensorModel::Name, new TensorNameDelegate(this));
     view_->setItemDelegateForColumn(TensorModel::Size, new SizeBarDelegate(this));
     view_->setContextMenuPolicy(Qt::ActionsContextMenu);
     view_->addActions(actions);
@@ -92,8 +110,8 @@ void TreePanel::setUpView(const QList<QAction*>& actions) {
     header->setSectionResizeMode(TensorModel::Name, QHeaderView::Stretch);
     header->setSortIndicator(TensorModel::Name, Qt::AscendingOrder);
     view_->setSortingEnabled(true);
-    const std::array<std::string, 4> widest{longestShape(document_.checkpoint().tensors), "Params  ", "0.00 MiB ",
-                                            "000.0 dB"};
+    const std::array<std::string, 5> widest{longestShape(document_.checkpoint().tensors), "Params  ", "0.00 MiB ",
+                                            "0.00 MiB", "≥ 00.0 dB"};
     for (int section = TensorModel::Dimensions; const std::string& text : widest) {
         header->resizeSection(section++, fontMetrics().horizontalAdvance(textOf(text)) + 14);
     }
@@ -150,12 +168,19 @@ void TreePanel::fitColumns() {
         planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(rule.scheme ? rule.scheme->name() : cast)});
     }
     view_->setColumnWidth(TensorModel::Type, std::min(now + (planned > 0 ? widthOf(" → ") + planned : 0) + 12, 190));
-    view_->setColumnHidden(TensorModel::WeightError, planned == 0);
+    const bool hasPlan = planned > 0 || !document_.plan().merges.empty();
+    view_->setColumnHidden(TensorModel::WeightError, !hasPlan);
 
     // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
-    int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
-                view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
-    for (const TensorModel::Section section : {TensorModel::Dimensions, TensorModel::Parameters}) {
+    int spare = width() - widthOf(hasPlan ? "post_attention_layernorm" : "post_attention_layernorm.weight") -
+                view_->columnWidth(TensorModel::Type) - view_->columnWidth(TensorModel::Size) -
+                view_->columnWidth(TensorModel::WeightError);
+    for (const TensorModel::Section section :
+         {TensorModel::PlannedSize, TensorModel::Dimensions, TensorModel::Parameters}) {
+        if (section == TensorModel::PlannedSize && !hasPlan) {
+            view_->hideColumn(section);
+            continue;
+        }
         view_->showColumn(section);
         spare -= view_->columnWidth(section);
         view_->setColumnHidden(section, spare < 0);

@@ -47,13 +47,16 @@ static_assert(std::ranges::is_sorted(allPages, {}, &PageType::id) &&
 
 QString summaryOf(const Forecast& forecast, const Document& document) {
     QStringList facts{textOf("Plan: {} converted", countOf(forecast.converted, "tensor"))};
+    if (const std::size_t merges = document.plan().merges.size(); merges > 0) {
+        facts << textOf("{} merged", countOf(merges, "adapter"));
+    }
     if (forecast.dropped > 0) {
         facts << textOf("{} dropped", formatWhole(forecast.dropped));
     }
     facts << textOf(formatChange(document.catalog()->fileSize, *forecast.size));
     double worst = std::numeric_limits<double>::infinity();
-    for (const double sqnr : document.errors()) {
-        worst = std::fmin(worst, sqnr);
+    for (std::size_t i = 0; i < std::min(document.errors().size(), forecast.types.size()); ++i) {
+        worst = forecast.outcome.isConverted(i) ? std::fmin(worst, document.errors()[i]) : worst;
     }
     if (std::isfinite(worst)) {
         facts << textOf("worst weight error {}", formatDecibels(worst));
@@ -92,6 +95,13 @@ Workspace::Workspace(CatalogPtr catalog, const QList<QAction*>& tensorActions)
     connect(&document_, &Document::scanChanged, this, &Workspace::showFindingCount);
     connect(&document_, &Document::forecastChanged, this, &Workspace::showPlanSummary);
     connect(&document_, &Document::errorsChanged, this, &Workspace::showPlanSummary);
+    connect(&document_, &Document::ruleRefused, this, [this](const QString& reason) {
+        planSummary_->setForegroundRole(QPalette::BrightText);
+        planSummary_->setText(reason);
+    });
+    for (const auto signal : {&Document::draftChanged, &Document::selectionChanged}) {
+        connect(&document_, signal, this, &Workspace::showPlanSummary);
+    }
     connect(&announcementTimer_, &QTimer::timeout, announcement_, &QLabel::hide);
 }
 
@@ -175,7 +185,7 @@ void Workspace::showPlanSummary() {
     problem.replace(textOf(path.string()), textOf(modelName(path)));
     planSummary_->setForegroundRole(problem.isEmpty() ? QPalette::WindowText : QPalette::BrightText);
     planSummary_->setText(forecast && problem.isEmpty() ? summaryOf(*forecast, document_) : problem);
-    export_->setDefault(forecast && forecast->size);
+    export_->setDefault(forecast && forecast->size && !document_.draft());
 }
 
 void Workspace::announce(const QString& message) {

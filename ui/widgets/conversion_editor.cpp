@@ -37,6 +37,9 @@ void addHeading(QComboBox* list, const QString& text) {
 }
 
 QString describe(const Scheme& scheme) {
+    if (scheme.family->scaleRule == ScaleRule::Ggml) {
+        return textOf(scheme.family->summary);
+    }
     QString scales = "a scale for each channel";
     if (scheme.granularity == Granularity::Tensor) {
         scales = "one scale for the tensor";

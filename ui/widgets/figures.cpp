@@ -32,8 +32,8 @@ void Figures::setValue(std::size_t index, const std::string& value) {
     values_[index]->setText(textOf(value));
 }
 
-void Figures::widen(int index) {
-    row_->setStretch(index, row_->count() - 1);
+void Figures::widen(int index, int thirds) {
+    row_->setStretch(index, 3 + thirds);
 }
 
 } // namespace ingot::ui

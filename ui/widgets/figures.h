@@ -15,8 +15,8 @@ public:
     /// In the order of the captions. Those left out show a dash.
     void setValues(const std::vector<std::string>& values);
     void setValue(std::size_t index, const std::string& value);
-    /// Gives one figure more room than the others.
-    void widen(int index);
+    /// Gives one figure this many more thirds of the others' room.
+    void widen(int index, int thirds = 3);
 
 private:
     QBoxLayout* row_;

@@ -11,6 +11,7 @@ struct Column {
     QString title;
     int width = 0; ///< In digits; 0 to share the spare room.
     bool isNumeric = false;
+    bool givesWay = false; ///< It is hidden where it would cut the first column's names short.
 };
 
 struct Cell {

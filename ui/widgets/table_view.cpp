@@ -21,6 +21,10 @@ protected:
     }
 };
 
+int widthOf(const Column& column, const QFontMetrics& metrics) {
+    return column.width * metrics.horizontalAdvance('0') + 12;
+}
+
 } // namespace
 
 TableView::TableView(const QString& name, std::vector<Column> columns)
@@ -45,7 +49,7 @@ TableView::TableView(const QString& name, std::vector<Column> columns)
     setSortingEnabled(true);
     int section = 0;
     for (const Column& column : model_->columns()) {
-        header->resizeSection(section, column.width * fontMetrics().horizontalAdvance('0') + 12);
+        header->resizeSection(section, widthOf(column, fontMetrics()));
         header->setSectionResizeMode(section++, column.width == 0 ? QHeaderView::Stretch : QHeaderView::Interactive);
     }
     connect(this, &QTableView::clicked, this,
@@ -77,6 +81,21 @@ void TableView::highlight(std::optional<std::size_t> item) {
             selectRow(row);
         }
     }
+}
+
+void TableView::resizeEvent(QResizeEvent* event) {
+    const std::vector<Column>& columns = model_->columns();
+    int spare = width() - fontMetrics().horizontalAdvance("…layers.10.self_attn.q_proj.weight00");
+    for (const bool givesWay : {false, true}) {
+        for (int section = 0; const Column& column : columns) {
+            if (column.givesWay == givesWay) {
+                spare -= widthOf(column, fontMetrics());
+                setColumnHidden(section, givesWay && spare < 0);
+            }
+            ++section;
+        }
+    }
+    QTableView::resizeEvent(event);
 }
 
 void TableView::keyPressEvent(QKeyEvent* event) {

@@ -1,0 +1,133 @@
+#include "core/analysis/identity.h"
+
+#include "core/io/error.h"
+#include "core/io/json.h"
+#include "core/io/text.h"
+#include "core/model/folder.h"
+#include "core/model/typed_value.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+struct Figure {
+    std::uint64_t Identity::* field;
+    std::string_view configKeys; ///< The first that is there counts.
+    std::string_view ggufKey;    ///< After the architecture's name.
+};
+
+constexpr auto figures = std::to_array<Figure>({
+    {&Identity::layers, "num_hidden_layers n_layer n_layers num_layers encoder_layers", "block_count"},
+    {&Identity::width, "hidden_size n_embd d_model dim", "embedding_length"},
+    {&Identity::heads, "num_attention_heads n_head n_heads num_heads encoder_attention_heads", "attention.head_count"},
+    {&Identity::keyValueHeads, "num_key_value_heads num_kv_heads", "attention.head_count_kv"},
+    {&Identity::experts, "num_local_experts num_experts n_routed_experts", "expert_count"},
+    {&Identity::context, "max_position_embeddings n_positions max_target_positions max_seq_len", "context_length"},
+    {&Identity::vocabulary, "vocab_size", "vocab_size"},
+});
+
+/// Past this a figure is nonsense, and a product of four could overflow.
+constexpr std::int64_t largestFigure = std::int64_t{1} << 31;
+
+std::uint64_t figureIn(const Json& config, std::string_view keys) {
+    for (const std::string_view key : split(keys, " ")) {
+        if (const std::int64_t value = integerOf(config, std::string(key).c_str());
+            value > 0 && value < largestFigure) {
+            return static_cast<std::uint64_t>(value);
+        }
+    }
+    return 0;
+}
+
+std::uint64_t figureIn(const Checkpoint& checkpoint, const std::string& key) {
+    const TypedValue* typed = findTyped(checkpoint, key);
+    const double value = typed && typed->size() > 0 ? typed->number(0) : 0;
+    return value > 0 && value < largestFigure ? static_cast<std::uint64_t>(value) : 0;
+}
+
+void setCache(Identity& identity, std::uint64_t headWidth) {
+    if (identity.heads > 0) {
+        const double values =
+            2.0 * static_cast<double>(identity.layers) *
+            static_cast<double>(identity.keyValueHeads > 0 ? identity.keyValueHeads : identity.heads) *
+            static_cast<double>(headWidth > 0 ? headWidth : identity.width / identity.heads);
+        identity.cachePerToken = values < largestFigure ? 2 * static_cast<std::uint64_t>(values) : 0;
+    }
+}
+
+void readConfig(const Json& config, Identity& identity) {
+    identity.family = textOf(config, config.contains("model_type") ? "model_type" : "_class_name");
+    const bool hasText = member(config, "text_config").is_object();
+    const Json& text = hasText ? member(config, "text_config") : config;
+    for (const Figure& figure : figures) {
+        identity.*figure.field = figureIn(text, figure.configKeys);
+    }
+    const std::string classes = dumpJson(member(config, "architectures"));
+    const auto names = [&](std::string_view part) { return classes.find(part) != std::string::npos; };
+    if (names("CausalLM") || names("GPT2LMHead") || (hasText && names("ConditionalGeneration"))) {
+        setCache(identity, figureIn(text, "head_dim"));
+    }
+}
+
+void readGguf(const Checkpoint& checkpoint, const std::string& architecture, Identity& identity) {
+    identity.family = architecture;
+    for (const Figure& figure : figures) {
+        identity.*figure.field = figureIn(checkpoint, fmt::format("{}.{}", architecture, figure.ggufKey));
+    }
+    if (const TypedValue* tokens = findTyped(checkpoint, "tokenizer.ggml.tokens")) {
+        identity.vocabulary = tokens->size();
+    }
+    if (architecture.find("bert") == std::string::npos) {
+        setCache(identity, figureIn(checkpoint, architecture + ".attention.key_length"));
+    }
+}
+
+/// Nothing if it is missing or too large to be meant for reading.
+std::optional<std::string> readSmallFile(const fs::path& path) {
+    try {
+        const Bytes bytes = InputFile::open(path).bytes;
+        return bytes.size() <= std::uint64_t{4} << 20 ? std::optional(bytes.toString()) : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace
+
+Identity identify(const Checkpoint& checkpoint) {
+    Identity identity;
+    if (const std::string* architecture = findValue(checkpoint.metadata, "general.architecture")) {
+        readGguf(checkpoint, *architecture, identity);
+    } else if (!checkpoint.tensors.empty()) {
+        // A pipeline is known by its largest part.
+        std::map<const Component*, std::uint64_t> sizes;
+        for (const Tensor& tensor : checkpoint.tensors) {
+            sizes[&checkpoint.componentOf(tensor)] += tensor.count();
+        }
+        const auto largest = std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; });
+        readConfig(*largest->first->config, identity);
+    }
+    const std::vector<TypeTotal> totals = totalsByType(checkpoint);
+    if (const std::uint64_t parameters = checkpoint.parameters(); parameters > 0) {
+        identity.mainType = std::ranges::max_element(totals, {}, &TypeTotal::parameters)->label;
+        identity.bitsPerWeight = 8 * static_cast<double>(checkpoint.storedSize()) / static_cast<double>(parameters);
+    }
+    return identity;
+}
+
+Metadata readNotesBeside(const Checkpoint& checkpoint) {
+    Metadata notes;
+    if (!checkpoint.isFolder) {
+        return notes;
+    }
+    for (const char* name : {"config.json", "adapter_config.json", "model_index.json", "generation_config.json",
+                             "preprocessor_config.json", "tokenizer_config.json", "chat_template.jinja"}) {
+        if (std::optional<std::string> text = readSmallFile(checkpoint.path / name)) {
+            notes.emplace_back(name, std::move(*text));
+        }
+    }
+    return notes;
+}
+
+} // namespace ingot

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/model/checkpoint.h"
+
+namespace ingot {
+
+/// What a model says of itself, in its config or its metadata. A figure is 0 where it says nothing.
+struct Identity {
+    std::string family; ///< "llama", "UNet2DConditionModel"; may be empty.
+    std::uint64_t layers = 0;
+    std::uint64_t width = 0;
+    std::uint64_t heads = 0;
+    std::uint64_t keyValueHeads = 0;
+    std::uint64_t experts = 0;
+    std::uint64_t context = 0;
+    std::uint64_t vocabulary = 0;
+    /// The 16-bit keys and values that a decoder keeps for each token, if every layer attends to all of them.
+    std::uint64_t cachePerToken = 0;
+
+    std::string mainType; ///< The type label of the most parameters.
+    double bitsPerWeight = 0;
+};
+
+/// From headers alone.
+Identity identify(const Checkpoint& checkpoint);
+
+/// The small files beside the weights that people read, by name: configs and the chat template.
+Metadata readNotesBeside(const Checkpoint& checkpoint);
+
+} // namespace ingot

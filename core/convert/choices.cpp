@@ -1,0 +1,109 @@
+#include "core/convert/choices.h"
+
+#include "core/convert/plan_edits.h"
+#include "core/io/error.h"
+#include "core/io/job.h"
+#include "core/quant/cast.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t billion = 1'000'000'000;
+
+struct Row {
+    std::string_view target;
+    std::string_view title;
+    std::string_view scheme; ///< Empty for a cast to the runtime's 16-bit float.
+    /// The first of a target's rows that a model has enough parameters for is recommended: small models lose more.
+    std::uint64_t recommendedFrom;
+};
+
+constexpr auto rows = std::to_array<Row>({
+    {"transformers", "Smallest", "int4", never},
+    {"transformers", "Balanced", "int4:g32", 7 * billion},
+    {"transformers", "Near lossless", "int8", 0},
+    {"llama.cpp", "Smallest", "q3_k_m", never},
+    {"llama.cpp", "Balanced", "q4_k_m", billion},
+    {"llama.cpp", "Near lossless", "q8_0", 0},
+    {"comfyui", "Smallest", "nvfp4", never},
+    {"comfyui", "Balanced", "fp8", 0},
+    {"comfyui", "Near lossless", "", 0},
+    {"onnxruntime", "Smallest", "int4", never},
+    {"onnxruntime", "Balanced", "int8", 0},
+    {"onnxruntime", "Near lossless", "", 0},
+});
+
+/// From the first rows of weights that are spread evenly over the converted values.
+double estimateSqnr(const Outcome& outcome) {
+    constexpr std::uint64_t samples = 24;
+    constexpr std::uint64_t sampleSize = 32768;
+    std::vector<std::size_t> converted;
+    std::vector<std::uint64_t> ends;
+    for (std::size_t i = 0; i < outcome.decisions.size(); ++i) {
+        if (outcome.isConverted(i)) {
+            converted.push_back(i);
+            ends.push_back((ends.empty() ? 0 : ends.back()) + outcome.before(i).count());
+        }
+    }
+    std::vector<Difference> differences(samples);
+    parallelFor(samples, [&](std::size_t sample) {
+        const std::uint64_t place = ends.back() / samples * sample + ends.back() / samples / 2;
+        const std::size_t i = converted[static_cast<std::size_t>(std::ranges::lower_bound(ends, place) - ends.begin())];
+        const std::uint64_t count = std::min(sampleSize, outcome.before(i).count());
+        if (count > 0) {
+            differences[sample] = TilePair(outcome.before(i), *outcome.after[i], 0, count).difference;
+        }
+    });
+    return sumOf(differences).sqnrDb();
+}
+
+std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row, const Target& target) try {
+    const Rule rule =
+        row.scheme.empty() ? Rule{.cast = target.writer().half} : Rule{.scheme = Scheme::parse(row.scheme)};
+    addRule(plan, rule);
+    dropIdleOptions(plan);
+    const Outcome outcome = converter.applyUnchecked(plan);
+    if (outcome.convertedCount() == 0 || outcome.result->storedSize() >= outcome.source->storedSize() / 20 * 19) {
+        return std::nullopt;
+    }
+    return Choice{row.title, rule, false, outcome.layOut({}).modelSize(), estimateSqnr(outcome)};
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+} // namespace
+
+Plan withoutConversions(Plan plan) {
+    std::erase_if(plan.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert; });
+    return plan;
+}
+
+std::vector<Choice> namedChoices(const Converter& converter, const Plan& plan) {
+    const Target& target = targetOf(plan, *converter.source());
+    const std::uint64_t parameters = converter.source()->parameters();
+    std::vector<Choice> choices;
+    bool hasRecommended = false;
+    for (const Row& row : rows) {
+        if (row.target != target.name()) {
+            continue;
+        }
+        if (std::optional<Choice> choice = tryRow(converter, withoutConversions(plan), row, target)) {
+            choice->isRecommended = !hasRecommended && parameters >= row.recommendedFrom;
+            hasRecommended = hasRecommended || choice->isRecommended;
+            choices.push_back(std::move(*choice));
+        }
+    }
+    // One that is no smaller than a better one is no choice.
+    for (std::size_t i = choices.size(); i-- > 1;) {
+        if (choices[i - 1].bytes >= choices[i].bytes) {
+            choices[i].isRecommended = choices[i].isRecommended || choices[i - 1].isRecommended;
+            choices.erase(choices.begin() + static_cast<std::ptrdiff_t>(i) - 1);
+        }
+    }
+    return choices;
+}
+
+} // namespace ingot

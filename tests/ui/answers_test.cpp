@@ -1,0 +1,142 @@
+// The questions that people open a checkpoint with: what it is, which conversion to take, what changed, what is
+// written.
+
+#include "tests/ui/window_fixture.h"
+#include "ui/document/text.h"
+#include "ui/models/layer_series.h"
+
+#include <QAbstractButton>
+#include <QLineEdit>
+#include <QPlainTextEdit>
+#include <QTreeWidget>
+
+#include <cmath>
+
+namespace ingot::ui {
+namespace {
+
+using testing::StartsWith;
+
+TEST_F(Window, SaysWhatTheModelIsAndTheMemoryThatItNeeds) {
+    click("Try the Sample");
+    EXPECT_EQ(text("Family"), "llama");
+    EXPECT_EQ(text("Layers"), "6");
+    EXPECT_EQ(text("Vocabulary"), "2,048");
+    EXPECT_FALSE(shows("Experts"));
+    EXPECT_EQ(text("Storage"), "Mostly bf16, 16 bits a weight · for transformers and vLLM");
+    choose("Context length", "4,096");
+    // Keys and values, of 6 layers and 2 heads of 64, in 2 bytes.
+    const std::uint64_t cache = std::uint64_t{4096} * 2 * 6 * 2 * 64 * 2;
+    EXPECT_THAT(text("Memory"), HasSubstr(formatBytes(document().checkpoint().storedSize() + cache)));
+}
+
+TEST_F(Window, GivesEachNamedChoiceItsSizeAndRecommendsOne) {
+    click("Try the Sample");
+    waitUntil([this] { return shows("Smallest"); });
+    int recommended = 0;
+    for (const char* name : {"Smallest", "Balanced", "Near lossless"}) {
+        const std::string promise = find(name).accessibleDescription().toStdString();
+        recommended += promise.ends_with("recommended") ? 1 : 0;
+        click(name);
+        EXPECT_TRUE(find<QAbstractButton>(name).isChecked());
+        EXPECT_EQ(document().plan().rules.size(), 1);
+        EXPECT_THAT(promise, HasSubstr(formatBytes(*document().forecast()->size)));
+        EXPECT_NEAR(std::stod(promise.substr(promise.find(" dB") - 2)), std::stod(text("Weight error (SQNR)")), 3);
+    }
+    EXPECT_EQ(recommended, 1);
+    trigger("Undo");
+    EXPECT_TRUE(find<QAbstractButton>("Balanced").isChecked());
+    click("Fit to a size");
+    EXPECT_TRUE(shows("Size to fit"));
+}
+
+TEST_F(Window, ListsTheFilesAndGivesTheLineThatLoadsThem) {
+    test::writeSafetensors(folder / "m/model.safetensors", layers());
+    test::writeFile(folder / "m/config.json", R"({"model_type": "bert", "architectures": ["BertModel"]})");
+    test::writeFile(folder / "m/vocab.txt", std::string(2048, 'x'));
+    test::writeFile(folder / "m/optimizer.pt", "state");
+    drop({folder / "m"});
+    trigger("Export");
+    EXPECT_THAT(rows("Files"),
+                ElementsAre(StartsWith("model.safetensors"), StartsWith("config.json"), "vocab.txt | 2.00 KiB"));
+    EXPECT_THAT(text("Notices"), HasSubstr("optimizer.pt"));
+    EXPECT_THAT(text("Details"), HasSubstr("of memory"));
+    click("Export");
+    EXPECT_EQ(find<QLineEdit>("Line that loads it").text().toStdString(),
+              fmt::format(R"(transformers.BertModel.from_pretrained("{}"))", (folder / "m-copy").string()));
+}
+
+TEST_F(Window, PutsANaNFirstInAComparison) {
+    std::vector<Tensor> other = layers();
+    std::vector<float> values = test::valuesOf(other[3]);
+    values[5] = NAN;
+    other[3] = test::makeTensor(other[3].name, other[3].shape, values);
+    other[0].name = "added";
+    drop({test::writeSafetensors(folder / "a.safetensors", layers()),
+          test::writeSafetensors(folder / "b.safetensors", other)});
+    EXPECT_EQ(text("SQNR"), "1 NaN or Inf");
+    EXPECT_EQ(rows("Compared tensors").front(), "net.1.norm.weight | 1 NaN or Inf | – | – | – | –");
+    clickRow("Compared tensors", "NaN");
+    EXPECT_EQ(text("Weight error (SQNR)"), "1 NaN or Inf");
+}
+
+TEST_F(Window, ShowsTheRankOfAChange) {
+    std::vector<Tensor> other = layers();
+    std::vector<float> values = test::valuesOf(other[0]);
+    for (std::size_t i = 0; i < 4; ++i) {
+        values[i * 257] += 1;
+    }
+    other[0] = test::makeTensor(other[0].name, other[0].shape, values);
+    drop({test::writeSafetensors(folder / "a.safetensors", layers()),
+          test::writeSafetensors(folder / "b.safetensors", other)});
+    clickRow("Compared tensors", "net.0.fc");
+    // Four ones, against 16,384 values of deviation 0.02.
+    EXPECT_NEAR(std::stod(text("Relative change")), 100 * 2 / (128 * 0.02), 2);
+    EXPECT_NEAR(std::stod(text("Cosine")), 2.56 / std::hypot(2.56, 2), 0.02);
+    EXPECT_EQ(find("Spectrum").accessibleName().toStdString(), "The change's singular values · stable rank 4.0");
+
+    trigger("Tensor");
+    click("Singular values");
+    EXPECT_THAT(find("Spectrum").accessibleName().toStdString(), StartsWith("Singular values · stable rank"));
+}
+
+TEST(LayerSeries, CountsAResNetsBlocksThroughItsStages) {
+    std::vector<Tensor> tensors;
+    for (int block = 7; block >= 0; --block) {
+        tensors.push_back(
+            test::randomTensor(fmt::format("layer{}.{}.conv1.weight", 1 + block / 2, block % 2), {2, 2, 3, 3}));
+    }
+    const std::vector<LayerSeries> series = seriesByLayer(tensors);
+    ASSERT_EQ(series.size(), 1);
+    EXPECT_EQ(series[0].name, "conv1");
+    ASSERT_EQ(series[0].members.size(), 8);
+    for (const auto& [layer, tensor] : series[0].members) {
+        EXPECT_EQ(layer, 7 - tensor);
+    }
+}
+
+TEST_F(Window, ReadsJsonAsPythonWritesItAndTheFilesBesideTheWeights) {
+    std::string numbers = "[NaN";
+    for (int i = 1; i < 1000; ++i) {
+        numbers += "," + std::to_string(i);
+    }
+    test::writeSafetensors(folder / "m/model.safetensors", layers(), {{"losses", numbers + "]"}});
+    test::writeFile(folder / "m/config.json", R"({"limit": Infinity})");
+    test::writeFile(folder / "m/chat_template.jinja", "<b>one\ntwo");
+    drop({folder / "m"});
+    trigger("Metadata");
+    EXPECT_THAT(rows("Entries"),
+                ElementsAre("losses | [1,000 items] | ", "config.json | {1 key} | ", StartsWith("chat_")));
+    QTreeWidgetItem& losses = *find<QTreeWidget>("Entries").topLevelItem(0);
+    losses.setExpanded(true);
+    ASSERT_EQ(losses.childCount(), 10);
+    losses.child(9)->setExpanded(true);
+    EXPECT_EQ(losses.child(9)->child(99)->text(1).toStdString(), "999");
+
+    clickRow("Entries", "chat_template");
+    EXPECT_EQ(find<QPlainTextEdit>("Whole value").toPlainText().toStdString(), "<b>one\ntwo");
+    EXPECT_FALSE(find("Edit metadata").isEnabled());
+}
+
+} // namespace
+} // namespace ingot::ui

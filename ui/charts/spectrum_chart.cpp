@@ -1,0 +1,69 @@
+#include "ui/charts/spectrum_chart.h"
+
+#include "ui/document/text.h"
+
+namespace ingot::ui {
+namespace {
+
+constexpr std::size_t valuesShown = 64;
+
+} // namespace
+
+SpectrumChart::SpectrumChart() : XyChart("Singular values", Style::Lines) {
+    setObjectName("Spectrum");
+    const auto number = [](double value) { return formatNumber(value); };
+    setAxes({.format = number, .whole = true}, {.format = number});
+    connect(&task_, &Task::failed, this, &SpectrumChart::setEmptyText);
+}
+
+void SpectrumChart::clear() {
+    task_.abandon();
+    tensor_.reset();
+    setTitle("Singular values");
+    setEmptyText({});
+    setSeries({});
+}
+
+void SpectrumChart::setTensors(const Tensor& tensor, const Tensor* base) {
+    clear();
+    if (!hasSpectrum(tensor)) {
+        setEmptyText(tensor.shape.size() < 2 ? "Only a matrix has them." : "This matrix is too large.");
+        return;
+    }
+    tensor_ = tensor;
+    base_ = base ? std::optional(*base) : std::nullopt;
+    if (isVisible()) {
+        showEvent(nullptr);
+    }
+}
+
+void SpectrumChart::showEvent(QShowEvent* /*event*/) {
+    if (!tensor_) {
+        return;
+    }
+    setEmptyText("Working…");
+    task_.run(
+        {},
+        [tensor = *std::exchange(tensor_, {}), base = base_] {
+            return spectrumOf(tensor, valuesShown, base ? &*base : nullptr);
+        },
+        [this, title = base_ ? "The change's singular values" : "Singular values"](
+            const std::optional<Spectrum>& spectrum) { showSpectrum(title, spectrum); });
+}
+
+void SpectrumChart::showSpectrum(const QString& title, const std::optional<Spectrum>& spectrum) {
+    if (!spectrum || spectrum->stableRank == 0) {
+        setEmptyText(spectrum ? "All are zero." : "There are none, as a value is NaN or Inf.");
+        return;
+    }
+    Series series;
+    for (const double value : spectrum->singularValues) {
+        series.points.push_back({static_cast<double>(series.points.size() + 1), value, series.points.size()});
+    }
+    setTitle(textOf("{} · stable rank {:.1f}", title.toStdString(), spectrum->stableRank));
+    setSeries({series}, [values = spectrum->singularValues](std::size_t at) {
+        return textOf("Number {}: {}", at + 1, formatNumber(values[at]));
+    });
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,78 @@
+#include "ui/models/comparison.h"
+
+#include "core/io/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ingot::ui {
+
+Comparison::Comparison(CheckpointPtr open, CheckpointPtr other)
+    : a(std::move(open)), b(std::move(other)), matching(matchTensors(*a, *b)), layers(seriesByLayer(a->tensors)) {
+    for (const std::size_t i : matching.onlyInA) {
+        rows.push_back({.before = &a->tensors[i]});
+    }
+    for (const std::size_t i : matching.onlyInB) {
+        rows.push_back({.after = &b->tensors[i]});
+    }
+    for (const auto& [i, j] : matching.reshaped) {
+        rows.push_back({&a->tensors[i], &b->tensors[j]});
+    }
+    for (std::size_t pair = 0; const auto& [i, j] : matching.pairs) {
+        rows.push_back({&a->tensors[i], &b->tensors[j], pair++});
+    }
+    std::ranges::stable_sort(rows, [](const Row& x, const Row& y) {
+        if (x.pair.has_value() != y.pair.has_value()) {
+            return y.pair.has_value();
+        }
+        return naturalLess((x.before ? x.before : x.after)->name, (y.before ? y.before : y.after)->name);
+    });
+}
+
+std::string Comparison::changeIn(const Row& row, const Difference* difference) {
+    if (!row.before || !row.after) {
+        return row.after ? "added" : "removed";
+    }
+    if (!row.pair) {
+        return "reshaped " + formatShape(row.before->shape) + " → " + formatShape(row.after->shape);
+    }
+    if (const std::uint64_t count = difference ? nonFiniteIn(*row.before, *row.after, *difference) : 0; count > 0) {
+        return formatCount(count) + " NaN or Inf";
+    }
+    if (row.before->typeLabel() != row.after->typeLabel()) {
+        return row.before->typeLabel() + " → " + row.after->typeLabel();
+    }
+    if (!difference) {
+        return {};
+    }
+    return difference->identical() ? "identical" : "values differ";
+}
+
+Changes::Changes(const Comparison& comparison)
+    : differences(comparePairs(*comparison.a, *comparison.b, comparison.matching)),
+      relative(comparison.a->tensors.size(), std::numeric_limits<double>::quiet_NaN()) {
+    std::vector<std::size_t> rest;
+    for (std::size_t at = 0; at < comparison.rows.size(); ++at) {
+        const Comparison::Row& row = comparison.rows[at];
+        if (!row.pair) {
+            rest.push_back(at);
+            continue;
+        }
+        Difference difference = differences[*row.pair];
+        if (difference.identical()) {
+            ++identical;
+            if (row.before->typeLabel() != row.after->typeLabel()) {
+                rest.push_back(at);
+            }
+            continue;
+        }
+        difference.mismatched = nonFiniteIn(*row.before, *row.after, difference);
+        (difference.mismatched > 0 ? listed : rest).push_back(at);
+        relative[row.before->id] = relativeChangeOf(difference);
+        total.merge(difference);
+    }
+    listed.insert(listed.end(), rest.begin(), rest.end());
+}
+
+} // namespace ingot::ui

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/convert/choices.h"
+#include "ui/document/document.h"
+
+#include <QWidget>
+
+class QBoxLayout;
+
+namespace ingot::ui {
+
+class Card;
+
+/// The runtime's named choices for the whole model. A click makes one the plan's conversion.
+class ChoiceStrip : public QWidget {
+public:
+    explicit ChoiceStrip(Document& document);
+
+private:
+    void followPlan();
+    void showChoices(std::vector<Choice> choices);
+    void markChosen();
+    void choose(const Choice& choice);
+
+    Document& document_;
+    std::optional<Plan> base_; ///< What the choices were worked out for.
+    std::vector<Choice> choices_;
+    std::vector<Card*> cards_;
+    Card* fit_;
+    QBoxLayout* row_;
+    Task task_{this};
+};
+
+} // namespace ingot::ui

@@ -1,0 +1,92 @@
+#include "ui/pages/option_row.h"
+
+#include "ui/dialogs/files.h"
+#include "ui/document/text.h"
+#include "ui/widgets/controls.h"
+
+namespace ingot::ui {
+
+OptionRow::OptionRow(Document& document) : document_(document) {
+    setLayout(row({}));
+    setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
+    follow();
+    connect(&document, &Document::planChanged, this, &OptionRow::follow);
+    connect(&document, &Document::draftChanged, this, &OptionRow::follow);
+}
+
+void OptionRow::follow() {
+    if (std::exchange(target_, &document_.target()) != &document_.target()) {
+        rebuild();
+    }
+    for (const std::function<void()>& follower : followers_) {
+        follower();
+    }
+}
+
+void OptionRow::rebuild() {
+    followers_.clear();
+    qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly));
+    for (const TargetOption& option : target_->options()) {
+        option.takesFile ? addFile(option) : addSwitch(option);
+    }
+}
+
+std::vector<Rule> OptionRow::rulesFor(const TargetOption& option) const {
+    std::vector<Rule> rules = document_.plan().rules;
+    if (document_.draft()) {
+        rules.push_back(*document_.draft());
+    }
+    std::erase_if(rules, [&](const Rule& rule) {
+        return rule.action != Rule::Action::Convert || !suitsAnyRule(option, {&rule, 1});
+    });
+    return rules;
+}
+
+/// To compute in a scheme's integers is to trade accuracy for speed, and is offered in those words.
+void OptionRow::addSwitch(const TargetOption& option) {
+    QCheckBox* box = makeCheckBox(textOf(option.title), sentence(option.help));
+    QComboBox* aim = makeChoice("Aim", {"Most accurate", "Fastest"});
+    aim->setToolTip("Most accurate keeps the activations as floats.\n"
+                    "Fastest rounds them to 8 bits as the model runs, and multiplies in integers.");
+    layout()->addWidget(box);
+    layout()->addWidget(aim);
+    const auto set = [this, &option](bool on) {
+        document_.setOption(option, on ? std::optional<std::string>("") : std::nullopt);
+    };
+    connect(box, &QCheckBox::clicked, this, set);
+    connect(aim, &QComboBox::activated, this, [set](int index) { set(index == 1); });
+    followers_.emplace_back([this, &option, box, aim] {
+        const std::vector<Rule> rules = rulesFor(option);
+        const bool isAim = option.name == "compute" && !rules.empty() && rules.back().scheme && option.suits &&
+                           option.suits(std::nullopt, rules.back().scheme);
+        box->setVisible(!rules.empty() && !isAim);
+        aim->setVisible(isAim);
+        box->setChecked(document_.options().contains(option.name));
+        aim->setCurrentIndex(box->isChecked() ? 1 : 0);
+    });
+}
+
+void OptionRow::addFile(const TargetOption& option) {
+    const QString title = textOf(option.title);
+    QPushButton* button = makeButton({}, this, [this, &option, title] {
+        if (document_.options().contains(option.name)) {
+            document_.setOption(option, std::nullopt);
+        } else if (const QString path = askForFile(this, title, "All files (*)"); !path.isEmpty()) {
+            document_.setOption(option, toPath(path).string());
+        }
+    });
+    button->setAccessibleName(title);
+    layout()->addWidget(button);
+    followers_.emplace_back([this, &option, button, title] {
+        const auto chosen = document_.options().find(option.name);
+        const bool isSet = chosen != document_.options().end();
+        const QString name = isSet ? textOf(fs::path(chosen->second).filename().string()) : QString();
+        const int room = fontMetrics().horizontalAdvance(title);
+        button->setText(isSet ? fontMetrics().elidedText(name, Qt::ElideMiddle, room).replace('&', "&&") + "  ×"
+                              : title + "…");
+        button->setToolTip(isSet ? plainTip(title + ": " + name + ". Click to do without it.") : sentence(option.help));
+        button->setHidden(rulesFor(option).empty());
+    });
+}
+
+} // namespace ingot::ui
