@@ -59,6 +59,10 @@ constexpr std::size_t shortsPerLane = HWY_TARGET == HWY_SCALAR ? 1 : 2;
 constexpr hn::CappedTag<std::int16_t, lanes * shortsPerLane> shorts;
 using Shorts = hn::Vec<decltype(shorts)>;
 
+HWY_INLINE Shorts allShorts(int value) {
+    return hn::Set(shorts, static_cast<std::int16_t>(value));
+}
+
 /// For each lane, the sum of the products of its shorts.
 HWY_INLINE Ints dot(Shorts a, Shorts b) {
     Ints second = all(0);

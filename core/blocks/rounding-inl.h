@@ -36,16 +36,15 @@ public:
 
     IntegerLevels(int bits, bool isSigned, bool spareLowest = false)
         : first_(all(std::bit_cast<int>(integerMagic) - (isSigned ? 1 << (bits - 1) : 0))),
-          low_(first_ + all(spareLowest ? 1 : 0)), high_(first_ + all((1 << bits) - 1)),
-          half_(static_cast<std::int16_t>(1 << (bits - 1))), heaviest_(0x7FFF >> (bits - 1)) {}
+          low_(first_ + all(spareLowest ? 1 : 0)), high_(first_ + all((1 << bits) - 1)), half_(1 << (bits - 1)),
+          heaviest_(0x7FFF >> (bits - 1)) {}
 
     [[nodiscard]] HWY_INLINE Floats nearest(Floats values) const { return fromBits(round(values)) - all(integerMagic); }
     [[nodiscard]] HWY_INLINE Ints code(Floats values) const { return round(values) - first_; }
 
     /// Shorts count from the middle code, even if the levels are not signed.
     [[nodiscard]] HWY_INLINE Shorts nearest(Shorts values) const {
-        return hn::Clamp(values, hn::Set(shorts, static_cast<std::int16_t>(-half_)),
-                         hn::Set(shorts, static_cast<std::int16_t>(half_ - 1)));
+        return hn::Clamp(values, allShorts(-half_), allShorts(half_ - 1));
     }
     [[nodiscard]] int count() const { return 2 * half_; }
     [[nodiscard]] int greatestMagnitude() const { return half_; }
@@ -62,7 +61,7 @@ private:
     Ints first_;
     Ints low_;
     Ints high_;
-    std::int16_t half_;
+    int half_;
     int heaviest_;
 };
 
@@ -85,7 +84,7 @@ public:
     }
 
     [[nodiscard]] HWY_INLINE Shorts nearest(Shorts values) const {
-        return lookUp(shorts, raisedLevels, codeOfSteps(shorts, values)) - hn::Set(shorts, 128);
+        return lookUp(shorts, raisedLevels, codeOfSteps(shorts, values)) - allShorts(128);
     }
     [[nodiscard]] static int count() { return iq4Levels.size(); }
     [[nodiscard]] static int greatestMagnitude() { return -iq4Levels[0]; }

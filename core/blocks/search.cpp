@@ -98,7 +98,7 @@ private:
         const std::size_t first = g * GroupSize;
         auto& trials = trials_[g];
         trials.start(levels, tile.values + first, tile.importance ? tile.importance + first : nullptr,
-                     strategy_.emphasis);
+                     strategy_.favorsEnds);
         trials.tryReaches(levels, strategy_.reaches);
         if (!IsShared && !HasOffsets && levels.greatestMagnitude() <= 16) {
             trials.tryLeastMagnitude(levels);

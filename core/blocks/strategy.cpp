@@ -112,7 +112,7 @@ Strategy strategyFor(const Grid& grid, bool isMeasured) {
     });
     const Effort& effort = isMeasured ? row.measured : row.plain;
     return {row.reaches.first(effort.reaches), effort.refinements, row.multipliers.first(effort.multipliers),
-            isMeasured ? 0.0F : 1.0F};
+            !isMeasured};
 }
 
 } // namespace ingot::blocks

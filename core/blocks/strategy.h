@@ -22,8 +22,8 @@ struct Strategy {
     std::size_t refinements = 0;
     /// With several groups in a block: the multipliers tried for its greatest scale, and for its greatest offset.
     std::span<const Reach> multipliers;
-    /// How much more the error of a value at an end of its group weighs than that of one in the middle.
-    float emphasis = 0;
+    /// Whether the error of a value at an end of its group counts twice that of one in the middle.
+    bool favorsEnds = false;
 };
 
 /// `isMeasured` says that the importance comes from running the model.

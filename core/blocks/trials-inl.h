@@ -6,7 +6,7 @@
 #define INGOT_TRIALS_INL_H
 #endif
 
-#include "core/blocks/rounding-inl.h"
+#include "core/blocks/group-inl.h"
 #include "core/blocks/strategy.h"
 
 #include <limits>
@@ -34,8 +34,7 @@ struct Fit {
 /// those levels, the squared error is a parabola in the scale and the offset. So the sums tell the best of both, and
 /// also what any others would cost, without another pass over the values.
 ///
-/// The trials run on shorts, where the sums are exact and three times as fast. The group is first stretched so that its
-/// ends lie at `amplitude` from zero, and the trials' scales and offsets are in those terms.
+/// The trials' scales and offsets are in terms of the group's shorts.
 ///
 /// With `IsShared`, the scale and the offset are to be multiples of a block's, and the offset cannot be positive.
 template <typename Levels, std::size_t Size, bool HasOffsets, bool IsShared>
@@ -43,35 +42,27 @@ class Trials {
 public:
     /// The first step.
     HWY_INLINE void measure(const Floats* values) {
-        const auto [low, high] = rangeOf(values);
+        const auto [low, high] = rangeOf<Size>(values);
         if constexpr (HasOffsets) {
-            low_ = IsShared ? hn::Min(low, all(0.0F)) : low;
-            high_ = high;
-            center_ = high_ * all(0.5F) + low_ * all(0.5F);
-            const Floats radius = hn::Max(high_ - center_, hn::Abs(center_) * all(0x1p-10F));
-            unit_ = hn::Max(radius * all(1 / amplitude), all(tiny));
+            norm_ = Normalization::aboutCenter(IsShared ? hn::Min(low, all(0.0F)) : low, high);
         } else {
-            // The unit takes the sign of the peak, which so becomes the high end.
-            const auto isUpright = high > hn::Neg(low);
-            high_ = hn::IfThenElse(isUpright, high, low);
-            low_ = hn::IfThenElse(isUpright, low, high);
-            center_ = all(0.0F);
-            unit_ = hn::CopySignToAbs(hn::Max(hn::Abs(high_) * all(1 / amplitude), all(tiny)), high_);
-            inverseOther_ = hn::Min(hn::Abs(unit_) / hn::Abs(low_), all(1.0F));
+            norm_ = Normalization::aboutZero(low, high);
+            inverseLow_ = hn::Min(hn::Abs(norm_.unit / norm_.low), all(1.0F));
         }
-        inverseUnit_ = all(1.0F) / unit_;
     }
 
     /// The second step. `importance` may be null.
-    HWY_INLINE void start(const Levels& levels, const Floats* values, const Floats* importance, float emphasis) {
+    HWY_INLINE void start(const Levels& levels, const Floats* values, const Floats* importance, bool favorsEnds) {
         count_ = 0;
         best_ = Fit::none();
-        const auto stretched = [values, center = center_, inverse = inverseUnit_](std::size_t i)
-                                   HWY_ATTR { return (HasOffsets ? values[i] - center : values[i]) * inverse; };
-        for (std::size_t i = 0; i < vectors; ++i) {
-            values_[i] = shortsAt(i, stretched);
+        group_.setValues(values, norm_);
+        topImportance_ = group_.setWeights(levels.heaviest(), importance, favorsEnds);
+        if constexpr (HasOffsets) {
+            const auto [weight, sum] = group_.totals();
+            weight_ = weight;
+            inverseWeight_ = all(1.0F) / weight;
+            mean_ = sum * inverseWeight_;
         }
-        weigh(levels, importance, emphasis);
     }
 
     /// In three loops, since in one the CPU would wait for the arithmetic before and after each trial.
@@ -82,7 +73,7 @@ public:
             roundings[i] = roundingFor(levels, reaches[i]);
         }
         for (std::size_t i = 0; i < reaches.size(); ++i) {
-            sums[i] = sumUp(levels, roundings[i]);
+            sums[i] = group_.sumUp(levels, roundings[i]);
         }
         Fit best = best_;
         for (std::size_t i = 0; i < reaches.size(); ++i) {
@@ -101,12 +92,7 @@ public:
 
     /// Values that were quantized before need not reach the last level. Their least magnitude is then the scale.
     HWY_INLINE void tryLeastMagnitude(const Levels& levels) {
-        const Shorts none = hn::Set(shorts, 0x7FFF);
-        Shorts least = none;
-        for (const Shorts value : values_) {
-            least = hn::Min(least, hn::And(hn::Abs(value) + none, none));
-        }
-        const Floats step = toFloats(leastOfLane(least) + all(1));
+        const Floats step = group_.leastMagnitude();
         const auto plausible = step * all(static_cast<float>(levels.greatestMagnitude())) > all(amplitude - 32);
         if (!hn::AllFalse(floats, plausible)) {
             Fit fit = tryOne(levels, hn::IfThenElseZero(plausible, all(-1.0F) / step), all(0.0F));
@@ -122,7 +108,7 @@ public:
         // the shorts were rounded.
         const Floats inverse = inverseOrZero(best_.scale) * all(Levels::fineness);
         const Floats tolerance = all(std::clamp(160.0F / static_cast<float>(levels.count()), 1.0F, 8.0F));
-        const Fit fit = restore(best_);
+        const Fit fit{best_.scale * norm_.unit, best_.offset * norm_.unit + norm_.center, best_.error};
         const auto levelAt = [&](Floats end, auto& isClose) HWY_ATTR {
             const Floats level = levels.nearest((end - best_.offset) * inverse);
             isClose = hn::And(isClose, hn::Abs(level * best_.scale + best_.offset - end) < tolerance);
@@ -130,27 +116,27 @@ public:
         };
         auto isClose = hn::FirstN(floats, lanes);
         if constexpr (HasOffsets) {
-            const Floats lowLevel = levelAt((low_ - center_) * inverseUnit_, isClose);
-            const Floats span = levelAt((high_ - center_) * inverseUnit_, isClose) - lowLevel;
+            const Floats lowLevel = levelAt(norm_.apply(norm_.low), isClose);
+            const Floats span = levelAt(norm_.apply(norm_.high), isClose) - lowLevel;
             isClose = hn::And(isClose, span > all(2.0F));
-            const Floats scale = high_ / span - low_ / span;
+            const Floats scale = norm_.high / span - norm_.low / span;
             return {hn::IfThenElse(isClose, scale, fit.scale),
-                    hn::IfThenElse(isClose, low_ - scale * lowLevel, fit.offset), fit.error};
+                    hn::IfThenElse(isClose, norm_.low - scale * lowLevel, fit.offset), fit.error};
         } else {
             const Floats level = levelAt(all(amplitude), isClose);
-            return {hn::IfThenElse(isClose, high_ / level, fit.scale), fit.offset, fit.error};
+            return {hn::IfThenElse(isClose, norm_.high / level, fit.scale), fit.offset, fit.error};
         }
     }
 
-    /// The best scale and offset that are multiples of these units.
+    /// The multipliers of these units that make the best scale and offset.
     template <bool OnlyError>
     [[nodiscard]] HWY_INLINE Fit bestMultiples(const IntegerLevels& multipliers, const Fit& units,
                                                const Fit& inverses) const {
-        const Floats scaleUnit = units.scale * inverseUnit_;
-        const Floats offsetUnit = units.offset * inverseUnit_;
-        const Floats perScale = inverses.scale * unit_;
-        const Floats perOffset = inverses.offset * unit_;
-        const Floats mean = mean_ + center_ * inverseUnit_;
+        const Floats scaleUnit = units.scale * norm_.inverseUnit;
+        const Floats offsetUnit = units.offset * norm_.inverseUnit;
+        const Floats perScale = inverses.scale * norm_.unit;
+        const Floats perOffset = inverses.offset * norm_.unit;
+
         Fit best = Fit::none();
         for (std::size_t i = 0; i < count_; ++i) {
             const Parabola& trial = trials_[i];
@@ -158,7 +144,7 @@ public:
             const Floats scale = fit.scale * scaleUnit;
             fit.error = trial.errorAt(scale);
             if constexpr (HasOffsets) {
-                const Floats offset = mean - scale * trial.meanLevel;
+                const Floats offset = mean_ + norm_.center * norm_.inverseUnit - scale * trial.meanLevel;
                 fit.offset = multipliers.nearest(offset * perOffset);
                 const Floats miss = fit.offset * offsetUnit - offset;
                 fit.error += weight_ * miss * miss;
@@ -173,32 +159,10 @@ public:
     }
 
     /// What one of its errors stands for is the square of this.
-    [[nodiscard]] HWY_INLINE Floats errorUnit() const { return hn::Abs(unit_) * hn::Sqrt(topImportance_); }
+    [[nodiscard]] HWY_INLINE Floats errorUnit() const { return hn::Abs(norm_.unit) * hn::Sqrt(topImportance_); }
     [[nodiscard]] HWY_INLINE Floats leastError() const { return best_.error; }
 
 private:
-    /// A weight times a level fits a short, so that 32 of those times a value fit an int.
-    static constexpr float amplitude = 2048;
-    static constexpr std::size_t vectors = Size / shortsPerLane;
-
-    /// A value rounds to the level nearest to (value + shift) * slope.
-    struct Rounding {
-        Shorts slope; ///< With 15 bits after the point.
-        Shorts shift;
-
-        static HWY_INLINE Rounding of(Floats slope, Floats shift) {
-            const Floats fixed = slope * all(0x1p15F * Levels::fineness);
-            return {toShorts(fixed, fixed), toShorts(shift, shift)};
-        }
-    };
-
-    /// Each term is weighted.
-    struct Sums {
-        Ints levels;
-        Ints squares;
-        Ints products; ///< Of levels and values.
-    };
-
     struct Parabola {
         Floats scale; ///< Where the error is least.
         Floats error;
@@ -211,91 +175,21 @@ private:
         }
     };
 
-    [[nodiscard]] HWY_INLINE Fit restore(const Fit& fit) const {
-        return {fit.scale * unit_, HasOffsets ? fit.offset * unit_ + center_ : all(0.0F), fit.error};
-    }
-
-    static HWY_INLINE std::pair<Floats, Floats> rangeOf(const Floats* values) {
-        Floats low = values[0];
-        Floats high = low;
-        for (std::size_t i = 0; i < Size; i += 2) {
-            low = hn::Min(low, hn::Min(values[i], values[i + 1]));
-            high = hn::Max(high, hn::Max(values[i], values[i + 1]));
-        }
-        return {low, high};
-    }
-
-    template <typename Value>
-    static HWY_INLINE Shorts shortsAt(std::size_t i, const Value& value) {
-        return toShorts(value(i * shortsPerLane), value((i + 1) * shortsPerLane - 1));
-    }
-
-    HWY_INLINE void weigh(const Levels& levels, const Floats* importance, float emphasis) {
-        const int heaviest = levels.heaviest();
-        const auto set = [](float value) HWY_ATTR { return hn::Set(shorts, static_cast<std::int16_t>(value)); };
-        // An end weighs 1 + emphasis times as much as the middle.
-        const float full = importance ? 0x7FFF : static_cast<float>(heaviest);
-        const Shorts base = set(full / (1 + emphasis));
-        const Shorts extra = set(full * emphasis / (1 + emphasis));
-        if (emphasis == 0) {
-            weights_.fill(base);
-        }
-        for (std::size_t i = 0; i < vectors && emphasis != 0; ++i) {
-            const Shorts fraction = values_[i] * set(15);
-            weights_[i] = base + hn::MulFixedPoint15(hn::MulFixedPoint15(fraction, fraction), extra);
-        }
-        topImportance_ = all(1.0F);
-        if (importance) {
-            topImportance_ = rangeOf(importance).second + all(tiny);
-            const Shorts lightest = set(static_cast<float>(1 + heaviest / 4096));
-            const Floats factor = all(static_cast<float>(heaviest)) / topImportance_;
-            for (std::size_t i = 0; i < vectors; ++i) {
-                const Shorts weight =
-                    shortsAt(i, [=](std::size_t j) HWY_ATTR { return (importance[j] + all(tiny)) * factor; });
-                weights_[i] = hn::Max(hn::MulFixedPoint15(weight, weights_[i]), lightest);
-            }
-        }
-        mean_ = all(0.0F);
-        if constexpr (HasOffsets) {
-            Ints weight = all(0);
-            Ints sum = all(0);
-            for (std::size_t i = 0; i < vectors; ++i) {
-                weight += dot(weights_[i], set(1));
-                sum += dot(weights_[i], values_[i]);
-            }
-            weight_ = toFloats(weight);
-            inverseWeight_ = all(1.0F) / weight_;
-            mean_ = toFloats(sum) * inverseWeight_;
-        }
+    static HWY_INLINE Rounding roundingAt(Floats slope, Floats shift) {
+        const Floats fixed = slope * all(0x1p15F * Levels::fineness);
+        return {toShorts(fixed, fixed), toShorts(shift, shift)};
     }
 
     [[nodiscard]] HWY_INLINE Rounding roundingFor(const Levels& levels, Reach reach) const {
         if constexpr (HasOffsets) {
             const float slope = (reach.second - reach.first) / (2 * amplitude);
             const float middle = (reach.second + reach.first) / 2 - static_cast<float>(levels.greatestMagnitude());
-            return {hn::Set(shorts, static_cast<std::int16_t>(slope * 0x1p15F + 0.5F)),
-                    hn::Set(shorts, static_cast<std::int16_t>(middle / slope))};
+            return roundingAt(all(slope), all(middle / slope));
         } else {
             const Floats first = all(reach.first);
-            const Floats slope = hn::Min(hn::Abs(first) * all(1 / amplitude), all(reach.second) * inverseOther_);
-            return Rounding::of(hn::CopySignToAbs(slope, first), all(0.0F));
+            const Floats slope = hn::Min(hn::Abs(first) * all(1 / amplitude), all(reach.second) * inverseLow_);
+            return roundingAt(hn::CopySignToAbs(slope, first), all(0.0F));
         }
-    }
-
-    [[nodiscard]] HWY_INLINE Sums sumUp(const Levels& levels, const Rounding& rounding) const {
-        Sums sums{all(0), all(0), all(0)};
-#pragma GCC unroll 4
-        for (std::size_t i = 0; i < vectors; ++i) {
-            const Shorts shifted = HasOffsets ? values_[i] + rounding.shift : values_[i];
-            const Shorts level = levels.nearest(hn::MulFixedPoint15(shifted, rounding.slope));
-            const Shorts weighted = levels.weigh(weights_[i], level);
-            if constexpr (HasOffsets) {
-                sums.levels += dot(weights_[i], level);
-            }
-            sums.squares += dot(weighted, level);
-            sums.products += dot(weighted, values_[i]);
-        }
-        return sums;
     }
 
     /// Gives the trial's best fit that can be stored.
@@ -330,7 +224,7 @@ private:
 
     /// Where the offset is positive, takes the least of the parabola along the line where it is zero.
     [[nodiscard]] HWY_INLINE Fit withoutPositiveOffset(const Parabola& trial, const Fit& fit) const {
-        const Floats excess = hn::Max(fit.offset + center_ * inverseUnit_, all(0.0F));
+        const Floats excess = hn::Max(fit.offset + norm_.center * norm_.inverseUnit, all(0.0F));
         if (hn::AllFalse(floats, excess > all(0.0F))) {
             return fit;
         }
@@ -339,25 +233,20 @@ private:
     }
 
     HWY_INLINE Fit tryOne(const Levels& levels, Floats slope, Floats shift) {
-        return record(levels, sumUp(levels, Rounding::of(slope, shift)));
+        return record(levels, group_.sumUp(levels, roundingAt(slope, shift)));
     }
 
-    std::array<Shorts, vectors> values_;
-    std::array<Shorts, vectors> weights_;
-    Floats low_;
-    Floats high_;
-    Floats center_;
-    Floats unit_; ///< A value is center_ + unit_ * its short.
-    Floats inverseUnit_;
-    Floats inverseOther_;
+    ShortGroup<Size, HasOffsets> group_;
+    Normalization norm_;
+    Floats inverseLow_; ///< Of the magnitude of the low end, without offsets.
     Floats topImportance_;
+    // These three serve only offsets.
     Floats weight_;
     Floats inverseWeight_;
     Floats mean_;
     Fit best_;
-
     std::size_t count_;
-    std::array<Parabola, IsShared ? mostTrials : 1> trials_;
+    std::array<Parabola, IsShared ? mostTrials : 0> trials_;
 };
 
 } // namespace ingot::blocks::HWY_NAMESPACE
