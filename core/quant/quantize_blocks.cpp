@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/model/block_matrix.h"
 #include "core/model/values.h"
+#include "core/quant/guessed_importance.h"
 
 namespace ingot {
 namespace {
@@ -22,12 +23,15 @@ public:
         if (observer_) {
             observer_->observe(kernels::FloatSpan(values.span()));
         }
+        if (!importance_) {
+            codec_.encodeByGuess(values.span(), cols, guess_.of(source_), shares[0].data());
+            return;
+        }
         // Each of the stacked matrices has weights of its own.
-        const std::uint64_t matrixSize = importance_ ? source_.count() / (importance_->size() / cols) : source_.count();
+        const std::uint64_t matrixSize = source_.count() / (importance_->size() / cols);
         for (std::size_t done = 0, count = 0; done < values.size(); done += count, first += count) {
             count = std::min(values.size() - done, matrixSize - first % matrixSize);
-            codec_.encode(values.span().subspan(done, count), cols,
-                          importance_ ? &(*importance_)[first / matrixSize * cols] : nullptr,
+            codec_.encode(values.span().subspan(done, count), cols, &(*importance_)[first / matrixSize * cols],
                           &shares[0][done / codec_.blockSize * codec_.blockBytes]);
         }
     }
@@ -36,6 +40,7 @@ private:
     Tensor source_;
     const blocks::Codec& codec_;
     std::shared_ptr<const std::vector<float>> importance_;
+    GuessedImportance guess_;
     RangeObserverPtr observer_;
 };
 
