@@ -47,8 +47,10 @@ def main():
     for name, source in INPUTS.items():
         if options.names and not any(wanted in name for wanted in options.names):
             continue
-        source(options.data).read_bytes()  # Into the page cache.
-        steps = steps_of(source(options.data))
+        path = source(options.data)
+        for file in path.glob("*.safetensors") if path.is_dir() else [path]:
+            file.read_bytes()  # Into the page cache.
+        steps = steps_of(path)
         seconds = {step: float(row["seconds"]) for step, row in steps.items()}
         export = seconds.get("export int8")
         stall = max(float(row["stall_ms"]) for row in steps.values())

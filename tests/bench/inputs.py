@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import torch
 from built import CLI
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from onnx import helper
 from safetensors.torch import save_file
 
@@ -55,6 +55,10 @@ def converted(name, source, flags=""):
 
 def from_hub(repository, name):
     return lambda _: Path(hf_hub_download(repository, name))
+
+
+def folder_from_hub(repository):
+    return lambda _: Path(snapshot_download(repository, allow_patterns=["*.json", "*.txt", "model*.safetensors"]))
 
 
 def layers(count, parts):
@@ -130,6 +134,7 @@ def chain(name, count, width=2048, inner=4096, dtype=np.float32, raw=True):
     return once(f"{name}.onnx", write)
 
 
+SMOLLM2 = folder_from_hub("HuggingFaceTB/SmolLM2-1.7B-Instruct")
 BF16, F32, MATMULS = language_model(torch.bfloat16, 8), language_model(torch.float32, 4), chain("matmuls", 16)
 INPUTS = {
     "bf16": BF16,
@@ -151,6 +156,7 @@ INPUTS = {
     "f32 .ingot": converted("llm-float32.safetensors.ingot", F32),
     "bf16 .zst": converted("llm-bfloat16.safetensors.zst", BF16),
     "SmolLM2-135M": from_hub("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors"),
+    "SmolLM2-1.7B": SMOLLM2,
     "BERT": from_hub("google-bert/bert-base-uncased", "model.safetensors"),
     "ONNX": MATMULS,
     "ONNX int4": converted("matmuls-int4.onnx", MATMULS, "--quantize int4:g32"),

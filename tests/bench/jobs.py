@@ -59,7 +59,7 @@ BF16 = [
     Job(
         "bf16",
         "convert --quantize int4:g32 --fit minmax",
-        [Peer("llama-quantize", peers.llama_quantize, 2)],
+        [Peer("llama-quantize", peers.llama_quantize, 2, "llama-quantize")],
         syncs=False,
     ),
     *(min_max("bf16", scheme) for scheme in ("int4:g32", "int4:asym", "nvfp4", "mxfp4")),
@@ -133,6 +133,14 @@ REAL = [
     for source in ("SmolLM2-135M", "BERT")
     for job in (cast(source, "f16"), eight_bits(source, "int8"), search(source, "int4:g32"))
 ]
+GGUF = [
+    Job(
+        "SmolLM2-1.7B",
+        f"convert --quantize {mix} -o OUT.gguf",
+        [Peer("llama-quantize", peers.llama_quantize_mix, aim, "llama-quantize")],
+    )
+    for mix, aim in (("q4_k_m", 8), ("iq4_xs", 8), ("q8_0", 3), ("q4_0", 3))
+]
 ONNX = [
     Job("ONNX", "info", [Peer("onnx.load", peers.onnx_load, 30)]),
     cast("ONNX", "f16 --compute", Peer("onnxruntime", peers.onnx_f16, 20)),
@@ -155,4 +163,4 @@ ONNX = [
     ),
     Job("ONNX, 50,000 nodes", "info", [Peer("onnx.load", peers.onnx_load)]),
 ]
-JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + REAL + ONNX
+JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + REAL + GGUF + ONNX

@@ -8,7 +8,7 @@ import gguf
 import onnx
 import torch
 from built import CLI
-from inputs import INNER, KEY_WIDTH, WIDTH, once
+from inputs import INNER, KEY_WIDTH, SMOLLM2, WIDTH, converted, once
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -124,6 +124,13 @@ def write_gguf(source, path):
 def llama_quantize(trial):
     model = once(f"{trial.source.stem}.gguf", lambda path, _: write_gguf(trial.source, path))(trial.folder)
     return partial(trial.run, "llama-quantize", "--pure", model, trial.out, "Q4_0", str(THREADS))
+
+
+def llama_quantize_mix(trial):
+    """From a 16-bit GGUF, whose making is not timed."""
+    model = converted("smollm2-1.7b-f16.gguf", SMOLLM2, "--cast f16")(trial.folder)
+    mix = trial.arguments[trial.arguments.index("--quantize") + 1]
+    return partial(trial.run, "llama-quantize", model, trial.out, mix, str(THREADS))
 
 
 # onnx and onnxruntime.

@@ -4,7 +4,6 @@ import argparse
 import shutil
 import sys
 
-import peers
 from inputs import DATA
 from jobs import DD, JOBS
 from timing import Trial
@@ -22,9 +21,7 @@ class Row:
         trial = Trial(job, options.data)
         trial.seconds(trial.ours)
         cold = trial.best([trial.ours, trial.floor], options.cold_runs, cold=True)
-        usable = [
-            peer for peer in job.peers if peer.prepare is not peers.llama_quantize or shutil.which("llama-quantize")
-        ]
+        usable = [peer for peer in job.peers if not peer.program or shutil.which(peer.program)]
         ours, floor, *theirs = trial.best([trial.ours, trial.floor, *map(trial.peer, usable)], options.runs)
         shutil.rmtree(trial.scratch)
 

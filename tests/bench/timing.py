@@ -18,6 +18,7 @@ class Peer:
     #: Takes the Trial, does what is not timed, and returns the work that is. Its output is synced after that.
     prepare: Callable
     at_least: float | None = None  # Its time over ours.
+    program: str | None = None  # It is left out if this is not on the PATH.
 
 
 @dataclass
@@ -40,13 +41,14 @@ class Trial:
         self.memory_mib = 0
 
         verb, *words = job.command.split()
-        self.reads = [self.source, *([BF16(folder)] if verb == "diff" else [])]
+        inputs = [self.source, *([BF16(folder)] if verb == "diff" else [])]
+        self.reads = sorted(self.source.glob("*.safetensors")) if self.source.is_dir() else inputs
         named = [word for word in words if word.startswith("OUT")]
         own_name = "OUT.onnx" if self.source.suffix == ".onnx" else "OUT.safetensors"
         self.out = self.scratch / (named[0] if named else own_name)
         writes = named or (verb in ("convert", "unpack") and "--dry-run" not in words)
         flags = [word for word in words if word not in named and word != "-o"]
-        self.arguments = [verb, *self.reads, *flags, *(["-o", self.out] if writes else [])]
+        self.arguments = [verb, *inputs, *flags, *(["-o", self.out] if writes else [])]
 
     def run(self, *command):
         """Returns its peak memory in MiB. A child's peak starts at its parent's, so a small process stands between."""
