@@ -15,7 +15,9 @@ Checkpoint storedParts(const Checkpoint& checkpoint) {
     Checkpoint raw = checkpoint;
     raw.tensors.clear();
     for (const Tensor& tensor : checkpoint.tensors) {
-        std::ranges::copy(tensor.parts(), std::back_inserter(raw.tensors));
+        if (tensor.notes().leftOut.empty()) {
+            std::ranges::copy(tensor.parts(), std::back_inserter(raw.tensors));
+        }
     }
     return raw;
 }

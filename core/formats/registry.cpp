@@ -1,6 +1,7 @@
 #include "core/formats/registry.h"
 
 #include "core/archive/reader.h"
+#include "core/formats/adapter/adapter.h"
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/folder_reader.h"
 #include "core/formats/folder/loader_files.h"
@@ -119,6 +120,7 @@ const Writer* writerNamedBy(const fs::path& destination) {
 
 CheckpointPtr openCheckpoint(const fs::path& path) {
     auto checkpoint = std::make_shared<Checkpoint>(readPath(path));
+    showAsAdapter(*checkpoint);
     for (std::uint32_t id = 0; Tensor & tensor : checkpoint->tensors) {
         tensor.id = id++;
     }

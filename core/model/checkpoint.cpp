@@ -28,10 +28,19 @@ void setValue(Metadata& metadata, std::string_view key, const std::optional<std:
     }
 }
 
+namespace {
+
+/// Not another name for a tensor, nor something that is only shown.
+bool countsInTotals(const Tensor& tensor) {
+    return !tensor.notes().aliasOf && tensor.notes().leftOut.empty();
+}
+
+} // namespace
+
 std::uint64_t Checkpoint::parameters() const {
     std::uint64_t total = 0;
     for (const Tensor& tensor : tensors) {
-        total += tensor.notes().aliasOf ? 0 : tensor.count();
+        total += countsInTotals(tensor) ? tensor.count() : 0;
     }
     return total;
 }
@@ -39,7 +48,7 @@ std::uint64_t Checkpoint::parameters() const {
 std::uint64_t Checkpoint::storedSize() const {
     std::uint64_t total = 0;
     for (const Tensor& tensor : tensors) {
-        total += tensor.notes().aliasOf ? 0 : tensor.storedSize();
+        total += countsInTotals(tensor) ? tensor.storedSize() : 0;
     }
     return total;
 }
@@ -64,7 +73,7 @@ std::vector<TypeTotal> totalsByType(const Checkpoint& checkpoint) {
     for (const Tensor& tensor : checkpoint.tensors) {
         TypeTotal& total = byLabel[tensor.typeLabel()];
         ++total.tensors;
-        if (!tensor.notes().aliasOf) {
+        if (countsInTotals(tensor)) {
             total.parameters += tensor.count();
             total.bytes += tensor.storedSize();
         }

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import peft
 import torch
 from built import CLI
 from huggingface_hub import hf_hub_download, snapshot_download
 from onnx import helper
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
+from transformers import LlamaConfig, LlamaForCausalLM
 
 #: The option that says where they are kept.
 DATA = {"type": Path, "default": Path(tempfile.gettempdir()) / "ingot-bench", "help": "the folder for inputs"}
@@ -134,12 +136,32 @@ def chain(name, count, width=2048, inner=4096, dtype=np.float32, raw=True):
     return once(f"{name}.onnx", write)
 
 
+def pickled(name, source):
+    return once(
+        name, lambda path, folder: torch.save({k: v.clone() for k, v in load_file(source(folder)).items()}, path)
+    )
+
+
+def llama(tensors):
+    """The model that the bf16 weights are the layers of, with its ends cut to nothing."""
+    sizes = {"hidden_size": WIDTH, "intermediate_size": INNER, "num_attention_heads": WIDTH // 64}
+    config = LlamaConfig(vocab_size=8, num_hidden_layers=8, num_key_value_heads=KEY_WIDTH // 64, **sizes)
+    return LlamaForCausalLM.from_pretrained(None, config=config, state_dict=tensors, dtype=torch.bfloat16)
+
+
+def write_adapter(path, folder):
+    settings = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", init_lora_weights=False)
+    peft.get_peft_model(llama(load_file(BF16(folder))), settings).save_pretrained(path)
+
+
+ADAPTER = once("adapter", write_adapter)
 SMOLLM2 = folder_from_hub("HuggingFaceTB/SmolLM2-1.7B-Instruct")
 BF16, F32, MATMULS = language_model(torch.bfloat16, 8), language_model(torch.float32, 4), chain("matmuls", 16)
 INPUTS = {
     "bf16": BF16,
     "f16": language_model(torch.float16, 8),
     "f32": F32,
+    "bf16 .bin": pickled("llm-bfloat16.bin", BF16),
     "one huge tensor": one_matrix("huge", 65536, 8192),
     "wide rows": one_matrix("wide", 256, 1 << 20),
     "narrow rows": one_matrix("narrow", 1 << 23, 32),

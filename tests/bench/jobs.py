@@ -128,6 +128,12 @@ COMPRESSED = [
         [Peer("unpacked", peers.unpacked_file, 0.5)],
     ),
 ]
+PICKLES_AND_ADAPTERS = [
+    Job("bf16 .bin", "info", [Peer("torch.load", peers.torch_load, 20)]),
+    other("bf16 .bin", "convert", by_torch(peers.bin_to_safetensors, 2)),
+    other("bf16", "convert --merge ADAPTER", Peer("peft", peers.peft_merge, 4)),
+    Job("bf16", "convert --merge ADAPTER --quantize int4"),
+]
 REAL = [
     job
     for source in ("SmolLM2-135M", "BERT")
@@ -163,4 +169,4 @@ ONNX = [
     ),
     Job("ONNX, 50,000 nodes", "info", [Peer("onnx.load", peers.onnx_load)]),
 ]
-JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + REAL + GGUF + ONNX
+JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + PICKLES_AND_ADAPTERS + REAL + GGUF + ONNX

@@ -6,9 +6,10 @@ from functools import partial
 
 import gguf
 import onnx
+import peft
 import torch
 from built import CLI
-from inputs import INNER, KEY_WIDTH, SMOLLM2, WIDTH, converted, once
+from inputs import ADAPTER, INNER, KEY_WIDTH, SMOLLM2, WIDTH, converted, llama, once
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -62,6 +63,24 @@ def statistics(source, _):
         low, high = values.aminmax()
         counts = (values == 0).sum(), values.isnan().sum(), values.isinf().sum()
         _ = torch.std_mean(values), counts, values.histc(64, float(low), float(high))
+
+
+@on_paths
+def torch_load(source, _):
+    torch.load(source)
+
+
+@on_paths
+def bin_to_safetensors(source, out):
+    save_file(torch.load(source), out)
+
+
+def peft_merge(trial):
+    def run():
+        adapted = peft.PeftModel.from_pretrained(llama(load_file(trial.source)), ADAPTER(trial.folder))
+        adapted.merge_and_unload().save_pretrained(trial.scratch)
+
+    return run
 
 
 def cast(dtype):

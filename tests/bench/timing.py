@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from built import CLI
-from inputs import BF16, INPUTS
+from inputs import ADAPTER, BF16, INPUTS
 
 
 @dataclass
@@ -24,7 +24,9 @@ class Peer:
 @dataclass
 class Job:
     source: str
-    command: str  # "OUT.zst" stands for an output with that extension. `diff` compares with the bf16 model.
+    #: "OUT.zst" stands for an output with that extension, and ADAPTER for a LoRA of rank 16 on every layer.
+    #: `diff` compares with the bf16 model.
+    command: str
     peers: list[Peer] = field(default_factory=list)
     most_floors: float | None = None
     most_seconds: float | None = None
@@ -47,7 +49,7 @@ class Trial:
         own_name = "OUT.onnx" if self.source.suffix == ".onnx" else "OUT.safetensors"
         self.out = self.scratch / (named[0] if named else own_name)
         writes = named or (verb in ("convert", "unpack") and "--dry-run" not in words)
-        flags = [word for word in words if word not in named and word != "-o"]
+        flags = [ADAPTER(folder) if word == "ADAPTER" else word for word in words if word not in named and word != "-o"]
         self.arguments = [verb, *inputs, *flags, *(["-o", self.out] if writes else [])]
 
     def run(self, *command):

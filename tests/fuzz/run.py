@@ -23,7 +23,19 @@ from onnx_support import CONVERSIONS, build  # noqa: E402
 from pickle_seeds import make_pickle_seeds  # noqa: E402
 
 BUILD = ROOT / "build-sanitized"
-NAMES = ["safetensors", "folder", "onnx", "gguf", "tokenizer", "pytorch", "numpy", "zstd", "archive", "recipe"]
+NAMES = [
+    "safetensors",
+    "folder",
+    "onnx",
+    "gguf",
+    "tokenizer",
+    "pytorch",
+    "numpy",
+    "adapter",
+    "zstd",
+    "archive",
+    "recipe",
+]
 FP8 = ml_dtypes.float8_e4m3fn
 PACKED = {"l.qzeros": np.ones((2, 1), np.int32), "l.scales": normal(2, 8, dtype=np.float16)}
 #: Other tools' layouts: their tensors, and their quantization_config.
@@ -110,6 +122,22 @@ def make_gguf_seeds(corpus):
         (corpus / "tokenizer" / family).write_bytes(b"\0".join(parts))
 
 
+def make_adapter_seeds(corpus):
+    factors = {"lora_A.weight": normal(2, 4), "lora_B.weight": normal(4, 2), "lora_magnitude_vector": normal(4)}
+    adapters = [
+        {f"model.l.{name}": part for name, part in (factors | {"lora_B.bias": normal(4)}).items()},
+        {f"transformer.transformer_blocks.0.attn.to_k.{name}": part for name, part in factors.items()},
+        {"model.embed_tokens.lora_embedding_A": normal(2, 6), "model.embed_tokens.lora_embedding_B": normal(4, 2)},
+        {"model.embed_tokens.token_adapter.trainable_tokens_delta": normal(1, 4), "lm_head.weight": normal(7, 4)},
+        {"score.weight": normal(3, 4), "model.l.diff": normal(4, 4), "model.l.diff_b": normal(4)},
+    ]
+    config = {"lora_alpha": 4, "alpha_pattern": {"l": 1}, "modules_to_save": ["score"], "trainable_token_indices": [1]}
+    for number, tensors in enumerate(adapters):
+        text = json.dumps(config | {"task_type": "SEQ_CLS" if "score.weight" in tensors else "CAUSAL_LM"})
+        weights = write(BUILD / "seed/adapter.safetensors", tensors).read_bytes()
+        (corpus / "adapter" / str(number)).write_bytes(f"{text}\0".encode() + weights)
+
+
 def fuzz(name, seconds):
     finds = BUILD / "finds"
     finds.mkdir(exist_ok=True)
@@ -131,6 +159,7 @@ def main():
         (BUILD / "corpus" / name).mkdir(parents=True, exist_ok=True)
     make_seeds(BUILD / "corpus")
     make_pickle_seeds(BUILD / "corpus")
+    make_adapter_seeds(BUILD / "corpus")
     make_gguf_seeds(BUILD / "corpus")
     with ThreadPoolExecutor(options.jobs) as pool:
         return 0 if all(list(pool.map(lambda name: fuzz(name, options.seconds), options.only))) else 1

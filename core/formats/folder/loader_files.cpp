@@ -95,6 +95,10 @@ bool isQuantizationConfig(const fs::path& name) {
     return useOf(name) == Use::Quantization;
 }
 
+bool isTokenizerFile(const fs::path& name) {
+    return useOf(name) == Use::Tokenizer;
+}
+
 bool isNamedLikeWeights(const fs::path& name) {
     constexpr auto others =
         std::to_array<std::string_view>({".gguf", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".tflite"});

@@ -13,6 +13,7 @@ namespace ingot {
 /// Whether loaders look for a file of this name beside the weights: a config, a tokenizer, an index, the model's code.
 bool isLoaderFile(const fs::path& name);
 bool isQuantizationConfig(const fs::path& name);
+bool isTokenizerFile(const fs::path& name);
 /// Whether the name, less any compression, ends as weights in any format do.
 bool isNamedLikeWeights(const fs::path& name);
 
