@@ -21,3 +21,4 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math
                             COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 include(formats/onnx/schema.cmake)
+include(run/texts.cmake)

@@ -34,6 +34,9 @@ struct Arguments {
     std::optional<std::string> shardSize;
     bool clamp = false;
     Options options; ///< The runtime's own.
+    std::optional<std::string> calibrationText;
+    bool eval = false;
+    std::string evalText;
     std::optional<std::string> weights;
     std::vector<std::string> merges;
     std::vector<double> strengths;

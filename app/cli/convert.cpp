@@ -1,7 +1,9 @@
 #include "app/cli/commands.h"
+#include "app/cli/outputs.h"
 #include "app/cli/report.h"
 #include "core/archive/compression.h"
 #include "core/convert/budget.h"
+#include "core/convert/evaluate.h"
 #include "core/convert/export.h"
 #include "core/convert/gate.h"
 #include "core/convert/plan_edits.h"
@@ -12,6 +14,7 @@
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/quant/cast.h"
+#include "core/run/texts.h"
 
 #include <map>
 
@@ -73,6 +76,10 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
         plan.options[name] = value;
     }
     plan.weights = arguments.weights.value_or(plan.weights);
+    plan.calibrationText = arguments.calibrationText.value_or(plan.calibrationText);
+    if (arguments.calibrationText && rule.fit != Fit::Tuned && !asksToTune(plan)) {
+        fail("--calibration-text needs --fit tuned");
+    }
     if (!arguments.strengths.empty() && arguments.strengths.size() != arguments.merges.size()) {
         fail("give one --strength for each --merge, or none at all");
     }
@@ -105,6 +112,7 @@ struct Result {
     std::optional<std::uint64_t> size;
     std::vector<std::string> notices;
     std::uint64_t companionSize = 0;
+    std::optional<OutputComparison> outputs;
 
     [[nodiscard]] Difference errorOf(std::size_t index) const {
         return errors.empty() ? Difference() : errors[index].value_or(Difference());
@@ -124,10 +132,13 @@ struct Result {
 
     void printAsJson() const {
         const std::vector<const Tensor*> tensors = listed();
-        const Json head{{"output_bytes", size ? Json(*size) : Json()},
-                        {"companion_bytes", size ? Json(companionSize) : Json()},
-                        {"converted", outcome.convertedCount()},
-                        {"notices", notices}};
+        Json head{{"output_bytes", size ? Json(*size) : Json()},
+                  {"companion_bytes", size ? Json(companionSize) : Json()},
+                  {"converted", outcome.convertedCount()},
+                  {"notices", notices}};
+        if (outputs) {
+            head["outputs"] = toJson(*outputs);
+        }
         printJson(head, "tensors", tensors.size(), [&](std::size_t i) {
             const Tensor& tensor = *tensors[i];
             const Tensor* after = outcome.after[tensor.id];
@@ -192,11 +203,24 @@ struct Result {
                                   countOf(outcome.decisions.size(), "tensor"),
                                   formatBytes(outcome.original->storedSize()), formatBytes(*size), *size));
         }
+        if (outputs) {
+            printOutputs(*outputs);
+        }
     }
 };
 
+/// It comes before an export, so that a model which cannot be run is refused before anything is written.
+std::optional<OutputComparison> outputsOf(const Arguments& arguments, const Converter& converter, const Plan& plan) {
+    if (!arguments.eval) {
+        return std::nullopt;
+    }
+    const std::string text = readText(arguments.evalText, evaluationText);
+    return evaluate(converter, converter.applyChecked(plan), text);
+}
+
 void dryRun(const Arguments& arguments, const Converter& converter, const Plan& plan) {
-    Result result{converter.applyUnchecked(plan)};
+    Result result{asksToTune(plan) ? converter.applyChecked(plan) : converter.applyUnchecked(plan)};
+    result.outputs = outputsOf(arguments, converter, plan);
     result.errors = measureErrors(result.outcome);
     if (std::optional<Outcome> revised = converter.recheck(result.outcome)) {
         result.outcome = std::move(*revised);
@@ -255,12 +279,13 @@ Status runConvert(const Arguments& arguments) {
     }
     // The recipe comes last, since it may go into the new folder.
     const bool replacesRecipe = arguments.saveRecipe && requireRoomForRecipe(arguments, sources);
+    const std::optional<OutputComparison> outputs = outputsOf(arguments, converter, plan);
     Exported exported = exportCheckpoint(converter, plan, arguments.output, arguments.force);
     if (arguments.saveRecipe) {
         saveRecipe(plan, *arguments.saveRecipe, replacesRecipe, sources);
     }
-    Result result{
-        std::move(exported.outcome), {}, exported.modelSize, std::move(exported.notices), exported.companionSize};
+    Result result{std::move(exported.outcome), {},     exported.modelSize, std::move(exported.notices),
+                  exported.companionSize,      outputs};
     // Whoever clamps is told how many values that changed.
     if (std::ranges::any_of(plan.rules, &Rule::clamp)) {
         result.errors = measureErrors(result.outcome);

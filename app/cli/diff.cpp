@@ -1,10 +1,12 @@
 #include "core/analysis/diff.h"
 
 #include "app/cli/commands.h"
+#include "app/cli/outputs.h"
 #include "app/cli/report.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/passes/from_gguf.h"
+#include "core/run/texts.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -18,6 +20,7 @@ struct Comparison {
     const Checkpoint& b;
     Matching matching;
     std::vector<Difference> differences;
+    std::optional<OutputComparison> outputs;
 
     [[nodiscard]] bool differs(std::size_t pair) const {
         return !differences[pair].identical() ||
@@ -76,6 +79,9 @@ struct Comparison {
                                         {"a", change.a ? Json(*change.a) : Json()},
                                         {"b", change.b ? Json(*change.b) : Json()}});
         }
+        if (outputs) {
+            head["outputs"] = toJson(*outputs);
+        }
         printJson(head, "tensors", differences.size(), [&, order = pairsInOrder()](std::size_t at) {
             const std::size_t pair = order[at];
             const auto [i, j] = matching.pairs[pair];
@@ -131,6 +137,9 @@ struct Comparison {
                               broken.empty() ? ""
                                              : fmt::format("; NaN or Inf in {}, in {}", countOf(brokenValues, "value"),
                                                            listOf(broken, 3))));
+        if (outputs) {
+            printOutputs(*outputs);
+        }
     }
 };
 
@@ -143,6 +152,9 @@ Status runDiff(const Arguments& arguments) {
     const CheckpointPtr b = comparableWith(second, *first);
     Comparison comparison{*a, *b, matchTensors(*a, *b)};
     const Matching& matching = comparison.matching;
+    if (arguments.eval) {
+        comparison.outputs = compareOutputs(first, second, readText(arguments.evalText, evaluationText));
+    }
     comparison.differences = comparePairs(*a, *b, matching);
     arguments.json ? comparison.printAsJson() : comparison.print();
 

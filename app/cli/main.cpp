@@ -53,9 +53,9 @@ public:
         addReport("check", "Say what is wrong with a checkpoint", runCheck)
             ->add_flag("--values", arguments_.values, "Scan the values too");
         addConvert();
-        addReport("diff", "Compare two checkpoints, through quantization", runDiff)
-            ->add_option("OTHER", arguments_.other, "The checkpoint to compare it with")
-            ->required();
+        CLI::App* diff = addReport("diff", "Compare two checkpoints, through quantization", runDiff);
+        diff->add_option("OTHER", arguments_.other, "The checkpoint to compare it with")->required();
+        addEval(diff);
 
         CLI::App* extract = addCommand("extract", "Save one tensor's values as .npy", runExtract);
         addPath(extract);
@@ -109,6 +109,14 @@ private:
     void addPath(CLI::App* command) { command->add_option("PATH", arguments_.path, "The checkpoint")->required(); }
     void addJson(CLI::App* command) { command->add_flag("--json", arguments_.json, "Print one JSON object"); }
 
+    void addEval(CLI::App* command) {
+        command->add_flag("--eval", arguments_.eval,
+                          "Run both language models on a text, and compare what they predict");
+        command->add_option("--eval-text", arguments_.evalText, "The text for --eval; a built-in one unless given")
+            ->type_name("FILE")
+            ->each([this](const std::string& /*path*/) { arguments_.eval = true; });
+    }
+
     CLI::Option* addOutput(CLI::App* command) {
         command->add_flag("--force", arguments_.force, "Replace OUT if it exists");
         return command->add_option("-o,--output", arguments_.output, "Where to write")->type_name("OUT");
@@ -143,7 +151,12 @@ private:
         convert->add_option("--cast", a.cast, "Cast floats to a float type, or integers to an integer type")
             ->type_name("DTYPE");
         CLI::Option* quantize = convert->add_option("--quantize", a.quantize, schemeHelp())->type_name("SCHEME");
-        convert->add_option("--fit", a.fit, "How scales are chosen")->type_name("minmax|search");
+        convert->add_option("--fit", a.fit, "How scales are chosen")->type_name("minmax|search|tuned");
+        convert
+            ->add_option("--calibration-text", a.calibrationText,
+                         "The text that --fit tuned runs the model on; a built-in one unless given")
+            ->type_name("FILE");
+        addEval(convert);
         convert->add_option("--for", a.target, targetHelp())->type_name("RUNTIME");
         addList(convert, "--only", a.only, "GLOB", "Convert only these tensors");
         addList(convert, "--keep", a.keep, "GLOB", "Leave these tensors as they are");

@@ -5,6 +5,7 @@
 #include "core/io/job.h"
 #include "core/io/text.h"
 #include "core/model/block_matrix.h"
+#include "core/run/sensitivity.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
@@ -75,6 +76,14 @@ bool follows(const Decision& decision, const Scheme& scheme) {
     return decision.action == Action::Quantize && (decision.scheme->family == scheme.family || !decision.mix.empty());
 }
 
+/// Tuning changes no size, so it waits for the plan that is chosen.
+Plan untuned(Plan plan) {
+    for (Rule& rule : plan.rules) {
+        rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
+    }
+    return plan;
+}
+
 double gainOf(const Option& from, const Option& to) {
     return (from.cost - to.cost) / static_cast<double>(to.bytes - from.bytes);
 }
@@ -105,6 +114,7 @@ struct BudgetCurve::State {
     std::vector<Upgrade> upgrades;
     std::vector<Point> points;
     double signal = 0;
+    std::vector<double> sensitivities; ///< For a tuned budget, of each tensor; else empty.
 
     [[nodiscard]] Plan before(std::vector<Rule> first) const {
         Plan plan = base;
@@ -114,7 +124,7 @@ struct BudgetCurve::State {
 
     /// Adds each unit's option under one rule.
     void measure(std::size_t rule, std::vector<double>& signals) {
-        const Outcome outcome = converter.applyChecked(before({rules[rule]}));
+        const Outcome outcome = converter.applyChecked(untuned(before({rules[rule]})));
         const std::vector<std::optional<Difference>> errors = measureErrors(outcome);
         for (Unit& unit : units) {
             Option option{.rule = rule};
@@ -127,7 +137,8 @@ struct BudgetCurve::State {
                     signals[i] = errors[i]->signal;
                     option.noise += errors[i]->noise;
                     option.cost +=
-                        errors[i]->noise / errors[i]->signal * std::sqrt(static_cast<double>(errors[i]->count));
+                        errors[i]->noise / errors[i]->signal *
+                        (sensitivities.empty() ? std::sqrt(static_cast<double>(errors[i]->count)) : sensitivities[i]);
                 }
             }
             // A weight that is quantized already may be in a layout that cannot stay beside the others.
@@ -195,7 +206,7 @@ struct BudgetCurve::State {
     }
 
     [[nodiscard]] std::uint64_t exactSize(const Plan& plan, const fs::path& destination) const {
-        return converter.applyChecked(plan).layOut(destination).modelSize();
+        return converter.applyChecked(untuned(plan)).layOut(destination).modelSize();
     }
 
     void tracePoints() {
@@ -236,6 +247,9 @@ BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
         state->rules.emplace_back(scope).scheme = scheme;
     }
     state->units = unitsOf(source, target);
+    if (scope.fit == Fit::Tuned) {
+        state->sensitivities = measureSensitivities(prepared, state->base.calibrationText);
+    }
     std::vector<double> signals(source.tensors.size());
     for (std::size_t rule = 0; rule < state->rules.size(); ++rule) {
         Job::current().setStep(rule, state->rules.size());

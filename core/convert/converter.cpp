@@ -1,6 +1,7 @@
 #include "core/convert/converter.h"
 
 #include "core/convert/decide.h"
+#include "core/convert/plan_edits.h"
 #include "core/convert/prepare.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
@@ -9,6 +10,7 @@
 #include "core/model/name_index.h"
 #include "core/model/typed_value.h"
 #include "core/quant/cast.h"
+#include "core/run/tune.h"
 #include "core/targets/fused.h"
 #include "core/targets/registry.h"
 
@@ -22,6 +24,16 @@ namespace {
 
 using Action = Decision::Action;
 using Extents = std::vector<std::optional<Extent>>;
+
+/// All that tuning depends on, beside the prepared model.
+std::string tuningKey(const Plan& plan, std::span<const Decision> decisions) {
+    std::string key = plan.target + "\n" + plan.calibrationText;
+    for (const Decision& decision : decisions) {
+        key += fmt::format("\n{} {} {}", isTuned(decision) ? decision.scheme->name() : "",
+                           nameOf(decision.cast.value_or(DType::Unknown)), decision.kept);
+    }
+    return key;
+}
 
 void applyRenames(Checkpoint& result, std::span<const Rename> renames, const Writer& writer) {
     if (renames.empty()) {
@@ -128,6 +140,10 @@ Output Outcome::layOut(const fs::path& destination) const {
     const Target& target = this->target();
     const Writer* named = writerNamedBy(destination);
     const Writer& writer = named ? *named : target.writer();
+    if (&writer != &target.writer() && target.loadsOneFile()) {
+        fail("{}: the plan is for {}, so end the name in {}", destination.string(), target.name(),
+             target.writer().extension);
+    }
     const bool needsOneFile = target.loadsOneFile() && destination.empty();
     Output output =
         writer.layOut(*result, {needsOneFile ? fs::path("model").replace_extension(writer.extension) : destination,
@@ -160,9 +176,31 @@ struct Converter::Prepared {
         extents_[index] = extent;
     }
 
+    /// Null unless these decisions were the last to be tuned.
+    [[nodiscard]] std::shared_ptr<const Tuned> tuned(const std::string& key) const {
+        const std::scoped_lock lock(mutex_);
+        return key == tunedKey_ ? tuned_ : nullptr;
+    }
+
+    void tuneOnce(const Plan& plan, const Target& target, std::span<const Decision> decisions) {
+        const std::string key = tuningKey(plan, decisions);
+        const std::scoped_lock turn(tuning_);
+        if (!tuned(key)) {
+            const Request request{*model, plan.options};
+            auto result = std::make_shared<const Tuned>(
+                tune(model, decisions, target.quantizer(request, decisions), plan.calibrationText));
+            const std::scoped_lock lock(mutex_);
+            tuned_ = std::move(result);
+            tunedKey_ = key;
+        }
+    }
+
     const CheckpointPtr model;
 
 private:
+    std::mutex tuning_; ///< Whoever wants the same result waits for it.
+    std::string tunedKey_;
+    std::shared_ptr<const Tuned> tuned_;
     mutable std::mutex mutex_;
     Extents extents_;
 };
@@ -210,10 +248,13 @@ Outcome Converter::applyUnchecked(const Plan& plan) const {
 
 Outcome Converter::build(const Plan& plan, const Prepared& prepared, std::vector<Decision> decisions,
                          std::span<const std::optional<Extent>> extents) const {
-    const Checkpoint& source = *prepared.model;
+    const bool tunes = std::ranges::any_of(decisions, isTuned);
+    const std::shared_ptr<const Tuned> tuned = tunes ? prepared.tuned(tuningKey(plan, decisions)) : nullptr;
+    const CheckpointPtr model = tuned ? tuned->balanced : prepared.model;
+    const Checkpoint& source = *model;
     const std::size_t count = source.tensors.size();
     Outcome outcome{.original = source_,
-                    .source = prepared.model,
+                    .source = model,
                     .plan = plan,
                     .decisions = std::move(decisions),
                     .observers = std::vector<RangeObserverPtr>(count)};
@@ -223,14 +264,22 @@ Outcome Converter::build(const Plan& plan, const Prepared& prepared, std::vector
     auto result = std::make_shared<Checkpoint>(source);
     parallelFor(count, [&](std::size_t i) {
         const Tensor& tensor = source.tensors[i];
-        const Decision& decision = outcome.decisions[i];
-        if (!extents[i] && restsOnValues(tensor, decision)) {
+        Decision& decision = outcome.decisions[i];
+        if (tensor.notes().adjustment != prepared.model->tensors[i].notes().adjustment) {
+            decision.kept.clear();
+            decision.note = tensor.notes().adjustment;
+        }
+        // Until the model has been run, the ordinary search stands in, which gives the same sizes.
+        if ((!extents[i] && restsOnValues(tensor, decision)) || (isTuned(decision) && !tuned)) {
             outcome.observers[i] = std::make_shared<RangeObserver>();
         }
         if (decision.action == Action::Cast) {
             result->tensors[i] = castTensor(tensor, *decision.cast, decision.clamp, outcome.observers[i]);
+        } else if (tuned && tuned->weights.contains(i)) {
+            result->tensors[i] = tuned->weights.at(i);
         } else if (decision.action == Action::Quantize) {
-            const Fit fit = decision.fit.value_or(decision.scheme->family->defaultFit);
+            const Fit fit =
+                isTuned(decision) ? Fit::Search : decision.fit.value_or(decision.scheme->family->defaultFit);
             result->tensors[i] =
                 quantize(tensor, decision, {.scheme = *decision.scheme, .fit = fit, .observer = outcome.observers[i]});
         }
@@ -256,8 +305,9 @@ Outcome Converter::build(const Plan& plan, const Prepared& prepared, std::vector
 Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
     const auto prepared = preparedFor(plan);
     const Checkpoint& source = *prepared->model;
-    const std::vector<bool> matters = indexes ? withFused(findTarget(plan.target, *source_), source, *indexes)
-                                              : std::vector(source.tensors.size(), true);
+    const Target& target = findTarget(plan.target, *source_);
+    const std::vector<bool> matters =
+        indexes && !asksToTune(plan) ? withFused(target, source, *indexes) : std::vector(source.tensors.size(), true);
     Extents extents = prepared->extents();
     for (;;) {
         std::vector<Decision> decisions = decide(*source_, source, plan, extents);
@@ -278,6 +328,9 @@ Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const 
             }
             prepared->remember(id, *extents[id]);
         });
+        if (isFinal && std::ranges::any_of(decisions, isTuned)) {
+            prepared->tuneOnce(plan, target, decisions);
+        }
         if (isFinal) {
             return build(plan, *prepared, std::move(decisions), extents);
         }
@@ -287,6 +340,9 @@ Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const 
 std::optional<Outcome> Converter::recheck(Outcome& outcome) const {
     if (outcome.isChecked()) {
         return std::nullopt;
+    }
+    if (asksToTune(outcome.plan)) {
+        return applyChecked(outcome.plan);
     }
     const auto prepared = preparedFor(outcome.plan);
     bool isChanged = false;

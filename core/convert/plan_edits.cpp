@@ -18,6 +18,10 @@ bool changesAnything(const Plan& plan) {
     return plan != Plan{.target = plan.target};
 }
 
+bool asksToTune(const Plan& plan) {
+    return std::ranges::any_of(plan.rules, [](const Rule& rule) { return rule.scheme && rule.fit == Fit::Tuned; });
+}
+
 bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules) {
     return option.suits == nullptr ||
            std::ranges::any_of(rules, [&](const Rule& rule) { return option.suits(rule.cast, rule.scheme); });

@@ -12,6 +12,7 @@ const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint);
 /// A choice of runtime alone changes nothing.
 bool changesAnything(const Plan& plan);
 
+bool asksToTune(const Plan& plan);
 /// False if a rule has one of ggml's types, and the target none.
 bool knowsEveryScheme(const Target& target, std::span<const Rule> rules);
 bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules);

@@ -48,7 +48,7 @@ std::vector<DecoderFamily> makeFamilies() {
     constexpr std::string_view qwen35Defaults = R"({"head_dim": 256, "partial_rotary_factor": 0.25,
         "mrope_section": [11, 11, 10], "full_attention_interval": 4})";
     constexpr std::string_view gemmaFixed = R"({"hidden_activation": ["gelu_pytorch_tanh", "gelu_new"],
-        "use_bidirectional_attention": [false, "vision"]})";
+        "use_bidirectional_attention": [null, false, "vision"]})";
 
     return {
         {.modelTypes = {"llama", "mistral"}, .architecture = "llama", .hubClass = "LlamaForCausalLM",
@@ -122,7 +122,7 @@ std::vector<DecoderFamily> makeFamilies() {
              {"mlp.experts.down_proj", "ffn_down_exps.weight", Transpose},
              {"mlp.experts.down_proj_bias", "ffn_down_exps.bias"}},
          .defaults = R"({"head_dim": 64, "rms_norm_eps": 1e-5, "rope_theta": 150000, "sliding_window": 128})",
-         .fixed = R"({"swiglu_limit": [7], "attention_bias": [true]})", .needsOutput = true, .fullAttentionEvery = 2},
+         .fixed = R"({"swiglu_limit": [7.0], "attention_bias": [true]})", .needsOutput = true, .fullAttentionEvery = 2},
         {.modelTypes = {"gpt2"}, .architecture = "gpt2", .hubClass = "GPT2LMHeadModel",
          .layerNames = {{"ln_1", "attn_norm"}, {"attn.c_attn", "attn_qkv", Transpose},
              {"attn.c_proj", "attn_output", Transpose}, {"ln_2", "ffn_norm"}, {"mlp.c_fc", "ffn_up", Transpose},

@@ -5,6 +5,7 @@
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/folder_reader.h"
 #include "core/formats/folder/loader_files.h"
+#include "core/formats/gguf/gguf_format.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/impostor.h"
 #include "core/formats/model_file.h"
@@ -80,12 +81,13 @@ Checkpoint readPath(const fs::path& path) {
 } // namespace
 
 std::span<const Reader* const> allReaders() {
-    static const std::array readers{&safetensorsReader(), &onnxReader(), &pytorchReader(), &numpyReader()};
+    static const std::array readers{&safetensorsReader(), &ggufReader(), &onnxReader(), &pytorchReader(),
+                                    &numpyReader()};
     return readers;
 }
 
 std::span<const Writer* const> allWriters() {
-    static const std::array writers{&safetensorsWriter(), &onnxWriter()};
+    static const std::array writers{&safetensorsWriter(), &ggufWriter(), &onnxWriter()};
     return writers;
 }
 
@@ -110,7 +112,7 @@ const Writer* writerNamedBy(const fs::path& destination) {
         written.push_back(writer->extension);
     }
     constexpr auto others =
-        std::to_array<std::string_view>({".gguf", ".bin", ".pt", ".pth", ".ckpt", ".npy", ".npz", ".h5", ".tflite"});
+        std::to_array<std::string_view>({".bin", ".pt", ".pth", ".ckpt", ".npy", ".npz", ".h5", ".tflite"});
     if (std::ranges::count(others, extension) != 0) {
         fail("{}: Ingot does not write {} files; end the name in one of {}", destination.string(), extension,
              listOf(written));

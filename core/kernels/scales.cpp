@@ -75,7 +75,7 @@ void chooseEachScale(const ScaleFormula formula, const Ends ends, const ClipRati
 /// missOf(tag, code, low, high) is how far a value over its scale lies from the nearest level.
 template <typename Miss>
 HWY_INLINE void measureStrips(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
-                              const Levels levels, float* errors, const Miss& missOf) {
+                              const Levels levels, float* errors, const float* weights, const Miss& missOf) {
     const std::size_t runs = strips.size() / length;
     for (std::size_t first = 0; first < runs; first += stripRuns) {
         const std::size_t width = std::min(stripRuns, runs - first);
@@ -88,11 +88,21 @@ HWY_INLINE void measureStrips(std::span<const float> strips, std::size_t length,
                 const auto low = hn::Sub(hn::Set(d, levels.low), zero);
                 const auto high = hn::Sub(hn::Set(d, levels.high), zero);
                 const float* values = &strips[first * length + run];
-                auto sum = hn::Zero(d);
-#pragma GCC unroll 4
-                for (std::size_t i = 0; i < length; ++i) {
+                const auto squareAt = [&](std::size_t i) HWY_ATTR {
                     const auto miss = missOf(d, hn::Mul(hn::LoadU(d, values + i * width), inverse), low, high);
-                    sum = hn::Add(sum, hn::Mul(miss, miss));
+                    return hn::Mul(miss, miss);
+                };
+                auto sum = hn::Zero(d);
+                if (weights) {
+                    for (std::size_t i = 0; i < length; ++i) {
+                        sum = hn::Add(sum,
+                                      hn::Mul(squareAt(i), hn::LoadU(d, &weights[first * length + run + i * width])));
+                    }
+                } else {
+#pragma GCC unroll 4
+                    for (std::size_t i = 0; i < length; ++i) {
+                        sum = hn::Add(sum, squareAt(i));
+                    }
                 }
                 hn::StoreU(hn::Mul(hn::Mul(sum, scale), scale), d, errors + trial * runs + first + run);
             });
@@ -101,9 +111,9 @@ HWY_INLINE void measureStrips(std::span<const float> strips, std::size_t length,
 }
 
 void measureEachRun(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
-                    const Levels& levels, float* errors) {
+                    const Levels& levels, float* errors, const float* weights) {
     if (levels.isInteger) {
-        measureStrips(strips, length, candidates, levels, errors,
+        measureStrips(strips, length, candidates, levels, errors, weights,
                       [](auto /*d*/, auto code, auto low, auto high)
                           HWY_ATTR { return hn::Sub(code, hn::Round(hn::Clamp(code, low, high))); });
         return;
@@ -112,15 +122,17 @@ void measureEachRun(std::span<const float> strips, std::size_t length, std::span
     // spaced.
     const auto dropped = static_cast<float>(1 << (23 - levels.mantissaBits));
     const float floor = 1.5F * levels.leastNormal * dropped;
-    measureStrips(strips, length, candidates, levels, errors, [=](auto d, auto code, auto /*low*/, auto high) HWY_ATTR {
-        const auto magnitude = hn::Abs(code);
-        // Magnitudes order as their bits do, and integer instructions have more ports.
-        const auto bitsOf = [](auto value) HWY_ATTR { return hn::BitCast(hn::RebindToSigned<decltype(d)>(), value); };
-        const auto within = hn::BitCast(d, hn::Min(bitsOf(magnitude), bitsOf(high)));
-        const auto large =
-            hn::BitCast(d, hn::Max(bitsOf(hn::Mul(within, hn::Set(d, dropped + 1))), bitsOf(hn::Set(d, floor))));
-        return hn::Sub(magnitude, hn::Add(large, hn::Sub(within, large)));
-    });
+    measureStrips(
+        strips, length, candidates, levels, errors, weights, [=](auto d, auto code, auto /*low*/, auto high) HWY_ATTR {
+            const auto magnitude = hn::Abs(code);
+            // Magnitudes order as their bits do, and integer instructions have more ports.
+            const auto bitsOf = [](auto value)
+                                    HWY_ATTR { return hn::BitCast(hn::RebindToSigned<decltype(d)>(), value); };
+            const auto within = hn::BitCast(d, hn::Min(bitsOf(magnitude), bitsOf(high)));
+            const auto large =
+                hn::BitCast(d, hn::Max(bitsOf(hn::Mul(within, hn::Set(d, dropped + 1))), bitsOf(hn::Set(d, floor))));
+            return hn::Sub(magnitude, hn::Add(large, hn::Sub(within, large)));
+        });
 }
 
 void keepEachBest(std::span<const ClipRatio> ratios, const float* errors, std::span<float> least, float* low,
@@ -159,8 +171,8 @@ void chooseScales(const ScaleFormula& formula, Ends ends, ClipRatio ratio, float
 }
 
 void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
-                 const Levels& levels, float* errors) {
-    HWY_DYNAMIC_DISPATCH(measureEachRun)(strips, length, candidates, levels, errors);
+                 const Levels& levels, float* errors, const float* weights) {
+    HWY_DYNAMIC_DISPATCH(measureEachRun)(strips, length, candidates, levels, errors, weights);
 }
 
 void keepBest(std::span<const ClipRatio> ratios, const float* errors, std::span<float> least, float* low, float* high) {

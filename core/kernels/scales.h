@@ -39,8 +39,9 @@ void chooseScales(const ScaleFormula& formula, Ends ends, ClipRatio ratio, float
 
 /// For each candidate in turn, the squared error of quantizing each run of `length` values, given as strips (see
 /// transpose.h). Each lane sums its own run, so the result does not depend on the width of the vectors.
+/// `weights` is null, or strips of a factor for each value's squared error.
 void measureRuns(std::span<const float> strips, std::size_t length, std::span<const Groups> candidates,
-                 const Levels& levels, float* errors);
+                 const Levels& levels, float* errors, const float* weights = nullptr);
 
 /// `errors` has each block's under each ratio in turn. Where the first least of them is below `least`, sets `least`
 /// to it, and multiplies the block's range by that one.

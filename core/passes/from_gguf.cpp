@@ -5,61 +5,18 @@
 #include "core/io/error.h"
 #include "core/model/folder.h"
 #include "core/model/name_index.h"
-#include "core/model/values.h"
 #include "core/passes/gguf_changes.h"
 #include "core/passes/gguf_parameters.h"
 #include "core/passes/views.h"
+#include "core/quant/cast.h"
 #include "core/tokenizer/vocabulary.h"
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace ingot {
 namespace {
-
-std::vector<float> divisorsIn(const Checkpoint& gguf, std::string_view name) {
-    const Tensor* tensor = gguf.find(name);
-    constexpr std::uint64_t most = 4096;
-    std::vector<float> values(tensor ? std::min(tensor->count(), most) : 0);
-    if (tensor) {
-        readValues(*tensor, 0, values);
-    }
-    return values;
-}
-
-/// GGUF keeps only the outcome of Llama 3's formula, so its inputs are found by trying the usual ones.
-Json llama3Scaling(Json config, const std::vector<float>& divisors) {
-    for (std::uint32_t context = 1U << 20; context > 0; context /= 2) {
-        config["rope_scaling"] = {{"rope_type", "llama3"},
-                                  {"factor", std::ranges::max(divisors)},
-                                  {"low_freq_factor", 1.0},
-                                  {"high_freq_factor", 4.0},
-                                  {"original_max_position_embeddings", context}};
-        if (std::ranges::equal(DecoderConfig(config).ropeDivisors(), divisors,
-                               [](float a, float b) { return std::abs(a / b - 1) < 1e-3F; })) {
-            return config["rope_scaling"];
-        }
-    }
-    fail("its rope_freqs follow no formula that a config.json can hold");
-}
-
-void restoreRope(const Checkpoint& gguf, Json& config) {
-    const std::vector<float> divisors = divisorsIn(gguf, "rope_freqs.weight");
-    if (config.contains("global_head_dim") && !divisors.empty()) {
-        const double share =
-            static_cast<double>(std::ranges::count(divisors, 1)) / static_cast<double>(divisors.size());
-        config["rope_parameters"] = {
-            {"full_attention",
-             {{"rope_type", "proportional"}, {"partial_rotary_factor", share}, {"rope_theta", config["rope_theta"]}}},
-            {"sliding_attention", {{"rope_type", "default"}, {"rope_theta", config["rope_local_base_freq"]}}}};
-    } else if (!divisors.empty()) {
-        config["rope_scaling"] = llama3Scaling(config, divisors);
-    } else if (gguf.find("rope_factors_long.weight")) {
-        config["rope_scaling"] = {{"rope_type", "longrope"},
-                                  {"long_factor", divisorsIn(gguf, "rope_factors_long.weight")},
-                                  {"short_factor", divisorsIn(gguf, "rope_factors_short.weight")}};
-    }
-}
 
 void rename(Tensor& tensor, const std::string& name) {
     renamePrefix(tensor, std::string(tensor.name), name);
@@ -84,10 +41,24 @@ void unstackExperts(const Tensor& stacked, const std::string& pattern, Checkpoin
     }
 }
 
-void restoreTensors(const Checkpoint& gguf, const DecoderConfig& config, Checkpoint& model) {
+/// Where a family has two ways to name a tensor, the one that `like` uses comes first.
+DecoderFamily namedLike(const DecoderFamily& family, const Checkpoint* like) {
+    std::set<std::string_view> used;
+    for (const Tensor& tensor : like ? std::span(like->tensors) : std::span<const Tensor>()) {
+        if (const std::optional<MappedName> mapped = toGgufName(family, tensor.name)) {
+            used.insert(mapped->row->hub);
+        }
+    }
+    DecoderFamily result = family;
+    std::ranges::stable_partition(result.layerNames, [&](const NameRow& row) { return used.contains(row.hub); });
+    return result;
+}
+
+void restoreTensors(const Checkpoint& gguf, const DecoderConfig& config, const Checkpoint* like, Checkpoint& model) {
+    const DecoderFamily family = namedLike(config.family(), like);
     const NameIndex names(gguf.tensors);
     for (const Tensor& tensor : gguf.tensors) {
-        const std::optional<MappedName> mapped = toHubName(config.family(), tensor.name);
+        const std::optional<MappedName> mapped = toHubName(family, tensor.name);
         if (tensor.name.starts_with("rope_f")) {
             model.tensors[tensor.id].editNotes().leftOut = "the config says it";
         } else if (!mapped) {
@@ -128,7 +99,8 @@ void restoreTokenizer(const Checkpoint& gguf, Json& config, Checkpoint& model, M
     }
 }
 
-std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, bool withTokenizer) {
+/// With a model to be `like`, it is only to be compared, and needs no tokenizer.
+std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, const Checkpoint* like) {
     auto model = std::make_shared<Checkpoint>(gguf);
     auto folder = std::make_shared<ModelFolder>(
         ModelFolder{.components = {Component{}}, .componentOfFile = std::vector<std::uint32_t>(gguf.files.size())});
@@ -143,9 +115,8 @@ std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, bool withTokenizer) 
     }
     try {
         Json config = configOfGguf(gguf);
-        restoreRope(gguf, config);
-        restoreTensors(gguf, DecoderConfig(config), *model);
-        if (withTokenizer) {
+        restoreTensors(gguf, DecoderConfig(config), like, *model);
+        if (!like) {
             restoreTokenizer(gguf, config, *model, *folder);
         }
         folder->components.front().config = std::make_shared<const Json>(std::move(config));
@@ -160,7 +131,11 @@ std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, bool withTokenizer) 
 } // namespace
 
 CheckpointPtr fromGguf(const Checkpoint& gguf) {
-    return restore(gguf, true);
+    const std::shared_ptr<Checkpoint> model = restore(gguf, nullptr);
+    for (Tensor& tensor : model->tensors) {
+        tensor = tensor.quantized ? castTensor(tensor, DType::F32) : tensor;
+    }
+    return model;
 }
 
 CheckpointPtr comparableWith(const CheckpointPtr& model, const Checkpoint& other) {
@@ -170,7 +145,7 @@ CheckpointPtr comparableWith(const CheckpointPtr& model, const Checkpoint& other
     if (model->format != ggufReader().name || hasGgufNames(other) || !familyOfGguf(*model)) {
         return model;
     }
-    const std::shared_ptr<Checkpoint> restored = restore(*model, false);
+    const std::shared_ptr<Checkpoint> restored = restore(*model, &other);
     std::erase_if(restored->tensors, [](const Tensor& tensor) { return !tensor.notes().leftOut.empty(); });
     for (std::uint32_t id = 0; Tensor & tensor : restored->tensors) {
         tensor.id = id++;

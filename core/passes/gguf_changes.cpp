@@ -58,7 +58,9 @@ Order inverseOf(const Order& order) {
 
 /// gpt-oss stores its quantized experts the way that llama.cpp wants them.
 Tensor transposedExperts(const Tensor& tensor) {
-    require(tensor.shape.size() >= 2, tensor);
+    if (tensor.shape.size() < 2) {
+        return tensor; // The layer's bias.
+    }
     if (!isTransposed(tensor) || tensor.shape.size() != 3) {
         return transposeMatrices(tensor);
     }

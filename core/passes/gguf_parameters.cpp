@@ -3,6 +3,7 @@
 #include "core/formats/gguf/container.h"
 #include "core/io/error.h"
 #include "core/model/typed_value.h"
+#include "core/model/values.h"
 
 #include <algorithm>
 
@@ -84,7 +85,9 @@ Json valueOf(const Checkpoint& gguf, std::string_view name) {
     constexpr std::size_t most = 4096;
     for (std::size_t i = 0; value != nullptr && i < std::min(value->size(), most); ++i) {
         const Json item = Json::parse(value->text(i), nullptr, false);
-        items.push_back(item.is_number() || item.is_boolean() ? item : Json(0));
+        // transformers refuses 8 where it expects 8.0.
+        const bool isWhole = item.is_boolean() || (item.is_number() && info(value->dtype()).isInteger());
+        items.push_back(isWhole ? item : Json(item.is_number() ? item.get<double>() : 0));
     }
     if (items.empty()) {
         return {};
@@ -195,6 +198,50 @@ void declareRopeScaling(const DecoderConfig& config, Checkpoint& gguf) {
     }
 }
 
+std::vector<float> divisorsIn(const Checkpoint& gguf, std::string_view name) {
+    const Tensor* tensor = gguf.find(name);
+    constexpr std::uint64_t most = 4096;
+    std::vector<float> values(tensor ? std::min(tensor->count(), most) : 0);
+    if (tensor) {
+        readValues(*tensor, 0, values);
+    }
+    return values;
+}
+
+/// GGUF keeps only the outcome of Llama 3's formula, so its inputs are found by trying the usual ones.
+Json llama3Scaling(Json config, const std::vector<float>& divisors) {
+    for (std::uint32_t context = 1U << 20; context > 0; context /= 2) {
+        config["rope_scaling"] = {{"rope_type", "llama3"},
+                                  {"factor", std::ranges::max(divisors)},
+                                  {"low_freq_factor", 1.0},
+                                  {"high_freq_factor", 4.0},
+                                  {"original_max_position_embeddings", context}};
+        if (std::ranges::equal(DecoderConfig(config).ropeDivisors(), divisors,
+                               [](float a, float b) { return std::abs(a / b - 1) < 1e-3F; })) {
+            return config["rope_scaling"];
+        }
+    }
+    fail("its rope_freqs follow no formula that a config.json can hold");
+}
+
+void restoreRope(const Checkpoint& gguf, Json& config) {
+    const std::vector<float> divisors = divisorsIn(gguf, "rope_freqs.weight");
+    if (config.contains("global_head_dim") && !divisors.empty()) {
+        const double share =
+            static_cast<double>(std::ranges::count(divisors, 1)) / static_cast<double>(divisors.size());
+        config["rope_parameters"] = {
+            {"full_attention",
+             {{"rope_type", "proportional"}, {"partial_rotary_factor", share}, {"rope_theta", config["rope_theta"]}}},
+            {"sliding_attention", {{"rope_type", "default"}, {"rope_theta", config["rope_local_base_freq"]}}}};
+    } else if (!divisors.empty()) {
+        config["rope_scaling"] = llama3Scaling(config, divisors);
+    } else if (gguf.find("rope_factors_long.weight")) {
+        config["rope_scaling"] = {{"rope_type", "longrope"},
+                                  {"long_factor", divisorsIn(gguf, "rope_factors_long.weight")},
+                                  {"short_factor", divisorsIn(gguf, "rope_factors_short.weight")}};
+    }
+}
+
 /// From the keys of the table to those that transformers reads.
 void resolveDerived(const DecoderFamily& family, Json& json) {
     const std::int64_t heads = std::max<std::int64_t>(integerOf(json, "num_attention_heads"), 1);
@@ -279,6 +326,7 @@ Json configOfGguf(const Checkpoint& gguf) {
             json["rope_scaling"]["original_max_position_embeddings"] = member(json, "original_max_position_embeddings");
         }
     }
+    restoreRope(gguf, json);
     if (family.widthScaledAtLayers != 0) {
         json["query_pre_attn_scalar"] = static_cast<std::int64_t>(DecoderConfig(json).impliedQueryScalar());
     }

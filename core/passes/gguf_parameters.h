@@ -9,7 +9,7 @@ namespace ingot {
 void declareParameters(const DecoderConfig& config, Checkpoint& gguf);
 /// The family of a GGUF's architecture; null if Ingot does not know it.
 const DecoderFamily* familyOfGguf(const Checkpoint& gguf);
-/// The config.json that a GGUF of a known family stands for, but for what its rope's tensors hold.
+/// The config.json that a GGUF of a known family stands for. Throws Error.
 Json configOfGguf(const Checkpoint& gguf);
 
 } // namespace ingot

@@ -15,10 +15,11 @@ void addTo(float* sums, const float* terms, std::size_t count) {
 
 } // namespace
 
-Band::Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks)
+Band::Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks,
+           const std::vector<float>* importance)
     : layout_(layout), rect_(rect), blocksAcross_(divideUp(rect.cols, layout.blockCols)),
       width_(blocksAcross_ * layout.blockCols), countsAllBlocks_(countsAllBlocks),
-      values_(source, layout.cols, rect, width_) {}
+      values_(source, layout.cols, rect, width_), importance_(importance) {}
 
 std::size_t Band::firstBlockOf(std::size_t row) const {
     const auto blockRowOf = [&](std::uint64_t stacked) {
@@ -68,8 +69,17 @@ void Band::addRowErrors(std::span<const kernels::Groups> candidates, const kerne
     if (!strips_) {
         kernels::stripsOfRows(values_.span(), layout_.blockCols, strips_.emplace(rect_.rows * width_).data());
     }
+    if (importance_ != nullptr && !weights_) {
+        const Scratch<float> rows(rect_.rows * width_);
+        std::ranges::fill(rows.span(), 0.0F);
+        for (std::size_t row = 0; row < rect_.rows; ++row) {
+            std::copy_n(&(*importance_)[rect_.col], rect_.cols, &rows[row * width_]);
+        }
+        kernels::stripsOfRows(rows.span(), layout_.blockCols, weights_.emplace(rows.size()).data());
+    }
+    const float* weights = weights_ ? weights_->data() : nullptr;
     if (layout_.blockRows == 1 && !countsAllBlocks_) {
-        kernels::measureRuns(strips_->span(), layout_.blockCols, candidates, levels, errors.data());
+        kernels::measureRuns(strips_->span(), layout_.blockCols, candidates, levels, errors.data(), weights);
         return;
     }
 
@@ -89,7 +99,7 @@ void Band::addRowErrors(std::span<const kernels::Groups> candidates, const kerne
             std::copy_n(ofRow.zeros, ofRow.zeros ? blocksAcross_ : 0, &zeros[row * blocksAcross_]);
         }
         const kernels::Groups ofRuns{1, scales.data(), candidate.zeros ? zeros.data() : nullptr};
-        kernels::measureRuns(strips_->span(), layout_.blockCols, {&ofRuns, 1}, levels, runErrors.data());
+        kernels::measureRuns(strips_->span(), layout_.blockCols, {&ofRuns, 1}, levels, runErrors.data(), weights);
         for (std::size_t row = 0; row < rect_.rows; ++row) {
             addTo(&errors[trial * blocks + firstBlocks[row]], &runErrors[row * blocksAcross_], blocksAcross_);
         }

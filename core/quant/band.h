@@ -10,7 +10,8 @@ namespace ingot {
 /// Blocks count from the band's first, or with `countsAllBlocks` from the tensor's.
 class Band {
 public:
-    Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks);
+    Band(const Tensor& source, const Encoding& layout, const Rect& rect, bool countsAllBlocks,
+         const std::vector<float>* importance = nullptr);
 
     [[nodiscard]] std::size_t blockCount() const { return firstBlockOf(rect_.rows - 1) + blocksAcross_; }
 
@@ -42,6 +43,8 @@ private:
     StoredFloats values_;
     /// For the search, which gives a lane to each run: a block's share of one row or, if it is one wide, of a column.
     std::optional<Scratch<float>> strips_;
+    const std::vector<float>* importance_;  ///< Of each of the tensor's columns; null if all count alike.
+    std::optional<Scratch<float>> weights_; ///< The importance, laid out like strips of rows.
 };
 
 } // namespace ingot

@@ -117,7 +117,7 @@ Scales Quantizer::fit(const Fitter& fitter, const Ranges& ranges, const Fitter::
 
 Scales Quantizer::quantizeBand(const Rect& rect, std::byte* codes, std::size_t pitch, std::size_t cols) {
     const Fitter fitter = makeFitter();
-    Band band(source_, layout_, rect, false);
+    Band band(source_, layout_, rect, false, options_.importance.get());
     Ranges ranges(band.blockCount());
     band.extendRanges(ranges, options_.observer.get());
     Scales scales =
@@ -134,7 +134,7 @@ void Quantizer::sumBands(const Sum& none, const Add& add, const Merge& merge) co
     parallelFor(lanes.size(), [&](std::size_t lane) {
         for (std::size_t index = bands * lane / lanes.size(); index < bands * (lane + 1) / lanes.size(); ++index) {
             Job::current().throwIfCancelled();
-            Band values(source_, layout_, band(index), true);
+            Band values(source_, layout_, band(index), true, options_.importance.get());
             add(values, lanes[lane]);
         }
     });

@@ -105,12 +105,13 @@ std::span<const SchemeFamily> schemeFamilies() {
 }
 
 std::span<const Fit> allFits() {
-    static constexpr std::array fits{Fit::MinMax, Fit::Search};
+    static constexpr std::array fits{Fit::MinMax, Fit::Search, Fit::Tuned};
     return fits;
 }
 
 std::string_view nameOf(Fit fit) {
-    return fit == Fit::MinMax ? "minmax" : "search";
+    constexpr std::array names{"minmax", "search", "tuned"};
+    return names[static_cast<std::size_t>(fit)];
 }
 
 Fit parseFit(std::string_view name) {
@@ -119,7 +120,7 @@ Fit parseFit(std::string_view name) {
             return fit;
         }
     }
-    fail("unknown fit \"{}\"; use minmax or search", name);
+    fail("unknown fit \"{}\"; use minmax, search or tuned", name);
 }
 
 Scheme Scheme::parse(std::string_view text) {

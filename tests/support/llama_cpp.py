@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -40,3 +41,15 @@ def last_logits(model, text):
 def embedding(model, text):
     flags = ["--pooling", "mean", "--embd-normalize", -1, "--embd-output-format", "array", "-t", 1, "-fa", "off"]
     return np.array(json.loads(run("llama-embedding", "-m", model, "-p", text, *flags))[0])
+
+
+def save_logits(model, text, out, chunks):
+    """What divergence() compares with: the second half of each chunk of 512 tokens. A short text is repeated."""
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(Path(text).read_bytes() * 2)
+        run("llama-perplexity", "-m", model, "-f", file.name, "-c", 512, "--chunks", chunks, "--save-all-logits", out)
+
+
+def divergence(model, logits):
+    printed = run("llama-perplexity", "-m", model, "-c", 512, "--kl-divergence", "--kl-divergence-base", logits)
+    return float(re.search(r"Mean +KLD: +([\d.]+)", printed)[1])

@@ -11,7 +11,8 @@ import transformers
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 VOCABULARY = 768
-CORPUS = (Path(__file__).parents[2] / "README.md").read_text().splitlines()
+ROOT = Path(__file__).parents[2]
+CORPUS = (ROOT / "core/run/evaluation.txt").read_text().splitlines()
 AWKWARD = [
     "Hello  world, it's   12345 o'clock\n\n\tand I'M 3.14159!",
     " leading and trailing  ",

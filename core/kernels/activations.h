@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+/// The loops of running a model, between its matrix products. Their last digits may differ from CPU to CPU.
+namespace ingot::kernels {
+
+float dot(std::span<const float> a, const float* b);
+void scale(float factor, std::span<float> x);
+/// y += factor * x
+void addScaled(float factor, const float* x, std::span<float> y);
+/// sums += x * x
+void addSquares(const float* x, std::span<float> sums);
+/// out = factor * gains * x
+void scaleEach(float factor, const float* gains, const float* x, std::span<float> out);
+
+/// x becomes cap * tanh(x / cap).
+void softCap(std::span<float> x, float cap);
+/// x becomes exp(x - shift). Returns the sum.
+float exponentiate(std::span<float> x, float shift);
+float largest(std::span<const float> x);
+
+enum class Activation : std::uint8_t { Silu, Gelu };
+
+/// out = activation(gate) * up. `out` may be either input.
+void applyGate(Activation activation, const float* gate, const float* up, std::span<float> out);
+/// Given the gradient of that product, replaces the gate and `up` by their own gradients.
+void gateGradients(Activation activation, std::span<const float> gradient, float* gate, float* up);
+
+/// For each target, the index of the nearest of scale * level + offset, and that value. The levels ascend, and
+/// `bounds` has the midpoints between them, padded with infinity to one less than a power of two.
+void roundToLevels(std::span<const float> targets, const float* scales, const float* offsets, const float* levels,
+                   std::span<const float> bounds, std::int32_t* indexes, float* values);
+
+} // namespace ingot::kernels

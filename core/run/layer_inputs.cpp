@@ -1,0 +1,93 @@
+#include "core/run/layer_inputs.h"
+
+#include "core/io/error.h"
+#include "core/run/texts.h"
+#include "core/tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ingot {
+namespace {
+
+constexpr std::size_t fewestTokens = 128;
+
+/// Adds the squares of each column, over their mean, to the source that it comes from.
+void addEnergy(const LayerInput& input, const MatrixView& matrix, std::vector<double>& energy) {
+    const std::vector<float> squares = columnSquares(matrix);
+    const double mean = std::reduce(squares.begin(), squares.end(), 0.0) / static_cast<double>(squares.size());
+    for (std::size_t col = 0; col < squares.size(); ++col) {
+        energy[input.sourceOf(col)] += mean > 0 && std::isfinite(mean) ? squares[col] / mean : 1;
+    }
+}
+
+} // namespace
+
+std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& trace) {
+    const Attention& attention = layer.attention;
+    const auto ifBare = [](const Linear& producer) {
+        return producer.bias.empty() && producer.tensor->shape.size() == 2 ? &producer : nullptr;
+    };
+    std::vector<LayerInput> inputs;
+    inputs.push_back({&trace.attended,
+                      {&layer.output},
+                      nullptr,
+                      ifBare(layer.value),
+                      attention.headSize,
+                      attention.heads / attention.keyHeads});
+    inputs.push_back({&trace.attentionInput, {&layer.query, &layer.key, &layer.value}, &layer.attentionNorm});
+    for (const MlpTrace& mlp : trace.mlps) {
+        if (mlp.hidden.rows >= fewestTokens) {
+            inputs.push_back({&mlp.hidden, {&mlp.mlp->down}, nullptr, ifBare(mlp.mlp->up)});
+            inputs.push_back({mlp.tokens.empty() ? &trace.mlpInput : &mlp.routed,
+                              {&mlp.mlp->gate, &mlp.mlp->up},
+                              layer.experts.empty() ? &layer.mlpNorm : nullptr});
+        }
+    }
+    return inputs;
+}
+
+std::vector<float> balanceOf(const LayerInput& input) {
+    constexpr double widest = 16;
+    const std::size_t cols = input.activations->cols;
+    std::vector<float> factors(cols, 1);
+    if (!input.norm && !input.producer) {
+        return factors;
+    }
+    std::vector<double> ofInputs(cols / input.headGroup, 1e-6);
+    std::vector<double> ofWeights = ofInputs;
+    addEnergy(input, *input.activations, ofInputs);
+    for (const Linear* reader : input.readers) {
+        addEnergy(input, reader->weights(), ofWeights);
+    }
+    std::vector<double> logs(ofInputs.size());
+    std::ranges::transform(ofInputs, ofWeights, logs.begin(), [](double x, double w) { return std::log(x / w) / 4; });
+    const double mean = std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size());
+    for (std::size_t col = 0; col < cols; ++col) {
+        factors[col] = static_cast<float>(std::clamp(std::exp(logs[input.sourceOf(col)] - mean), 1 / widest, widest));
+    }
+    return factors;
+}
+
+std::vector<std::uint32_t> calibrationTokens(const Decoder& decoder, const fs::path& text, std::size_t most) {
+    const Vocabulary vocabulary = decoder.vocabulary();
+    const std::vector<std::uint32_t> all = tokenize(vocabulary, readText(text, calibrationText));
+    if (all.size() < fewestTokens) {
+        fail("{}: has only {} tokens, and tuning needs at least {}; a few pages are best", text.string(), all.size(),
+             fewestTokens);
+    }
+    const std::size_t there = divideUp(all.size(), windowSize);
+    const std::size_t taken = std::min(there, most / windowSize);
+    std::vector<std::uint32_t> tokens;
+    for (std::size_t window = 0; window < taken; ++window) {
+        const std::size_t first = window * there / taken * windowSize;
+        std::ranges::copy(std::span(all).subspan(first, std::min(windowSize, all.size() - first)),
+                          std::back_inserter(tokens));
+        // A model that expects a first token behaves differently without it.
+        tokens[window * windowSize] = vocabulary.addsBos ? all.front() : all[first];
+    }
+    return tokens;
+}
+
+} // namespace ingot

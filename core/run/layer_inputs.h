@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/run/forward.h"
+
+namespace ingot {
+
+/// The activations that some Linear layers read, and what could take a factor for each of their columns.
+struct LayerInput {
+    const Matrix* activations = nullptr;
+    std::vector<const Linear*> readers;
+    const Norm* norm = nullptr;       ///< Set if a norm makes them, and nothing else reads it.
+    const Linear* producer = nullptr; ///< Set if they are linear in this layer's outputs.
+    std::size_t headSize = 1;         ///< With `headGroup`: that many heads in a row come from one head's rows.
+    std::size_t headGroup = 1;
+
+    /// The producer's row, or the norm's gain, that a column comes from.
+    [[nodiscard]] std::size_t sourceOf(std::size_t col) const {
+        return col / headSize / headGroup * headSize + col % headSize;
+    }
+};
+
+/// Without those of experts that saw too few tokens to tell anything. Each comes before the one that its producer
+/// reads.
+std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& trace);
+
+/// What to multiply each of the readers' columns by, and divide the activations by, so that the two share their
+/// unevenness. All ones if nothing can take them.
+std::vector<float> balanceOf(const LayerInput& input);
+
+/// The calibration text's tokens: at most `most`, in whole windows from all over it. Throws Error.
+std::vector<std::uint32_t> calibrationTokens(const Decoder& decoder, const fs::path& text, std::size_t most);
+
+} // namespace ingot

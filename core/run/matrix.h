@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/model/tensor.h"
+
+#include <functional>
+
+namespace ingot {
+
+/// Rows of floats that lie `pitch` apart.
+struct MatrixView {
+    float* data = nullptr;
+    std::size_t rows = 0;
+    std::size_t cols = 0;
+    std::size_t pitch = 0;
+
+    [[nodiscard]] std::span<float> row(std::size_t index) const { return {data + index * pitch, cols}; }
+    [[nodiscard]] MatrixView rowRange(std::size_t first, std::size_t count) const {
+        return {data + first * pitch, count, cols, pitch};
+    }
+    [[nodiscard]] MatrixView colRange(std::size_t first, std::size_t count) const {
+        return {data + first, rows, count, pitch};
+    }
+};
+
+/// A view of memory of its own, with no gap between rows.
+class Matrix : public MatrixView {
+public:
+    Matrix() = default;
+    /// Uninitialized.
+    Matrix(std::size_t rowCount, std::size_t colCount);
+
+    static Matrix zeros(std::size_t rows, std::size_t cols);
+    static Matrix copyOf(const MatrixView& other);
+    /// Some rows of a readable tensor, decoded on all threads.
+    static Matrix ofRows(const Tensor& tensor, std::uint64_t firstRow, std::size_t rows);
+
+    [[nodiscard]] std::span<float> all() const { return {data, rows * cols}; }
+
+private:
+    std::unique_ptr<float, void (*)(void*)> memory_{nullptr, nullptr};
+};
+
+/// Which factor of a product is transposed.
+enum class Transposing : std::uint8_t { Neither, First, Second };
+
+/// out = factor * a * b + kept * out, on this thread.
+void multiply(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out,
+              float factor = 1, float kept = 0);
+/// The same on all threads, in tiles that depend only on the shapes.
+void multiplyInTiles(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out,
+                     float kept = 0);
+/// Calls visit(row) for each, on all threads.
+void forEachRow(std::size_t rows, const std::function<void(std::size_t)>& visit);
+/// For each column, the sum of its squares.
+std::vector<float> columnSquares(const MatrixView& matrix);
+
+} // namespace ingot
