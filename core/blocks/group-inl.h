@@ -8,8 +8,6 @@
 
 #include "core/blocks/rounding-inl.h"
 
-#include <utility>
-
 HWY_BEFORE_NAMESPACE();
 namespace ingot::blocks::HWY_NAMESPACE {
 
@@ -17,15 +15,21 @@ namespace ingot::blocks::HWY_NAMESPACE {
 /// int.
 constexpr float amplitude = 2048;
 
+struct Range {
+    Floats low;
+    Floats high;
+};
+
 template <std::size_t Size>
-HWY_INLINE std::pair<Floats, Floats> rangeOf(const Floats* values) {
+HWY_INLINE Range rangeOf(const Floats* values) {
     Floats low = values[0];
     Floats high = low;
     for (std::size_t i = 0; i < Size; i += 2) {
         low = hn::Min(low, hn::Min(values[i], values[i + 1]));
         high = hn::Max(high, hn::Max(values[i], values[i + 1]));
     }
-    return {low, high};
+    // CPUs differ in which of 0 and -0 is the least.
+    return {low + all(0.0F), high + all(0.0F)};
 }
 
 /// How a group is scaled to the amplitude: a value is center + unit * its short.
@@ -83,7 +87,7 @@ public:
     HWY_INLINE Floats setWeights(int heaviest, const Floats* importance, bool favorsEnds) {
         Floats top = all(1.0F);
         if (importance) {
-            top = rangeOf<Size>(importance).second + all(tiny);
+            top = rangeOf<Size>(importance).high + all(tiny);
             const Floats factor = all(static_cast<float>(heaviest)) / top;
             const Shorts lightest = allShorts(1 + heaviest / 4096);
             for (std::size_t i = 0; i < vectors; ++i) {
@@ -103,7 +107,7 @@ public:
     }
 
     /// The sum of the weights, and that of the weighted values.
-    [[nodiscard]] HWY_INLINE std::pair<Floats, Floats> totals() const {
+    [[nodiscard]] HWY_INLINE std::array<Floats, 2> totals() const {
         Ints weights = all(0);
         Ints values = all(0);
         for (std::size_t i = 0; i < vectors; ++i) {

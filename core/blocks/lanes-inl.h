@@ -41,6 +41,16 @@ HWY_INLINE Floats fromBits(Ints bits) {
     return hn::BitCast(floats, bits);
 }
 
+/// An array whose elements are not constructed. On NEON, GCC cannot inline a vector's constructor into an implicit one.
+template <typename Element, std::size_t Count>
+union Buffer {
+    HWY_INLINE Buffer() {} // NOLINT(modernize-use-equals-default): that would construct them.
+    HWY_INLINE Element& operator[](std::size_t i) { return elements[i]; }
+    HWY_INLINE const Element& operator[](std::size_t i) const { return elements[i]; }
+
+    std::array<Element, Count> elements;
+};
+
 /// The values that a lane takes at a time: one large block, or several small ones.
 constexpr std::size_t laneSize = largestBlock;
 

@@ -46,15 +46,15 @@ struct Tile {
 
 template <typename Use>
 HWY_INLINE void forEachTile(const Batch& batch, std::size_t blockSize, const Use& use) {
-    std::array<Floats, laneSize> values;
-    std::array<Floats, laneSize> importance;
+    Buffer<Floats, laneSize> values;
+    Buffer<Floats, laneSize> importance;
     for (std::size_t first = 0; first < batchSize; first += lanes * laneSize) {
-        loadLanes(batch.values + first, values.data());
+        loadLanes(batch.values + first, values.elements.data());
         if (batch.importance) {
-            loadLanes(batch.importance + first, importance.data());
+            loadLanes(batch.importance + first, importance.elements.data());
         }
-        use(Tile{values.data(), batch.importance ? importance.data() : nullptr, batch.scales + first / blockSize,
-                 laneSize / blockSize, batch.codes + first});
+        use(Tile{values.elements.data(), batch.importance ? importance.elements.data() : nullptr,
+                 batch.scales + first / blockSize, laneSize / blockSize, batch.codes + first});
     }
 }
 
@@ -119,7 +119,7 @@ private:
         Floats topScale = all(0.0F);
         Floats topOffset = all(0.0F);
         Floats topShare = all(0.0F);
-        std::array<Floats, groups> shares;
+        Buffer<Floats, groups> shares;
         for (std::size_t g = 0; g < groups; ++g) {
             const Fit& best = fits_[g];
             topScale = hn::IfThenElse(hn::Abs(best.scale) > hn::Abs(topScale), best.scale, topScale);
@@ -127,7 +127,7 @@ private:
             shares[g] = trials_[g].errorUnit();
             topShare = hn::Max(topShare, shares[g]);
         }
-        for (Floats& share : shares) {
+        for (Floats& share : shares.elements) {
             share = hn::Max(share / topShare, all(tiny));
             share *= share;
         }
@@ -176,7 +176,7 @@ private:
     }
 
     void storeCodes(const Tile& tile) {
-        std::array<Floats, groups> inverses;
+        Buffer<Floats, groups> inverses;
         for (std::size_t g = 0; g < groups; ++g) {
             inverses[g] = inverseOrZero(fits_[g].scale) * all(Levels::fineness);
         }
@@ -191,8 +191,8 @@ private:
     Levels levels_;
     IntegerLevels multipliers_;
     FloatLevels half_{DType::F16};
-    std::array<Fit, groups> fits_;
-    std::array<Trials<Levels, GroupSize, HasOffsets, IsShared>, groups> trials_;
+    Buffer<Fit, groups> fits_;
+    Buffer<Trials<Levels, GroupSize, HasOffsets, IsShared>, groups> trials_;
 };
 
 /// Scales that are powers of two leave little to choose: the peak lands between 2 and 16, and the last level is 6.
@@ -252,13 +252,17 @@ void searchBlocks(const Grid& grid, const Strategy& strategy, const Batch& batch
     switch (grid.spacing) {
     case Spacing::Centered:
         // ggml never writes a code of -128, so runtimes may count on being able to negate every code.
-        return searchWith<false>(grid, strategy, IntegerLevels(grid.bits, true, /*spareLowest=*/grid.bits == 8), batch);
+        searchWith<false>(grid, strategy, IntegerLevels(grid.bits, true, /*spareLowest=*/grid.bits == 8), batch);
+        break;
     case Spacing::Offset:
-        return searchWith<true>(grid, strategy, IntegerLevels(grid.bits, false), batch);
+        searchWith<true>(grid, strategy, IntegerLevels(grid.bits, false), batch);
+        break;
     case Spacing::Iq4:
-        return searchWith<false>(grid, strategy, Iq4Levels(), batch);
+        searchWith<false>(grid, strategy, Iq4Levels(), batch);
+        break;
     case Spacing::Fp4:
-        return searchExponents(grid, batch);
+        searchExponents(grid, batch);
+        break;
     }
 }
 

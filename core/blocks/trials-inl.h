@@ -67,8 +67,8 @@ public:
 
     /// In three loops, since in one the CPU would wait for the arithmetic before and after each trial.
     HWY_INLINE void tryReaches(const Levels& levels, std::span<const Reach> reaches) {
-        std::array<Rounding, mostTrials> roundings;
-        std::array<Sums, mostTrials> sums;
+        Buffer<Rounding, mostTrials> roundings;
+        Buffer<Sums, mostTrials> sums;
         for (std::size_t i = 0; i < reaches.size(); ++i) {
             roundings[i] = roundingFor(levels, reaches[i]);
         }

@@ -93,7 +93,7 @@ Values awkward() {
     const auto change = [&](std::size_t group, auto how) {
         std::ranges::transform(std::span(values).subspan(32 * group, 32), &values[32 * group], how);
     };
-    change(1, [](float) { return 0.0F; });
+    change(1, [](float value) { return std::copysign(0.0F, value); });
     change(9, [](float) { return 0.25F; });
     change(10, [](float) { return -0.25F; });
     change(17, [](float value) { return value + 1; });
