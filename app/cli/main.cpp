@@ -18,7 +18,7 @@ Job job;
 std::string schemeHelp() {
     std::string text = "Quantize Linear weights; options follow a colon, as in int4:g32:asym or fp8:block128";
     for (const SchemeFamily& family : schemeFamilies()) {
-        text += fmt::format("\n{:6} {}", family.name, family.summary);
+        text += fmt::format("\n{:9} {}", family.name, family.summary);
     }
     return text;
 }
@@ -181,7 +181,7 @@ private:
         convert->add_flag("--dry-run", a.dryRun, "Show the exact size and each tensor's error, and write nothing");
     }
 
-    CLI::App app_{"Explore, re-cast and requantize safetensors and ONNX checkpoints.", "ingot-cli"};
+    CLI::App app_{"Explore, re-cast and requantize model checkpoints.", "ingot-cli"};
     Arguments arguments_;
     std::size_t threads_ = 0;
     Command command_ = nullptr;

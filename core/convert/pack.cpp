@@ -3,6 +3,8 @@
 #include "core/archive/reader.h"
 #include "core/archive/seekable_source.h"
 #include "core/convert/publication.h"
+#include "core/formats/gguf/container.h"
+#include "core/formats/gguf/gguf_format.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
 #include "core/formats/registry.h"
@@ -63,6 +65,10 @@ public:
             addFolder(*model, model->isFolder ? model->path : currentSnapshot(source).value_or(source));
             return;
         }
+        if (model->format == ggufReader().name && model->files.size() > 1) {
+            addParts(*model);
+            return;
+        }
         // A safetensors file reads the config beside it, but does not name it.
         if (!model->folder) {
             std::map<fs::path, const InputFile*> byName;
@@ -108,6 +114,17 @@ private:
         output_.files.push_back({name, {archive::spooled(file.bytes)}});
         ++result_.files;
         result_.sizeBefore += file.stamp.size;
+    }
+
+    /// The parts of a split GGUF find one another by name, so all are named after the destination.
+    void addParts(const Checkpoint& model) {
+        const std::vector<std::string> names =
+            gguf::partNames(withoutCompression(destination_.filename()), model.files.size());
+        for (std::size_t part = names.size(); part-- > 0;) {
+            addWeights(model.files[part], withCompression(names[part], compression_));
+        }
+        result_.notices.push_back(fmt::format("The model is in {} parts, of which the first is {}.", names.size(),
+                                              output_.files.back().name.string()));
     }
 
     /// The graph has the name of its data, so that cannot change. Models may share a data file.

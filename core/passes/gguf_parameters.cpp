@@ -314,9 +314,13 @@ Json configOfGguf(const Checkpoint& gguf) {
         json["mlp_bias"] = true;
     }
     if (hasLayersOfTwoSizes(family)) {
-const auto count = [&](std::string_view ending) { return std::ranges::count_if(gguf.tensors, [&](const Tensor& tensor) { return tensor.name.ends_with(ending); }); };
-json["attention_k_eq_v"] = count("attn_v.weight") < count("attn_k.weight"); }
-resolveDerived(family, json);
+        const auto count = [&](std::string_view ending) {
+            return std::ranges::count_if(gguf.tensors,
+                                         [&](const Tensor& tensor) { return tensor.name.ends_with(ending); });
+        };
+        json["attention_k_eq_v"] = count("attn_v.weight") < count("attn_k.weight");
+    }
+    resolveDerived(family, json);
     if (const std::string* type = findValue(gguf.metadata, gguf::architectureOf(gguf) + ".rope.scaling.type");
         type != nullptr && (*type == "linear" || *type == "yarn")) {
         json["rope_scaling"]["rope_type"] = *type;

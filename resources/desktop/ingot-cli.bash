@@ -1,13 +1,13 @@
 # shellcheck shell=bash
-# Bash completion for ingot-cli. Commands, flags and dtypes come from the program's own help.
+# Bash completion for ingot-cli. Commands, flags, dtypes and schemes come from the program's own help.
 
 _ingot_cli() {
     local word=${COMP_WORDS[COMP_CWORD]} choices=
     case ${COMP_WORDS[COMP_CWORD - 1]} in
     --cast) choices=$("$1" dtypes | awk 'NR > 1 { print $1 }') ;;
-    --quantize) choices='int8 int4 fp8 nvfp4 mxfp4' ;;
-    --fit) choices='minmax search' ;;
-    --for) choices='transformers comfyui onnxruntime' ;;
+    --quantize) choices=$("$1" convert --help | grep -oP '^ {30}\K[a-z]+\d\w*(?= )') ;;
+    --fit) choices='minmax search tuned' ;;
+    --for) choices='transformers llama.cpp comfyui onnxruntime' ;;
     *)
         if ((COMP_CWORD == 1)); then
             choices=$("$1" --help | awk '/^  [a-z]+ / { print $1 }')

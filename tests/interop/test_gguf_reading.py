@@ -97,6 +97,10 @@ def test_version_two_another_alignment_and_split_files_open(ingot, tmp_path, mod
     assert (tmp_path / "copy.gguf").read_bytes() == aligned.read_bytes()
     write(tmp_path / "split.gguf", small, split_max_tensors=1, small_first_shard=True)
     ingot.run("diff", model, tmp_path / "split-00003-of-00004.gguf")
+    ingot.run("pack", tmp_path / "split-00003-of-00004.gguf", "-o", tmp_path / "packed.gguf.ingot")
+    ingot.run("unpack", tmp_path / "packed-00002-of-00004.gguf.ingot", "-o", tmp_path / "back.gguf")
+    for part in tmp_path.glob("split-*"):
+        assert part.with_name(part.name.replace("split", "back")).read_bytes() == part.read_bytes()
 
 
 def test_an_unknown_family_goes_to_safetensors_under_its_own_names(ingot, tmp_path, model):

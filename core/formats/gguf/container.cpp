@@ -38,6 +38,16 @@ std::optional<std::string> stemOfPart(std::string_view fileName) {
     return isPart ? std::optional<std::string>(fileName.substr(0, fileName.size() - length)) : std::nullopt;
 }
 
+std::vector<std::string> partNames(const fs::path& name, std::uint64_t parts) {
+    const std::string stem = stemOfPart(name.string()).value_or(name.stem().string());
+    std::vector<std::string> names;
+    names.reserve(parts);
+    while (names.size() < parts) {
+        names.push_back(partName(stem, names.size(), parts));
+    }
+    return names;
+}
+
 std::string expertName(std::string_view stacked, std::uint64_t expert) {
     return fmt::format("{}/{}", stacked, expert);
 }

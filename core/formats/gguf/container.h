@@ -48,6 +48,9 @@ std::string partName(std::string_view stem, std::uint64_t part, std::uint64_t pa
 /// The NAME of such a file name; nothing for any other.
 std::optional<std::string> stemOfPart(std::string_view fileName);
 
+/// The names of all the parts of a model that the user names so, or by the name of one of them.
+std::vector<std::string> partNames(const fs::path& name, std::uint64_t parts);
+
 /// Until they are written, the experts that GGUF stacks in one tensor are apart, as "blk.0.ffn_up_exps.weight/3".
 std::string expertName(std::string_view stacked, std::uint64_t expert);
 /// The name without any expert's number.

@@ -206,10 +206,10 @@ Output layOutModel(const Checkpoint& model, const WriteOptions& options) {
         return output;
     }
     // The first part is what a loader opens, so it is put in place last.
-    const std::string stem = stemOfPart(name.string()).value_or(name.stem().string());
+    const std::vector<std::string> names = partNames(name, parts.size());
     for (std::size_t number = parts.size(); number-- > 0;) {
-        output.files.push_back({partName(stem, number, parts.size()),
-                                layOutPart(model, parts[number], {number, parts.size(), entries.size()})});
+        output.files.push_back(
+            {names[number], layOutPart(model, parts[number], {number, parts.size(), entries.size()})});
     }
     output.notices.push_back(fmt::format("It is split into {} parts; give llama.cpp {}. Ollama needs one file.",
                                          parts.size(), output.files.back().name.string()));
