@@ -129,6 +129,23 @@ TEST(Codecs, DecodeAlikeOnEveryTarget) {
     }
 }
 
+/// The interop tests hold the other types to the gguf package, which cannot decode these.
+TEST(Codecs, DecodeTheTypesThatHaveNoOracle) {
+    const auto firstFour = [](std::string_view name, std::initializer_list<int> start) {
+        const Codec& codec = *findCodec(name);
+        Blocks block(codec.blockBytes);
+        std::ranges::transform(start, block.begin(), [](int byte) { return static_cast<std::byte>(byte); });
+        Values values = decode(codec, block);
+        values.resize(4);
+        return values;
+    };
+    // Each has a scale of 0.5.
+    EXPECT_EQ(firstFour("q1_0", {0x00, 0x38, 0b1101}), (Values{0.5, -0.5, 0.5, 0.5}));
+    EXPECT_EQ(firstFour("q2_0", {0x00, 0x38, 0b11100100}), (Values{-0.5, 0, 0.5, 1}));
+    EXPECT_EQ(firstFour("q8_1", {0x00, 0x38, 0x12, 0x34, 1, 0xFF, 0x80, 127}), (Values{0.5, -0.5, -64, 63.5}));
+    EXPECT_EQ(firstFour("q8_k", {0, 0, 0, 0x3F, 1, 0xFF, 0x80, 127}), (Values{0.5, -0.5, -64, 63.5}));
+}
+
 std::vector<std::string_view> writtenTypes() {
     std::vector<std::string_view> names;
     for (const Codec& codec : allCodecs()) {
