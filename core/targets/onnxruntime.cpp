@@ -1,6 +1,7 @@
 #include "core/targets/onnxruntime.h"
 
 #include "core/formats/onnx/contents.h"
+#include "core/formats/onnx/layer_census.h"
 #include "core/formats/onnx/onnx_format.h"
 #include "core/formats/onnx/operators.h"
 #include "core/formats/onnx/passes/passes.h"
@@ -11,6 +12,7 @@
 #include "core/formats/onnx/value_types.h"
 #include "core/io/error.h"
 #include "core/targets/onnxruntime_forms.h"
+#include "core/targets/onnxruntime_running.h"
 
 #include <bit>
 #include <utility>
@@ -22,12 +24,31 @@ namespace {
 using Action = Decision::Action;
 
 constexpr std::int64_t oldestOpset = 7;
+constexpr std::string_view smallConvolution = "a small convolution, whose errors the layers after it magnify";
 
-Candidate candidateOf(const Request& request, std::size_t index) {
-    const Tensor& tensor = request.source.tensors[index];
-    const Contents& contents = Contents::of(request.source);
-    return {contents.graph, tensor, usageOf(*contents.values.at(tensor.id), tensor),
-            request.options.contains(computeOption)};
+constexpr std::string_view computeOption = "compute";
+
+bool suitsIntegers(std::optional<DType> cast, const std::optional<Scheme>& scheme) {
+    return cast != DType::F16 && scheme && scheme->element() == DType::I8 &&
+           scheme->granularity == Granularity::Channel;
+}
+
+/// A cast to f16 anywhere makes the option mean f16.
+Compute computeOf(const Request& request, std::span<const Decision> decisions) {
+    if (!request.options.contains(computeOption)) {
+        return Compute::AsBefore;
+    }
+    const auto suits = [](const Decision& decision) { return suitsIntegers(decision.cast, decision.scheme); };
+    return std::ranges::count(decisions, DType::F16, &Decision::cast) == 0 && std::ranges::any_of(decisions, suits)
+               ? Compute::Integers
+               : Compute::Half;
+}
+
+Candidate candidateOf(const Checkpoint& source, std::size_t index, Compute compute, std::uint64_t fixedTokens) {
+    const Tensor& tensor = source.tensors[index];
+    const Contents& contents = Contents::of(source);
+    return {contents.graph, tensor, usageOf(contents.graph, *contents.values.at(tensor.id), tensor), compute,
+            fixedTokens};
 }
 
 void requireSupported(const Scheme& scheme) {
@@ -45,10 +66,10 @@ void requireSupported(const Scheme& scheme) {
 
 class Review {
 public:
-    explicit Review(const Request& request)
+    Review(const Request& request, Compute compute)
         : request_(request), contents_(Contents::of(request.source)), steered_(findSteering(contents_.graph)),
-          sensitivity_(contents_.graph) {
-        if (request.options.contains(computeOption)) {
+          sensitivity_(contents_.graph), compute_(compute), census_(contents_) {
+        if (compute == Compute::Half) {
             halfNodes_ = findHalfNodes(contents_.graph, inferTypes(contents_.graph), Weights::ToBeCast);
         }
     }
@@ -57,7 +78,7 @@ public:
         const Tensor& tensor = request_.source.tensors[index];
         const Value& value = *contents_.values.at(tensor.id);
         if (decision.action == Action::Quantize) {
-            judgeQuantization(candidateOf(request_, index), value, decision);
+            judgeQuantization(candidateOf(request_.source, index, compute_, census_.fixedTokens), value, decision);
         }
         if (decision.action == Action::Cast) {
             if (std::string reason = whyNotCast(tensor, value, *decision.cast); !reason.empty()) {
@@ -73,8 +94,9 @@ public:
                                [](DType a, DType b) { return opsetToCast(a) < opsetToCast(b); });
         }
         if (value.isInput && contents_.model.proto.ir_version() >= 4 && decision.note.empty()) {
-            decision.note = quantizes ? "it can no longer be fed as an input"
-                                      : "it is also an optional input, whose type changes with it";
+            decision.note = quantizes || decision.cast == DType::F16
+                                ? "it can no longer be fed as an input"
+                                : "it is also an optional input, whose type changes with it";
         }
         converts_ = true;
     }
@@ -83,7 +105,7 @@ public:
     void requireOpset() const {
         const std::int64_t opset = contents_.graph.opset();
         const std::string path = request_.source.path.string();
-        if (opset < oldestOpset && (converts_ || request_.options.contains(computeOption))) {
+        if (opset < oldestOpset && (converts_ || compute_ == Compute::Half)) {
             fail("{}: is at opset {}, and conversions need {} or later, where operators broadcast by themselves; "
                  "export it again at a later one",
                  path, opset, oldestOpset);
@@ -123,6 +145,9 @@ private:
         const bool isHalfOperand =
             !halfNodes_.empty() && to == DType::F16 && !value.isOutput && std::ranges::all_of(value.uses, readsHalf);
         std::string reason = whyLeftAlone(tensor, value, isHalfOperand);
+        if (reason.empty() && info(to).bits <= 8 && census_.isSmallConvolution[tensor.id]) {
+            return std::string(smallConvolution);
+        }
         const auto normalizes = [](const Use& use) { return use.node->op == "BatchNormalization"; };
         if (reason.empty() && info(to).bits <= 8 && std::ranges::any_of(value.uses, normalizes)) {
             return "a batch norm, which 8 bits are too few for";
@@ -131,20 +156,41 @@ private:
     }
 
     void judgeQuantization(const Candidate& weight, const Value& value, Decision& decision) const {
-        Scheme& scheme = *decision.scheme;
-        requireSupported(scheme);
+        decision.scheme->isSizeFree = false; // MatMulNBits pads its last group, so the default size always fits.
+        requireSupported(*decision.scheme);
         std::string reason = whyLeftAlone(weight.tensor, value, false);
+        if (reason.empty() && census_.isSmallConvolution[weight.tensor.id]) {
+            reason = smallConvolution;
+        }
         if (reason.empty()) {
-            reason = weight.whyNot(scheme);
-            const Scheme byChannel = Scheme::parse(scheme.asymmetric ? "int8:asym" : "int8");
-            if (!reason.empty() && scheme.granularity == Granularity::Group && weight.whyNot(byChannel).empty()) {
-                decision.note =
-                    fmt::format("{} in place of {}: {}", byChannel.name(), scheme.name(), std::exchange(reason, {}));
-                scheme = byChannel;
-            }
+            settleScheme(weight, decision);
+            reason = weight.whyNot(*decision.scheme);
         }
         if (!reason.empty()) {
             decision.keep(std::move(reason));
+        }
+    }
+
+    /// Gives a weight int8 by channel where what was asked for does not suit it.
+    void settleScheme(const Candidate& weight, Decision& decision) const {
+        const Scheme asked = *decision.scheme;
+        const auto replace = [&](bool asymmetric, std::string_view reason) {
+            if (const Scheme other = Scheme::parse(asymmetric ? "int8:asym" : "int8"); weight.whyNot(other).empty()) {
+                decision.note = fmt::format("{} in place of {}: {}", other.name(), asked.name(), reason);
+                decision.scheme = other;
+            }
+        };
+        if (const std::string reason = asked.granularity == Granularity::Group ? weight.whyNot(asked) : "";
+            !reason.empty()) {
+            replace(asked.asymmetric, reason);
+        } else if (asked.element() == DType::I4 && weight.usage.isLookedUp && !decision.isNamed &&
+                   census_.hasMatrixLayers) {
+            replace(false, "an embedding loses much in 4 bits, and takes them only if it is named or selected");
+        } else if (asked.granularity == Granularity::Group && asked.element() == DType::I8) {
+            decision.note = fmt::format("needs onnxruntime {} or later", firstWithByteGroups);
+        }
+        if (decision.scheme->asymmetric && weight.roundsActivations(*decision.scheme)) {
+            replace(false, "with zero points, the products could saturate on CPUs without VNNI");
         }
     }
 
@@ -152,6 +198,8 @@ private:
     const Contents& contents_;
     std::vector<const Node*> steered_;
     Sensitivity sensitivity_;
+    Compute compute_;
+    LayerCensus census_;
     std::vector<bool> halfNodes_; ///< Empty unless the graph is to compute in f16.
     DType newest_ = DType::F32;   ///< Of the types decided on, the one that came to ONNX last.
     bool converts_ = false;
@@ -165,13 +213,16 @@ public:
     [[nodiscard]] bool takes(const Checkpoint& source) const override { return source.format == onnxReader().name; }
 
     [[nodiscard]] std::span<const TargetOption> options() const override {
-        static constexpr std::array options{
-            TargetOption{.name = computeOption,
-                         .title = "Compute in f16",
-                         .help = "With a cast to f16, the graph computes in f16 too",
-                         .suits = [](std::optional<DType> cast,
-                                     const std::optional<Scheme>& /*scheme*/) { return cast == DType::F16; },
-                         .needs = "an ONNX model and a cast to f16"}};
+        static constexpr std::array options{TargetOption{
+            .name = computeOption,
+            .title = "Compute in f16",
+            .help = "With int8, the activations are rounded to 8 bits too, which is fastest. With a cast to "
+                    "f16, the graph computes in f16",
+            .suits =
+                [](std::optional<DType> cast, const std::optional<Scheme>& scheme) {
+                    return cast == DType::F16 || suitsIntegers(cast, scheme);
+                },
+            .needs = "an ONNX model, and int8 or a cast to f16"}};
         return options;
     }
 
@@ -185,7 +236,7 @@ public:
     }
 
     void review(const Request& request, std::span<Decision> decisions) const override {
-        Review review(request);
+        Review review(request, computeOf(request, decisions));
         for (std::size_t index = 0; index < decisions.size(); ++index) {
             if (decisions[index].action == Action::Cast || decisions[index].action == Action::Quantize) {
                 review.judge(index, decisions[index]);
@@ -194,12 +245,25 @@ public:
         review.requireOpset();
     }
 
-    [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> /*decisions*/) const override {
-        return [&request](const Tensor& tensor, const Decision& decision, QuantizeOptions options) {
+    [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> decisions) const override {
+        const Compute compute = computeOf(request, decisions);
+        const std::uint64_t tokens = LayerCensus(Contents::of(request.source)).fixedTokens;
+        return [&request, compute, tokens](const Tensor& tensor, const Decision& decision, QuantizeOptions options) {
             // With signed scales in both, the search gave worse outputs on most of the models measured.
             options.fit = decision.fit.value_or(Fit::MinMax);
-            return candidateOf(request, tensor.id).quantized(std::move(options));
+            return candidateOf(request.source, tensor.id, compute, tokens).quantized(std::move(options));
         };
+    }
+
+    void finish(const Request& request, std::span<const Decision> decisions, Checkpoint& result) const override {
+        if (computeOf(request, decisions) == Compute::Half) {
+            result.formatData = std::make_shared<InHalf>(result.formatData);
+        }
+        std::ranges::move(runningNoticesOf(result), std::back_inserter(result.notices));
+    }
+
+    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const override {
+        return loadedSizeOf(result);
     }
 };
 

@@ -1,7 +1,9 @@
 #include "core/targets/onnxruntime_forms.h"
 
+#include "core/formats/onnx/code_patterns.h"
 #include "core/formats/onnx/quantized_forms.h"
 #include "core/formats/onnx/rewrite.h"
+#include "core/targets/onnxruntime_pairs.h"
 
 #include <fmt/core.h>
 
@@ -20,29 +22,81 @@ NBitsForm nBitsFormOf(const Candidate& weight, const Scheme& scheme) {
             .outputsFirst = axis == 0};
 }
 
+/// Whether its layers can read codes that are scaled by channel, and gain by it.
+bool layersReadCodes(const Candidate& weight, const Scheme& scheme) {
+    // In a narrower matrix, preparing the activations would take longer than the product.
+    constexpr std::uint64_t narrowest = 32;
+    constexpr std::uint64_t longestSum = 1 << 16; // Of products, in 32 bits.
+    const Usage& usage = weight.usage;
+    const std::int64_t opset = weight.graph.opset();
+    if (!usage.canReadCodes || scheme.element() != DType::I8 || scheme.granularity != Granularity::Channel ||
+        usage.readType == DType::BF16 || opset < patterns::firstOpset || weight.tensor.shape[*usage.channelAxis] < 2) {
+        return false;
+    }
+    // Two digits take many nodes, and with many tokens more memory than the expanded weight would.
+    constexpr std::uint64_t leastCount = 1 << 13;
+    constexpr std::uint64_t mostTokens = 1024;
+    const bool gains = weight.compute == Compute::Integers ||
+                       (weight.compute == Compute::AsBefore && weight.tensor.count() >= leastCount &&
+                        weight.fixedTokens <= mostTokens);
+    return !usage.isMultiplied ||
+           (gains && opset <= patterns::lastOpset && std::ranges::min(weight.tensor.shape) >= narrowest &&
+            weight.tensor.shape[1 - *usage.channelAxis] <= longestSum);
+}
+
 LinearForm linearFormOf(const Candidate& weight, const Scheme& scheme) {
-    const bool halves = weight.computeInHalf && weight.usage.readType == DType::F32 && !weight.usage.isOutput;
+    const Usage& usage = weight.usage;
+    const bool halves = weight.compute == Compute::Half && usage.readType == DType::F32 && !usage.isOutput;
+    const DType decodedType = halves ? DType::F16 : usage.readType;
     return {.shape = weight.tensor.shape,
-            .axis = scheme.granularity == Granularity::Tensor ? std::nullopt : weight.usage.channelAxis,
+            .axis = scheme.granularity == Granularity::Tensor ? std::nullopt : usage.channelAxis,
             .codeType = scheme.element(),
-            .scaleType = halves ? DType::F16 : weight.usage.readType,
+            .scaleType = layersReadCodes(weight, scheme) ? DType::F32 : decodedType,
             .zeroType = scheme.asymmetric ? std::optional(scheme.element()) : std::nullopt};
 }
 
-/// DequantizeLinear is the form that runtimes know. Cast and Mul, which every opset has, stands in where that fails.
+/// onnxruntime runs DequantizeLinear at every call, which saves memory. It folds Cast and Mul once, at loading.
 bool takesDequantizeLinear(const Candidate& weight, const LinearForm& form) {
-    constexpr std::int64_t lastWithKernel = 27; // In onnxruntime 1.32.
     const bool hasSingleScales = form.scaleType == DType::F32;
+    const bool hasFloatCodes = info(form.codeType).isFloat();
     const std::int64_t opset = std::max(weight.graph.opset(), opsetToCast(form.codeType));
-    const bool isAvailable = opset >= (hasSingleScales ? 13 : 19) && opset <= lastWithKernel;
+    const bool isStandard = hasStandardDequantizeLinear(opset) && (hasSingleScales || opset >= 19);
+    // Elsewhere onnxruntime has an operator of its own, which a small weight is not worth tying the model to.
+    constexpr std::uint64_t small = 1 << 14;
+    const bool isAvailable = isStandard || (hasSingleScales && !hasFloatCodes && weight.tensor.count() > small);
 
-    // onnxruntime folds Cast and Mul once, at loading, but runs DequantizeLinear at every inference.
     constexpr std::uint64_t large = std::uint64_t{1} << 17;
-    const bool isSlow = weight.tensor.count() > large && (weight.usage.isLookedUp || info(form.codeType).isFloat());
+    const bool isSlow = weight.tensor.count() > large && (weight.usage.isLookedUp || hasFloatCodes);
 
     // In a subgraph, its optimizer fuses f16 scales and a MatMul into a node that gives wrong results.
     const bool mayBeMisfused = !hasSingleScales && weight.graph.scopes().size() > 1;
-    return isAvailable && !isSlow && !mayBeMisfused;
+    // Older runtimes move a rearrangement through it, which is known to work only for a matrix of integers.
+    const bool mayBeMoved = weight.usage.isRearranged && !(weight.usage.canReadCodes && hasSingleScales &&
+                                                           !hasFloatCodes && weight.tensor.count() > small);
+    return isAvailable && !isSlow && !mayBeMisfused && !mayBeMoved;
+}
+
+std::string_view linearLayoutOf(const Candidate& weight, const Scheme& scheme, const LinearForm& form) {
+    if (!layersReadCodes(weight, scheme)) {
+        return takesDequantizeLinear(weight, form) ? layouts::dequantizeLinear : layouts::castAndMul;
+    }
+    if (!weight.usage.isMultiplied) {
+        return layouts::gather;
+    }
+    return weight.roundsActivations(scheme) ? layouts::fastMatMulInteger : layouts::matMulInteger;
+}
+
+/// Why a weight cannot be held in groups; empty if it can.
+std::string whyNotInGroups(const Candidate& weight, const Scheme& scheme) {
+    const Usage& usage = weight.usage;
+    if (!usage.canReadCodes || usage.readType == DType::BF16) {
+        return "groups are for an f32 or f16 matrix that only MatMul, Gemm and Gather read";
+    }
+    const bool suitsLookup = scheme.element() == DType::I4 && !scheme.asymmetric && usage.readType == DType::F32 &&
+                             weight.tensor.shape[1] % scheme.size == 0 && weight.graph.opset() >= patterns::firstOpset;
+    return usage.isLookedUp && !suitsLookup
+               ? "an embedding takes only symmetric int4 groups that divide its rows, in f32 and from opset 11"
+               : "";
 }
 
 Tensor partOf(std::string name, Shape shape, DType dtype, const Grid& grid) {
@@ -72,17 +126,19 @@ Quantized asMatMulNBits(const Candidate& weight, const QuantizeOptions& options)
 
 Quantized asLinear(const Candidate& weight, const QuantizeOptions& options) {
     const LinearForm form = linearFormOf(weight, options.scheme);
-    const Encoding encoding = quantize(weight.tensor, form.encoding(), options);
-    const bool hasOperator = takesDequantizeLinear(weight, form);
-    const Shape scaleShape = hasOperator ? form.scaleShape() : form.broadcastShape();
+    const std::string_view layout = linearLayoutOf(weight, options.scheme, form);
+    const Encoding encoding = layout == layouts::fastMatMulInteger
+                                  ? quantizeInBoundedPairs(weight.tensor, form.encoding(), options)
+                                  : quantize(weight.tensor, form.encoding(), options);
+    const Shape scaleShape = layout == layouts::castAndMul ? form.broadcastShape() : form.scaleShape();
     const std::string& name = weight.tensor.name;
-    std::vector parts{partOf(name + "_quantized", form.shape, form.codeType, encoding.codes),
+    std::vector parts{partOf(layersReadCodes(weight, options.scheme) ? name : name + "_quantized", form.shape,
+                             form.codeType, encoding.codes),
                       partOf(name + "_scale", scaleShape, form.scaleType, encoding.scales)};
     if (encoding.zeros) {
         parts.push_back(partOf(name + "_zero_point", scaleShape, form.codeType, *encoding.zeros));
     }
-    return {std::string(hasOperator ? layouts::dequantizeLinear : layouts::castAndMul), options.scheme.name(),
-            form.scaleType, encoding, parts};
+    return {std::string(layout), options.scheme.name(), form.scaleType, encoding, parts};
 }
 
 } // namespace
@@ -92,11 +148,11 @@ std::string Candidate::whyNot(const Scheme& scheme) const {
         return "not the weight of a MatMul, Gemm, Conv, Gather or recurrent layer";
     }
     if (!isLayerType(usage.readType)) {
-        return fmt::format("its layer computes in {}, which has no quantized form", nameOf(usage.readType));
+        return fmt::format("its layer computes in {}, which onnxruntime cannot decode to", nameOf(usage.readType));
     }
     const bool isGrouped = scheme.granularity == Granularity::Group;
-    if (isGrouped && (!usage.onlyProducts || usage.readType == DType::BF16)) {
-        return "only an f32 or f16 matrix that MatMul or Gemm alone reads has a form in groups";
+    if (std::string reason = isGrouped ? whyNotInGroups(*this, scheme) : ""; !reason.empty()) {
+        return reason;
     }
     const Encoding layout = isGrouped ? nBitsFormOf(*this, scheme).encoding() : linearFormOf(*this, scheme).encoding();
     const std::uint64_t size =
@@ -106,6 +162,10 @@ std::string Candidate::whyNot(const Scheme& scheme) const {
     }
     const std::string reason = whyTooWide(layout);
     return reason.empty() && isGrouped && usage.channelAxis == 1 ? whyTooWide(logicalLayoutOf(layout)) : reason;
+}
+
+bool Candidate::roundsActivations(const Scheme& scheme) const {
+    return compute == Compute::Integers && usage.isMultiplied && layersReadCodes(*this, scheme);
 }
 
 Tensor Candidate::quantized(QuantizeOptions options) const {

@@ -68,6 +68,7 @@ void exercise(const fs::path& path) {
         {.rules = {{.cast = DType::BF16}}},
         {.rules = {{.cast = DType::F16}}, .options = {{"compute", ""}}},
         {.rules = {{.scheme = Scheme::parse("int8")}}},
+        {.rules = {{.scheme = Scheme::parse("int8")}}, .options = {{"compute", ""}}},
         {.rules = {{.scheme = Scheme::parse("int4:g16:asym"), .fit = Fit::MinMax}}},
     };
     exercise(path, plans);

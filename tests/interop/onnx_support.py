@@ -14,6 +14,7 @@ CONVERSIONS = {
     "f16 compute": (["--cast", "f16", "--compute"], 50),
     "int8": (["--quantize", "int8"], 35),
     "int8:asym": (["--quantize", "int8:asym"], 35),
+    "int8 compute": (["--quantize", "int8", "--compute"], 32),
     "int8:g32": (["--quantize", "int8:g32"], 35),
     "int8 f16 compute": (["--quantize", "int8", "--cast", "f16", "--compute"], 35),
     "f8e4m3fn": (["--cast", "fp8"], 22),

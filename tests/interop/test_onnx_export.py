@@ -1,9 +1,13 @@
 """Converted models are valid, and give the source's outputs in onnxruntime."""
 
+import functools
+
 import numpy as np
 import onnx
 import pytest
+from conftest import Ingot
 from onnx.reference import ReferenceEvaluator
+from onnx_runtimes import OLD, run_in
 from onnx_support import CONVERSIONS, all_nodes, assert_agrees, build, normal, save, session, sqnr, stored_tensors
 
 FLAG = {"c": np.array(True)}
@@ -46,6 +50,34 @@ MODELS = {
             a = Gather(w, ids)  t = Transpose(w)  b = MatMul(a, t)  y = Add(b, x) }""",
         w=normal(50, 32),
         ids=np.array([1, 7, 49]),
+    ),
+    "wide layers": build(
+        """(float[2, 3, 131] x) => (float[6, 70] y) { q = MatMul(x, w)  i = Identity(v)  t = Transpose(i)
+            k = MatMul(x, t)  a = Add(q, k)  rows = Flatten<axis=2>(a)  y = Gemm<transB=1, alpha=0.5>(rows, u, b) }""",
+        w=normal(131, 128),
+        v=normal(128, 131),
+        u=normal(70, 128),
+        b=normal(70),
+    ),
+    "wide tied embedding at opset 11": build(
+        "(float[1] x) => (float[2, 2, 300] y) {a = Gather(w, ids)  b = Add(a, x)  t = Transpose(w)  y = MatMul(b, t) }",
+        11,
+        w=normal(300, 64),
+        ids=np.array([[1, 7], [-1, 7]]),
+    ),
+    "wide convolution at opset 11": build(
+        "(float[1, 64, 5, 5] x) => (float[1, 64, 3, 3] y) { y = Conv(x, w) }", 11, w=normal(64, 64, 3, 3)
+    ),
+    "many tokens behind a Transpose": build(
+        "(float[1100, 132] x) => (float[1100, 128] y) {"
+        "e = Gather(p, ids)  a = Add(x, e)  t = Transpose(w)  y = MatMul(a, t) }",
+        p=normal(4, 132),
+        ids=np.arange(1100, dtype=np.int32) % 4,
+        w=normal(128, 132),
+    ),
+    "transposed stack": build(
+        "(float[2, 3, 40] x) => (float[2, 3, 50] y) { t = Transpose<perm=[0, 2, 1]>(w)  y = MatMul(x, t) }",
+        w=normal(2, 50, 40),
     ),
     "LSTM": build(
         '(float[4, 1, 16] x) => (float[4, 2, 1, 8] y) { y = LSTM<hidden_size=8, direction="bidirectional">(x, w, r) }',
@@ -93,13 +125,45 @@ def convert(ingot, tmp_path):
     return run
 
 
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Gives a model's file under a conversion, or under None its source."""
+    folder = tmp_path_factory.mktemp("exports")
+
+    @functools.cache
+    def export(name, conversion):
+        out = folder / f"{name} {conversion}.onnx"
+        if conversion is None:
+            return save(MODELS[name], out)
+        Ingot(folder).run("convert", export(name, None), "-o", out, *CONVERSIONS[conversion][0])
+        return out
+
+    return export
+
+
 @pytest.mark.parametrize("conversion", CONVERSIONS)
 @pytest.mark.parametrize("name", MODELS)
-def test_conversion_shrinks_the_model_and_keeps_its_outputs(convert, name, conversion):
-    flags, least_db = CONVERSIONS[conversion]
-    source, out = convert(MODELS[name], *flags)
-    assert_agrees(source, out, feeds_for(MODELS[name]), least_db)
+def test_conversion_shrinks_the_model_and_keeps_its_outputs(exported, name, conversion):
+    source, out = exported(name, None), exported(name, conversion)
+    assert_agrees(source, out, feeds_for(MODELS[name]), CONVERSIONS[conversion][1])
     assert out.stat().st_size < 0.65 * source.stat().st_size
+
+
+@pytest.mark.parametrize("version", OLD)
+def test_an_old_runtime_runs_the_exports_of_every_model_that_it_runs(exported, version):
+    # int8 in groups says that it needs a newer one.
+    cases = [(name, conversion) for name in MODELS for conversion in [None, *CONVERSIONS] if conversion != "int8:g32"]
+    jobs = [(exported(name, conversion), feeds_for(MODELS[name])) for name, conversion in cases]
+    results = dict(zip(cases, run_in(version, jobs), strict=True))
+    failures = {}
+    for (name, conversion), result in results.items():
+        if "error" in results[name, None]:
+            assert name in ("opset 21", "branches at opset 21", "opset 28")
+        elif "error" in result:
+            failures[name, conversion] = result["error"]
+        elif conversion and (db := sqnr(results[name, None]["output"], result["output"])) < CONVERSIONS[conversion][1]:
+            failures[name, conversion] = db
+    assert failures == {}
 
 
 @pytest.mark.parametrize("conversion", [name for name in CONVERSIONS if "compute" not in name])
@@ -116,7 +180,7 @@ def test_the_preview_is_what_the_runtime_computes(ingot, convert, conversion):
 
 
 @pytest.mark.parametrize("first", CONVERSIONS)
-@pytest.mark.parametrize("name", ["Gemm with everything", "convolutions", "function"])
+@pytest.mark.parametrize("name", ["Gemm with everything", "convolutions", "function", "wide layers"])
 def test_an_export_converts_again(ingot, convert, tmp_path, name, first):
     model = MODELS[name]
     source, out = convert(model, *CONVERSIONS[first][0])

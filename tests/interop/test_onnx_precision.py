@@ -101,9 +101,7 @@ def test_what_needs_its_precision_keeps_it(ingot, tmp_path, name, conversion):
 
 def test_the_preview_says_why(ingot, tmp_path):
     source = save(beside_a_layer(*GRAPHS["frequencies"])[0], tmp_path / "m.onnx")
-    assert (
-        ingot.tensors("convert", source, "--dry-run", "--cast", "bf16")["f"]["kept"] == "it becomes an angle, at Cos y"
-    )
+    assert ingot.tensors("convert", source, "--dry-run", "--cast", "bf16")["f"]["kept"] == "it becomes an angle, at Cos"
 
 
 @pytest.mark.parametrize(

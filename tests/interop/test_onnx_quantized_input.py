@@ -3,8 +3,10 @@
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from onnx_support import all_nodes, assert_agrees, build, normal, save, session
+from onnx_support import all_nodes, assert_agrees, build, normal, save, session, sqnr, stored_tensors
+from onnxruntime.quantization import QuantType, quantize_dynamic
 
 RANDOM = np.random.default_rng(0)
 
@@ -62,12 +64,67 @@ def test_matmul_nbits(ingot, tmp_path, bits, zeros):
         assert_agrees(path, tmp_path / "out.onnx", feeds, least_db)
 
 
-def test_integer_operators_and_their_scales_are_kept(ingot, tmp_path):
+DYNAMIC = build(
+    """(int64[5] ids, float[1, 4, 6, 6] image) => (float[5, 90] y, float[1, 8, 4, 4] z) {
+        rows = Gather(table, ids)  e = Tanh(rows)  q = MatMul(e, wq)  k = MatMul(e, wk)  a = Add(q, k)
+        h = Gemm<transB=1>(a, out, bias)  t = Transpose(table)  y = MatMul(h, t)
+        z = Conv<dilations=[2, 2]>(image, kernel, shift) }""",
+    table=normal(90, 48),
+    wq=normal(48, 40),
+    wk=normal(48, 40, seed=1),
+    out=normal(48, 40, seed=2),
+    bias=normal(48),
+    kernel=normal(8, 4, 2, 2),
+    shift=normal(8),
+)
+
+
+@pytest.mark.parametrize("optimized", [False, True])
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
+def test_quantize_dynamic(ingot, tmp_path, weight_type, per_channel, optimized):
+    source, path = save(DYNAMIC, tmp_path / "source.onnx"), tmp_path / "m.onnx"
+    quantize_dynamic(source, path, per_channel=per_channel, weight_type=weight_type)
+    if optimized:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+        onnxruntime.InferenceSession(path, options)
+        path = tmp_path / "optimized.onnx"
+    stored, originals = stored_tensors(onnx.load(path)), stored_tensors(DYNAMIC)
+    assert not [name for name in ingot.tensors("info", path) if name.endswith(("_scale", "_zero_point", "_quantized"))]
+    for name in ["table", "wq", "wk", "out_Transposed", "kernel"]:
+        steps = np.float32(stored[f"{name}_quantized"]) - stored[f"{name}_zero_point"]
+        np.testing.assert_array_equal(ingot.values(path, name), steps * stored[f"{name}_scale"])
+    assert sqnr(originals["wq"], ingot.values(path, "wq")) > 35
+
+    feeds = {"ids": np.array([0, 3, 89, 3, 7]), "image": normal(1, 4, 6, 6)}
+    for flags in [["--quantize", "int8"], ["--cast", "f16", "--only", "wq"], ["--cast", "f32"]]:
+        ingot.run("convert", path, "-o", tmp_path / "out.onnx", "--force", *flags)
+        assert_agrees(source, tmp_path / "out.onnx", feeds, 15 if "--only" in flags else 30)
+    assert all(value.dtype.itemsize > 1 for value in stored_tensors(onnx.load(tmp_path / "out.onnx")).values())
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_quantize_dynamic_of_an_lstm(ingot, tmp_path, per_channel):
+    weights = {"w": normal(2, 32, 15), "r": normal(2, 32, 8)}
+    node = 'y = LSTM<hidden_size=8, direction="bidirectional">(x, w, r)'
+    text = f"(float[4, 1, 15] x) => (float[4, 2, 1, 8] y) {{ {node} }}"
+    path = tmp_path / "m.onnx"
+    quantize_dynamic(save(build(text, **weights), tmp_path / "source.onnx"), path, per_channel=per_channel)
+    assert set(ingot.tensors("info", path)) == set(weights)
+    for name, original in weights.items():
+        assert sqnr(original, ingot.values(path, name)) > 35
+    assert "DynamicQuantizeLSTM" in ingot.tensors("convert", path, "--dry-run", "--cast", "f32")["w"]["kept"]
+
+
+def test_other_integer_operators_and_their_scales_are_kept(ingot, tmp_path):
     model = build(
         """(float[2, 32] x) => (float[2, 16] y) {
-            q, scale, zero = DynamicQuantizeLinear(x)  a = MatMulInteger(q, w, zero)
-            b = Cast<to=1>(a)  both = Mul(scale, w_scale)  c = Mul(b, both)  y = MatMul(c, v) }""",
+            q, scale, zero = DynamicQuantizeLinear(x)  a = MatMulInteger(q, w, zero)  shifted = Add(a, offset)
+            b = Cast<to=1>(shifted)  both = Mul(scale, w_scale)  c = Mul(b, both)  y = MatMul(c, v) }""",
         w=codes(np.int8, 32, 256),
+        offset=np.int32(3),
         w_scale=normal(256),
         v=normal(256, 16),
     )

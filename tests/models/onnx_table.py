@@ -1,27 +1,42 @@
-"""Converts real models with Ingot and with onnxruntime's own tools, and prints size, output error and inference
-time as rows of the table in docs/onnx.md. Fails if an export of Ingot's is invalid or does not run.
+"""Converts real models with Ingot and with onnxruntime's own tools, and prints size, memory, inference time and output
+error as rows of the tables in docs/onnx.md. Fails if an export of Ingot's is invalid or does not run.
 
-usage: onnx_table.py [--only CONVERSION ...] [MODEL ...]
+usage: onnx_table.py [--only CONVERSION ...] [--no-peers] [--old-runtimes] [MODEL ...]
 """
 
 import argparse
+import logging
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx_models import MODELS
+from onnx_models import MODELS, TORCH_EXPORTS
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 # isort: split
-from conftest import CLI
-from onnx_jobs import to_f16, to_int4, to_int8
+from built import CLI
+from onnx_runtimes import OLD, run_in
 from onnx_support import CONVERSIONS, session, sqnr
 
-PEERS = {"f16 compute": to_f16, "int8": to_int8, "int4:g32": to_int4}
-SHOWN = ["f16", "bf16", "f16 compute", "int8", "fp8", "int4:g32"]
+FLAGS = {name: flags for name, (flags, _) in CONVERSIONS.items()} | {"int4": ["--quantize", "int4"]}
+SHOWN = ["f16", "int8", "int8 compute", "int4"]
+
+
+def peer_int8(source, out):
+    quantize_dynamic(source, out, per_channel=True, extra_options={"EnableSubgraph": True})
+
+
+def peer_int4(source, out):
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=128, is_symmetric=True)
+    quantizer.process()
+    onnx.save(quantizer.model.model, out)
+
+
+PEERS = {"quantize_dynamic": peer_int8, "MatMulNBitsQuantizer": peer_int4}
 
 
 def spectrogram(sound):
@@ -43,14 +58,12 @@ class Judge:
             name = self.rounding_node(proto).output[0]
             proto.graph.output.add(name=name)
             self.durations = onnx.numpy_helper.from_array(session(proto).run([name], self.feeds)[0], "durations")
-        self.expected = self.output(source, session(source))
+        self.expected = None
 
     def rounding_node(self, proto):
         return next(node for node in proto.graph.node if node.op_type == self.rounding)
 
-    def output(self, path, loaded):
-        if not self.rounding:
-            return loaded.run(None, self.feeds)[0]
+    def voice(self, path):
         proto = onnx.load(path)
         proto.graph.initializer.append(self.durations)
         node = self.rounding_node(proto)
@@ -59,14 +72,13 @@ class Judge:
         return spectrogram(session(proto).run(None, self.feeds)[0])
 
     def cells(self, path):
-        loaded = session(path)
-        times = []
-        while len(times) < 2 or sum(times) < 0.5:
-            start = time.process_time()
-            loaded.run(None, self.feeds)
-            times.append(time.process_time() - start)
-        error = sqnr(self.expected, self.output(path, loaded))
-        return [f"{path.stat().st_size / 1e6:.2f}", f"{error:.1f}", f"{min(times) * 1e3:.1f}"]
+        """The first call is for the source."""
+        [result] = run_in(None, [(path, self.feeds)], seconds=0.6)
+        output = self.voice(path) if self.rounding else result["output"]
+        self.expected = output if self.expected is None else self.expected
+        error = "" if output is self.expected else f"{sqnr(self.expected, output):.1f}"
+        sizes = [f"{path.stat().st_size / 1e6:.1f}", f"{result['memory'] / 2**20:.0f}"]
+        return [*sizes, f"{result['seconds'] * 1e3:.1f}", error]
 
 
 def checker_verdict(path):
@@ -77,43 +89,59 @@ def checker_verdict(path):
     return ""
 
 
-def ingot_cells(judge, source, out, conversion):
-    command = [CLI, "convert", source, "-o", out, "--force", *CONVERSIONS[conversion][0]]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode == 2:
-        return [f"refused: {done.stderr.strip()}", "", ""]
-    done.check_returncode()
+def export(source, out, conversion):
+    subprocess.run([CLI, "convert", source, "-o", out, "--force", *FLAGS[conversion]], capture_output=True, check=True)
     verdict = checker_verdict(out)
     assert not verdict or checker_verdict(source), verdict
-    assert np.isfinite(session(out, optimize=False).run(None, judge.feeds)[0]).all()
-    return judge.cells(out)
+    return out
 
 
-def peer_cells(judge, source, out, conversion):
-    if conversion not in PEERS:
-        return ["", "", ""]
+def peer_cells(judge, source, out, peer):
     try:
-        PEERS[conversion](source, out)
+        PEERS[peer](source, out)
         return judge.cells(out)
     except Exception as error:  # Its failure is a result.
         print(f"<!-- {str(error)[:200]} -->")
-        return ["fails", "", ""]
+        return ["fails", "", "", ""]
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def compare_old_runtimes(name, source, exports, feeds):
+    for version in OLD:
+        before, *after = run_in(version, [(path, feeds) for path in [source, *exports]])
+        if "error" in before:
+            print_row(name, version, "does not run the source")
+            continue
+        assert not [result["error"] for result in after if "error" in result]
+        print_row(name, version, *(f"{sqnr(before['output'], result['output']):.1f}" for result in after))
 
 
 def main():
+    models = MODELS | TORCH_EXPORTS
     parser = argparse.ArgumentParser()
-    parser.add_argument("models", nargs="*", default=MODELS)
-    parser.add_argument("--only", action="append", choices=CONVERSIONS)
+    parser.add_argument("models", nargs="*", default=models)
+    parser.add_argument("--only", action="append", choices=FLAGS)
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--old-runtimes", action="store_true", help="print each export's dB in those, instead")
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
-        source, out = Path(scratch, "source.onnx"), Path(scratch, "out.onnx")
+        source = Path(scratch, "source.onnx")
         for name in arguments.models:
-            shutil.copyfile(MODELS[name].path(), source)  # The peers write beside their input.
-            judge = Judge(MODELS[name], source)
-            print("|", " | ".join([name, "source", *judge.cells(source), "", "", ""]), "|", flush=True)
-            for conversion in arguments.only or SHOWN:
-                cells = ingot_cells(judge, source, out, conversion) + peer_cells(judge, source, out, conversion)
-                print("|", " | ".join(["", conversion, *cells]), "|", flush=True)
+            shutil.copyfile(models[name].path(), source)  # The peers write beside their input.
+            exports = {one: export(source, Path(scratch, f"{one}.onnx"), one) for one in arguments.only or SHOWN}
+            if arguments.old_runtimes:
+                compare_old_runtimes(name, source, exports.values(), models[name].feeds())
+                continue
+            judge = Judge(models[name], source)
+            print_row(name, "source", *judge.cells(source))
+            for conversion, path in exports.items():
+                print_row("", conversion, *judge.cells(path))
+            for peer in [] if arguments.no_peers else PEERS:
+                print_row("", f"`{peer}`", *peer_cells(judge, source, Path(scratch, "peer.onnx"), peer))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include "core/io/error.h"
 #include "core/model/name_index.h"
 
+#include <set>
 #include <unordered_map>
 
 namespace ingot::onnx {
@@ -62,10 +63,13 @@ public:
 
 private:
     void findQuantizedWeights() {
+        std::set<std::pair<std::size_t, std::size_t>> counted;
         for (const Value& value : graph_.values()) {
             if (auto weight = findQuantizedWeight(graph_, value)) {
                 for (const Use& use : weight->partUses) {
-                    ++partUses_[use.node->input(use.slot)->id];
+                    // Layers with one input share the nodes that prepare it.
+                    const bool isNew = counted.emplace(use.node->id, use.slot).second;
+                    partUses_[use.node->input(use.slot)->id] += isNew ? 1 : 0;
                 }
                 weights_.emplace(&value, std::move(*weight));
             }
@@ -183,11 +187,16 @@ Contents::Contents(Model read) : model(std::move(read)), graph(model) {
 }
 
 const Contents& Contents::of(const Checkpoint& checkpoint) {
-    const auto* contents = dynamic_cast<const Contents*>(checkpoint.formatData.get());
+    const auto* inHalf = dynamic_cast<const InHalf*>(checkpoint.formatData.get());
+    const auto* contents = dynamic_cast<const Contents*>((inHalf ? inHalf->contents : checkpoint.formatData).get());
     if (!contents) {
         fail("{}: has weights but no graph, so it cannot become an ONNX model", checkpoint.path.string());
     }
     return *contents;
+}
+
+bool InHalf::marks(const Checkpoint& checkpoint) {
+    return dynamic_cast<const InHalf*>(checkpoint.formatData.get()) != nullptr;
 }
 
 } // namespace ingot::onnx

@@ -19,4 +19,13 @@ struct Contents final : FormatData {
     std::vector<const Value*> values; ///< What each tensor's consumers read; null for one that is an attribute.
 };
 
+/// Stands in for the Contents of a converted model whose graph is to compute in f16.
+struct InHalf final : FormatData {
+    explicit InHalf(std::shared_ptr<const FormatData> read) : contents(std::move(read)) {}
+
+    static bool marks(const Checkpoint& checkpoint);
+
+    std::shared_ptr<const FormatData> contents;
+};
+
 } // namespace ingot::onnx

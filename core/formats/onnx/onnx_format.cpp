@@ -74,7 +74,7 @@ Output layOutModel(const Checkpoint& checkpoint, const WriteOptions& options) {
     if (options.shardSize) {
         fail("an ONNX model has no shards; leave out the shard size");
     }
-    const Model model = rewrite(checkpoint, options.options.contains(computeOption));
+    const Model model = rewrite(checkpoint);
     Output output{.notices = noticesOf(contents.model.proto, model.proto)};
     output.files = filesOf(model, options.destination, checkpoint.files.size() > 1);
     if (!options.destination.empty()) {

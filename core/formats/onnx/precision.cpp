@@ -42,6 +42,7 @@ public:
         for (const Value& value : graph.values()) {
             if (const auto weight = findQuantizedWeight(graph, value)) {
                 markDecoding(weight->value);
+                std::ranges::for_each(weight->nodes, [this](const Node* node) { decodes_[node->id] = true; });
             }
             if (const auto tensor = isSingle(&value) ? graph.tensorOf(&value) : std::nullopt) {
                 wide_[value.id] =

@@ -10,7 +10,22 @@ namespace layouts {
 inline constexpr std::string_view dequantizeLinear = "DequantizeLinear";
 inline constexpr std::string_view castAndMul = "Cast and Mul";
 inline constexpr std::string_view matMulNBits = "MatMulNBits";
+/// Under the rest, as under MatMulNBits, the layers read the codes.
+inline constexpr std::string_view matMulInteger = "MatMulInteger";
+inline constexpr std::string_view fastMatMulInteger = "MatMulInteger of 8-bit inputs";
+inline constexpr std::string_view convInteger = "ConvInteger";
+inline constexpr std::string_view gather = "Gather";
 } // namespace layouts
+
+/// Whether nodes turn such a weight back into floats for its layers, which otherwise read its codes.
+inline bool isDecoded(const Quantized& weight) {
+    return weight.layout == layouts::dequantizeLinear || weight.layout == layouts::castAndMul;
+}
+
+/// With an axis, and with a kernel in onnxruntime 1.32. At other opsets, onnxruntime's own operator stands in.
+constexpr bool hasStandardDequantizeLinear(std::int64_t opset) {
+    return opset >= 13 && opset <= 27;
+}
 
 /// Whether a quantized weight can be decoded to this type.
 constexpr bool isLayerType(DType type) {
@@ -50,13 +65,15 @@ struct NBitsForm {
     [[nodiscard]] Shape codeShape() const;
     [[nodiscard]] Shape scaleShape() const { return {outputs, blocks()}; }
     [[nodiscard]] Shape zeroShape() const;
+    bool operator==(const NBitsForm&) const = default;
 };
 
 inline constexpr std::string_view matMulNBitsOp = "com.microsoft.MatMulNBits";
 /// Its inputs are the activations, the codes, the scales, the zero points, the block of each column, and then this.
 inline constexpr std::size_t matMulNBitsBias = 5;
 
-/// The doc string of MatMulNBits codes whose weight was [outputs, inputs], so that it is listed as it was.
+/// The doc string of MatMulNBits codes whose weight was [outputs, inputs], so that it is listed as it was. A table that
+/// is looked up, and a weight behind a Transpose, get it too.
 inline constexpr std::string_view outputsFirstMark = "The weight of a Gemm with transB = 1.";
 
 } // namespace ingot::onnx

@@ -1,7 +1,10 @@
 #include "core/formats/onnx/quantized_weights.h"
 
+#include "core/formats/onnx/code_patterns.h"
+#include "core/formats/onnx/code_readers.h"
 #include "core/formats/onnx/quantized_forms.h"
 #include "core/io/error.h"
+#include "core/model/values.h"
 
 #include <bit>
 
@@ -55,6 +58,13 @@ std::string familyOf(DType codes) {
     return std::string(codes == DType::F8E4M3FN ? "fp8" : type.name);
 }
 
+/// quantize_dynamic names the codes and the scales of `w` as `w_quantized` and `w_scale`.
+std::string nameOfWeight(const Value& value, const std::string& scales) {
+    const std::string name = scales.substr(0, scales.rfind("_scale"));
+    const bool isFree = !name.empty() && value.scope->find(name) == nullptr;
+    return value.isStored() && isFree && value.name == name + "_quantized" ? name : value.name;
+}
+
 /// Joins an encoding to the bytes of its parts.
 Found weightOf(QuantizedWeight weight, Quantized quantized) {
     Encoding& encoding = quantized.encoding;
@@ -64,7 +74,7 @@ Found weightOf(QuantizedWeight weight, Quantized quantized) {
         encoding.zeros->bytes = quantized.parts[2].bytes;
     }
     quantized.acceptStored();
-    weight.tensor.name = weight.value->name;
+    weight.tensor.name = nameOfWeight(*weight.value, quantized.parts[1].name);
     weight.tensor.file = quantized.parts[0].file;
     weight.tensor.quantized = std::make_shared<Quantized>(std::move(quantized));
     return weight;
@@ -157,83 +167,177 @@ Found throughCastAndMul(const Graph& graph, Node& cast) {
         {.layout = std::string(layouts::castAndMul), .floatType = floatType, .parts = std::move(*parts)});
 }
 
-/// Whether two MatMulNBits nodes decode the same weight.
-bool decodeAlike(const Node& a, const Node& b) {
-    const auto sameInput = [&](std::size_t slot) { return a.input(slot) == b.input(slot); };
-    const auto sameAttribute = [&](const char* name) {
-        return intAttribute(*a.proto, name, -1) == intAttribute(*b.proto, name, -1);
-    };
-    return b.op == matMulNBitsOp && b.output(0) != nullptr && b.input(0) != nullptr && !hasOpenAttribute(*b.proto) &&
-           intAttribute(*b.proto, "weight_prepacked", 0) == 0 &&
-           std::ranges::all_of(std::array<std::size_t, 4>{1, 2, 3, 4}, sameInput) &&
-           std::ranges::all_of(std::array{"K", "N", "bits", "block_size"}, sameAttribute);
+NBitsForm formOfNode(const CodeReader& reader, std::span<const Tensor> parts) {
+    const NodeProto& node = *reader.node->proto;
+    const auto number = [&](const char* name) { return static_cast<std::uint64_t>(intAttribute(node, name, 0)); };
+    const std::optional<DType> codeType = parseDType(fmt::format("u{}", intAttribute(node, "bits", 4)));
+    NBitsForm form{number("N"), number("K"), number("block_size"), codeType.value_or(DType::Unknown), parts[1].dtype};
+    if (reader.match["zero?"]) {
+        form.zeroType = parts[2].dtype == DType::U8 ? form.codeType : form.scaleType;
+    }
+    form.outputsFirst = reader.isTransposed;
+    return form;
 }
 
-std::optional<NBitsForm> formOf(const Node& node, std::span<const Tensor> parts) {
-    const auto number = [&](const char* name) {
-        return static_cast<std::uint64_t>(intAttribute(*node.proto, name, 0));
-    };
-    const std::optional<DType> codeType = parseDType(fmt::format("u{}", intAttribute(*node.proto, "bits", 4)));
-    NBitsForm form{number("N"), number("K"), number("block_size"), codeType.value_or(DType::Unknown), parts[1].dtype};
+/// The form that a packed lookup takes its parts to have.
+NBitsForm formOfLookup(const Graph& graph, const CodeReader& reader, std::span<const Tensor> parts) {
+    const Shape& shape = parts[0].shape;
+    const std::optional<Tensor> width = graph.tensorOf(reader.match["width"]);
+    if (shape.size() != 3 || parts[1].shape != Shape{shape[0], shape[1]} || !width || !width->isReadable() ||
+        width->dtype != DType::I64 || width->shape != Shape{1} || readBits(*width, 0) != 2 * shape[1] * shape[2]) {
+        return {};
+    }
+    return {.outputs = shape[0], .inputs = 2 * shape[1] * shape[2], .blockSize = 2 * shape[2], .outputsFirst = true};
+}
+
+bool holdsForm(std::span<const Tensor> parts, const NBitsForm& form) {
     if (!info(form.codeType).isQuantized() || !std::has_single_bit(form.blockSize) || form.blockSize < 16 ||
         !checkedCount(std::array{form.outputs, form.inputs}) ||
         !checkedCount(std::array{form.outputs, form.blockSize})) {
-        return std::nullopt;
+        return false;
     }
-    if (namesInput(node, 3)) {
-        form.zeroType = parts[2].dtype == DType::U8 ? form.codeType : form.scaleType;
-    }
-    const TensorProto* codes =
-        node.input(1)->initializer ? node.input(1)->initializer : &node.input(1)->producer->proto->attribute(0).t();
-    form.outputsFirst = codes->doc_string() == outputsFirstMark;
     const auto holds = [](const Tensor& part, const Shape& shape) { return checkedCount(shape) == part.count(); };
     const bool zerosFit = !form.zeroType || (holds(parts[2], form.zeroShape()) &&
                                              (parts[2].dtype == DType::U8 || parts[2].dtype == form.scaleType));
-    const bool scalesFit = holds(parts[1], form.scaleShape()) && isLayerType(form.scaleType);
-    return parts[0].dtype == DType::U8 && holds(parts[0], form.codeShape()) && scalesFit && zerosFit
-               ? std::optional(form)
-               : std::nullopt;
+    const bool scalesFit =
+        holds(parts[1], form.scaleShape()) && parts[1].dtype == form.scaleType && isLayerType(form.scaleType);
+    return parts[0].dtype == DType::U8 && holds(parts[0], form.codeShape()) && scalesFit && zerosFit;
 }
 
-Found throughMatMulNBits(const Graph& graph, const Value& codes) {
-    Node& node = *codes.uses.front().node;
-    if (codes.isOutput || !std::ranges::all_of(codes.uses, [&](const Use& use) {
-            return use.slot == 1 && decodeAlike(node, *use.node);
-        })) {
+bool readsPacked(const CodeReader& reader) {
+    return reader.pattern == nullptr || reader.pattern == &patterns::packedLookup();
+}
+
+Found packedWeight(const Graph& graph, QuantizedWeight weight, std::span<const CodeReader> readers,
+                   std::vector<Tensor> parts) {
+    const auto formOf = [&](const CodeReader& reader) {
+        return reader.pattern ? formOfLookup(graph, reader, parts) : formOfNode(reader, parts);
+    };
+    const NBitsForm form = formOf(readers.front());
+    const auto agrees = [&](const CodeReader& reader) {
+        return readsPacked(reader) && formOf(reader) == form &&
+               intAttribute(*reader.node->proto, "weight_prepacked", 0) == 0;
+    };
+    if (!std::ranges::all_of(readers, agrees) || !holdsForm(parts, form)) {
         return std::nullopt;
     }
-    QuantizedWeight weight{.value = &codes};
-    for (const Use& use : codes.uses) {
-        for (const int slot : {1, 2, 3, 4}) {
-            if (slot <= 2 || namesInput(node, slot)) {
-                weight.partUses.push_back({use.node, static_cast<std::size_t>(slot)});
-            }
-        }
-    }
-    auto parts = partsAt(graph, std::span(weight.partUses).first(weight.partUses.size() / codes.uses.size()));
-    const std::optional<NBitsForm> form = parts ? formOf(node, *parts) : std::nullopt;
-    if (!form) {
-        return std::nullopt;
-    }
-    Encoding encoding = form->encoding();
-    if (namesInput(node, 4)) {
-        if (parts->back().dtype != DType::I32 || parts->back().count() < form->inputs) {
+    Encoding encoding = form.encoding();
+    if (readers.front().match["blocks?"]) {
+        if (parts.back().dtype != DType::I32 || parts.back().count() < form.inputs) {
             return std::nullopt;
         }
-        encoding.blockOfCol.resize(form->inputs);
-        parts->back().bytes.read(0, std::as_writable_bytes(std::span(encoding.blockOfCol)));
+        encoding.blockOfCol.resize(form.inputs);
+        parts.back().bytes.read(0, std::as_writable_bytes(std::span(encoding.blockOfCol)));
     }
-    const int bits = info(form->codeType).bits;
-    weight.tensor = {.shape =
-                         form->outputsFirst ? Shape{form->outputs, form->inputs} : Shape{form->inputs, form->outputs},
+    const int bits = info(form.codeType).bits;
+    weight.tensor = {.shape = form.outputsFirst ? Shape{form.outputs, form.inputs} : Shape{form.inputs, form.outputs},
                      .dtype = parseDType(fmt::format("i{}", bits)).value()};
     return weightOf(std::move(weight),
                     {.layout = std::string(layouts::matMulNBits),
-                     .scheme = fmt::format("int{}:g{}{}", bits, form->blockSize, form->zeroType ? ":asym" : ""),
-                     .floatType = form->scaleType,
+                     .scheme = fmt::format("int{}:g{}{}", bits, form.blockSize, form.zeroType ? ":asym" : ""),
+                     .floatType = form.scaleType,
                      .encoding = std::move(encoding),
-                     .parts = std::move(*parts),
-                     .isStoredTransposed = !form->outputsFirst});
+                     .parts = std::move(parts),
+                     .isStoredTransposed = !form.outputsFirst});
+}
+
+/// The axis that a layer takes a list of scales to lie along; nothing if it takes only one scale.
+std::optional<std::size_t> scaledAxis(const CodeReader& reader) {
+    if (reader.layer == "MatMul") {
+        return reader.isTransposed ? 0 : 1;
+    }
+    const bool picksScales = reader.pattern == &patterns::lookup() || reader.pattern == &patterns::shiftedLookup();
+    return picksScales ? std::optional<std::size_t>(0) : std::nullopt;
+}
+
+std::string_view layoutOf(std::span<const CodeReader> readers) {
+    const auto product = std::ranges::find(readers, "MatMul", &CodeReader::layer);
+    if (product != readers.end()) {
+        return product->pattern == &patterns::accurateProduct() ? layouts::matMulInteger : layouts::fastMatMulInteger;
+    }
+    return readers.front().layer == "Conv" ? layouts::convInteger : layouts::gather;
+}
+
+Found unpackedWeight(QuantizedWeight weight, std::span<const CodeReader> readers, std::vector<Tensor> parts) {
+    const Tensor& scales = parts[1];
+    const bool hasList = scales.count() > 1;
+    const LinearForm form{.axis = hasList ? scaledAxis(readers.front()) : std::nullopt};
+    const auto agrees = [&](const CodeReader& reader) {
+        const std::optional<std::size_t> axis = scaledAxis(reader);
+        const bool picksFromList = axis && reader.layer == "Gather";
+        return !readsPacked(reader) && findAttribute(*reader.result->producer->proto, "output_dtype") == nullptr &&
+               (!axis || parts[0].shape.size() == 2) && (hasList ? axis && axis == form.axis : !picksFromList);
+    };
+    if (scales.dtype != DType::F32 || scales.shape.size() > 1 || !std::ranges::all_of(readers, agrees) ||
+        (parts.size() > 2 && parts[2].dtype != parts[0].dtype)) {
+        return std::nullopt;
+    }
+    return linearWeight(std::move(weight), form, {.layout = std::string(layoutOf(readers)), .parts = std::move(parts)});
+}
+
+Found throughLayers(const Graph& graph, const Value& codes) {
+    const std::vector<CodeReader> readers = findCodeReaders(graph, codes);
+    if (readers.empty()) {
+        return std::nullopt;
+    }
+    QuantizedWeight weight{.value = &codes, .partUses = {codes.uses.begin(), codes.uses.end()}};
+    std::vector<Use> parts{codes.uses.front()};
+    for (const std::string_view name : {"scale", "zero?", "blocks?"}) {
+        const Match& first = readers.front().match;
+        if (std::ranges::any_of(readers, [&](const CodeReader& reader) { return reader.match[name] != first[name]; })) {
+            return std::nullopt;
+        }
+        if (first[name]) {
+            parts.push_back(first.reads.find(name)->second);
+        }
+    }
+    for (const CodeReader& reader : readers) {
+        for (const auto& [name, use] : reader.match.reads) {
+            if (name != "x" && name != "bias?" && name != "codes") {
+                weight.partUses.push_back(use);
+            }
+        }
+        weight.nodes.insert(weight.nodes.end(), reader.match.nodes.begin(), reader.match.nodes.end());
+    }
+    std::optional<std::vector<Tensor>> tensors = partsAt(graph, parts);
+    if (!tensors) {
+        return std::nullopt;
+    }
+    return readsPacked(readers.front()) ? packedWeight(graph, std::move(weight), readers, std::move(*tensors))
+                                        : unpackedWeight(std::move(weight), readers, std::move(*tensors));
+}
+
+/// DynamicQuantizeLSTM holds both of its weights transposed, each with scales for every direction.
+Found throughQuantizedLstm(const Graph& graph, const Value& codes) {
+    const Use use = codes.uses.front();
+    const std::size_t scaleSlot = 6 + 2 * use.slot;
+    QuantizedWeight weight{.value = &codes, .partUses = {use, {use.node, scaleSlot}, {use.node, scaleSlot + 1}}};
+    auto parts =
+        codes.uses.size() == 1 && (use.slot == 1 || use.slot == 2) ? partsAt(graph, weight.partUses) : std::nullopt;
+    if (!parts || parts->front().shape.size() != 3 || !info(parts->front().dtype).isQuantized() ||
+        (*parts)[1].dtype != DType::F32) {
+        return std::nullopt;
+    }
+    const Shape shape = parts->front().shape;
+    const DType codeType = parts->front().dtype;
+    const bool byChannel = (*parts)[1].shape == Shape{shape[0], shape[2]};
+    Encoding encoding{.batches = shape[0],
+                      .rows = shape[1],
+                      .cols = shape[2],
+                      .blockRows = shape[1],
+                      .blockCols = byChannel ? 1 : shape[2],
+                      .sharedScales = (*parts)[1].count() == 1 && shape[0] > 1,
+                      .codes = {.dtype = codeType},
+                      .zeros = Grid{.dtype = parts->back().dtype}};
+    weight.tensor = {.shape = {shape[0], shape[2], shape[1]}, .dtype = codeType};
+    weight.tensor.editNotes().pinned = "belongs to DynamicQuantizeLSTM, a quantized operator that is not rewritten";
+    const std::string scheme =
+        familyOf(codeType) + (byChannel ? "" : ":tensor") + (shiftsCodes(parts->back()) ? ":asym" : "");
+    return weightOf(std::move(weight), {.layout = use.node->proto->op_type(),
+                                        .scheme = scheme,
+                                        .encoding = std::move(encoding),
+                                        .parts = std::move(*parts),
+                                        .isStoredTransposed = true});
 }
 
 bool isQuantizedOperator(const Node& node) {
@@ -269,14 +373,14 @@ std::optional<QuantizedWeight> findQuantizedWeight(const Graph& graph, const Val
         return std::nullopt;
     }
     try {
-        if (codes.uses.front().node->op == matMulNBitsOp) {
-            return throughMatMulNBits(graph, codes);
+        if (codes.uses.front().node->op == "com.microsoft.DynamicQuantizeLSTM") {
+            return throughQuantizedLstm(graph, codes);
         }
         Node* reader = codes.uses.front().slot == 0 ? onlyReader(&codes) : nullptr;
         if (reader && (reader->op == "DequantizeLinear" || reader->op == "com.microsoft.DequantizeLinear")) {
             return throughDequantizeLinear(graph, *reader);
         }
-        return reader && reader->op == "Cast" ? throughCastAndMul(graph, *reader) : std::nullopt;
+        return reader && reader->op == "Cast" ? throughCastAndMul(graph, *reader) : throughLayers(graph, codes);
     } catch (const Error&) {
         // Parts that do not fit together are listed one by one.
         return std::nullopt;

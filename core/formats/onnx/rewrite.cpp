@@ -33,20 +33,25 @@ std::vector<Change> findChanges(const Contents& contents, const Checkpoint& chec
         if (!value || (!before.notes().pinned.empty() && !dropsSparse)) {
             fail("{} cannot be {}: {}", before.name, now[id] ? "converted" : "dropped", before.notes().pinned);
         }
-        changes.push_back({{value->scope->id, value->name}, usageOf(*value, before), &before, now[id]});
+        const bool isListedPlainly = before.quantized && value->name == before.name + "_quantized";
+        changes.push_back({{value->scope->id, isListedPlainly ? before.name : value->name},
+                           usageOf(contents.graph, *value, before),
+                           &before,
+                           now[id],
+                           value->name});
     }
     return changes;
 }
 
-bool becomes(const Change& change, std::string_view layout) {
-    return change.after != nullptr && change.after->quantized && change.after->quantized->layout == layout;
+bool keepsCodes(const Change& change) {
+    return change.after != nullptr && change.after->quantized && !isDecoded(*change.after->quantized);
 }
 
 /// The first opset that has the types of the new tensors. The target picks no form that needs a later one.
 std::int64_t opsetFor(Changes changes) {
     std::int64_t opset = 0;
     for (const Change& change : changes) {
-        if (change.after && !becomes(change, layouts::matMulNBits)) {
+        if (change.after && !keepsCodes(change)) {
             opset = std::max(opset, opsetToCast(change.after->dtype));
         }
     }
@@ -62,10 +67,11 @@ void applyChanges(Model& model, Changes changes) {
         }
     };
     const auto needsCast = [](const Change& change) {
-        return change.after && (!change.after->quantized || change.after->valueType() != change.usage.readType);
+        return change.after && !keepsCodes(change) &&
+               (!change.after->quantized || change.after->valueType() != change.usage.readType);
     };
     const auto isLinear = [](const Change& change) {
-        return becomes(change, layouts::dequantizeLinear) || becomes(change, layouts::castAndMul);
+        return change.after && change.after->quantized && !keepsCodes(change);
     };
 
     run(unpackWeights, [](const Change& change) { return change.before->quantized != nullptr; });
@@ -74,7 +80,7 @@ void applyChanges(Model& model, Changes changes) {
 
     run(storeCasts, needsCast);
     run(storeLinear, isLinear);
-    run(storeMatMulNBits, [](const Change& change) { return becomes(change, layouts::matMulNBits); });
+    run(storeCodes, keepsCodes);
 }
 
 void applyMetadata(Model& model, const Metadata& metadata) {
@@ -95,7 +101,8 @@ void applyMetadata(Model& model, const Metadata& metadata) {
 
 } // namespace
 
-Model rewrite(const Checkpoint& checkpoint, bool inHalf) {
+Model rewrite(const Checkpoint& checkpoint) {
+    const bool inHalf = InHalf::marks(checkpoint);
     const Contents& contents = Contents::of(checkpoint);
     Model model = contents.model;
     if (const std::vector<Change> changes = findChanges(contents, checkpoint); !changes.empty() || inHalf) {

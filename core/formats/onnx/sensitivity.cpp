@@ -286,7 +286,7 @@ Sensitivity::Sensitivity(const Graph& graph) : causes_(graph.values().size()), e
 
 std::string Sensitivity::whyExact(const Value& value) const {
     const Cause& cause = causes_[value.id];
-    return cause.at ? fmt::format("{}, at {}", cause.what, cause.at->label()) : "";
+    return cause.at ? fmt::format("{}, at {}", cause.what, cause.at->op) : "";
 }
 
 } // namespace ingot::onnx

@@ -1,9 +1,12 @@
 #include "core/formats/onnx/usage.h"
 
-#include "core/formats/onnx/quantized_forms.h"
+#include "core/formats/onnx/code_readers.h"
 
 namespace ingot::onnx {
 namespace {
+
+/// In steps. It also ends a search in a graph with a cycle.
+constexpr int longestSearch = 256;
 
 /// The axis of a weight's output channels, from the end if negative, where a layer reads it.
 std::optional<std::int64_t> layerAxis(const Use& use, const Shape& shape) {
@@ -52,11 +55,13 @@ public:
     }
 
     bool metLookup = false;
+    bool metConvolution = false;
 
 private:
     std::optional<std::size_t> through(const Use& use) {
         const Node& node = *use.node;
         metLookup = metLookup || node.op == "Gather" || node.op == "com.microsoft.EmbedLayerNormalization";
+        metConvolution = metConvolution || node.op == "Conv" || node.op == "ConvTranspose";
         if (node.callee) {
             return use.slot < node.callee->inputs.size() ? from(node.callee->inputs[use.slot]) : std::nullopt;
         }
@@ -84,24 +89,86 @@ private:
 
     const Shape& shape_;
     std::int64_t rank_;
-    int stepsLeft_ = 256; ///< Keeps the search short, and ends it in a graph with a cycle.
+    int stepsLeft_ = longestSearch;
 };
 
-bool onlyProducts(const Value& value, const Shape& shape, std::size_t axis) {
-    return !value.isOutput && std::ranges::all_of(value.uses, [&](const Use& use) {
-        const Node& node = *use.node;
-        return (node.op == "MatMul" || node.op == "Gemm") && use.slot == 1 && node.input(0) && node.output(0) &&
-               !hasOpenAttribute(*node.proto) && (layerAxis(use, shape) == 0) == (axis == 0);
-    });
+/// Returns whether nothing but layers read `value`, which is the matrix or, if `flip` is 1, its transpose.
+bool addLayers(const Value& value, std::size_t flip, int depth, Layers& layers) {
+    constexpr int deepest = 8;
+    const auto add = [&](const Use& use) {
+        Node& node = *use.node;
+        if (node.outputs.size() != 1 || !node.output(0) || node.callee || hasOpenAttribute(*node.proto)) {
+            return false;
+        }
+        if (transposesMatrix(node) || (node.op == "Identity" && node.inputs.size() == 1)) {
+            layers.views.push_back(node.output(0));
+            return addLayers(*node.output(0), node.op == "Identity" ? flip : 1 - flip, depth + 1, layers);
+        }
+        const bool looksUp = node.op == "Gather" && use.slot == 0 && flip == 0 && node.input(1) != nullptr &&
+                             intAttribute(*node.proto, "axis", 0) == 0;
+        const bool multiplies = (node.op == "MatMul" || node.op == "Gemm") && use.slot == 1 && node.input(0) != nullptr;
+        if (looksUp || multiplies) {
+            layers.all.push_back({&node, layerAxis(use, {}) == 0 ? flip : 1 - flip});
+        }
+        return looksUp || multiplies;
+    };
+    return depth < deepest && !value.isOutput && !value.isRedefined && std::ranges::all_of(value.uses, add);
+}
+
+void noteLayers(std::span<const Layer> layers, std::size_t flip, Usage& usage) {
+    usage.canReadCodes = usage.canReadCodes && !layers.empty();
+    for (const Layer& layer : layers) {
+        const bool looksUp = layer.node->op == "Gather";
+        usage.channelAxis = usage.channelAxis.value_or(layer.channelAxis ^ flip);
+        usage.canReadCodes =
+            usage.canReadCodes && (layer.channelAxis ^ flip) == usage.channelAxis && !(looksUp && flip == 1);
+        usage.isMultiplied = usage.isMultiplied || !looksUp;
+        usage.isLookedUp = usage.isLookedUp || looksUp;
+    }
+}
+
+/// Looks through what only renames or retypes a value, and into functions.
+bool isRearranged(const Value* value, int& stepsLeft) {
+    return value != nullptr && std::ranges::any_of(value->uses, [&](const Use& use) {
+               const Node& node = *use.node;
+               if (node.callee || node.op == "Identity" || node.op == "Cast" || node.op == "CastLike") {
+                   const bool enters = node.callee != nullptr && use.slot < node.callee->inputs.size();
+                   return --stepsLeft < 0 ||
+                          isRearranged(enters ? node.callee->inputs[use.slot] : node.output(0), stepsLeft);
+               }
+               constexpr auto ops =
+                   std::to_array<std::string_view>({"Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
+               return std::ranges::count(ops, node.op) > 0;
+           });
+}
+
+/// As it will be once the weight is unpacked.
+Usage usageOfCodes(std::span<const CodeReader> readers, const Tensor& tensor) {
+    const bool isMatrix = tensor.shape.size() == 2;
+    Usage usage{.readType = tensor.valueType(), .canReadCodes = isMatrix};
+    for (const CodeReader& reader : readers) {
+        usage.isRearranged = usage.isRearranged || reader.isTransposed || reader.layer == "Identity";
+        if (reader.layer == "Identity") {
+            noteLayers(isMatrix ? findLayers(*reader.result).all : std::vector<Layer>(), reader.isTransposed ? 1 : 0,
+                       usage);
+        } else if (tensor.shape.size() >= 2) {
+            const bool multiplies = reader.layer == "MatMul";
+            const std::size_t axis = multiplies && !reader.isTransposed ? 1 : 0;
+            usage.channelAxis = usage.channelAxis.value_or(axis);
+            usage.isMultiplied = usage.isMultiplied || multiplies;
+            usage.isLookedUp = usage.isLookedUp || reader.layer == "Gather";
+            usage.isConvolved = usage.isConvolved || reader.layer == "Conv";
+            usage.canReadCodes = usage.canReadCodes && axis == usage.channelAxis && !usage.isConvolved;
+        }
+    }
+    return usage;
 }
 
 } // namespace
 
-Usage usageOf(const Value& value, const Tensor& tensor) {
-    if (tensor.quantized && tensor.quantized->layout == layouts::matMulNBits) {
-        return {.readType = tensor.valueType(),
-                .channelAxis = tensor.quantized->isStoredTransposed ? 1 : 0,
-                .onlyProducts = true};
+Usage usageOf(const Graph& graph, const Value& value, const Tensor& tensor) {
+    if (tensor.quantized && value.isStored()) {
+        return usageOfCodes(findCodeReaders(graph, value), tensor);
     }
     const std::optional<DType> cast = info(tensor.valueType()).isFloat() ? commonCast(value) : std::nullopt;
     Usage usage{.readType = cast.value_or(tensor.valueType()), .isCast = cast.has_value(), .isOutput = value.isOutput};
@@ -109,16 +176,31 @@ Usage usageOf(const Value& value, const Tensor& tensor) {
         AxisSearch search(tensor.shape);
         usage.channelAxis = search.from(&value);
         usage.isLookedUp = search.metLookup;
+        usage.isConvolved = search.metConvolution;
+        int steps = longestSearch;
+        usage.isRearranged = isRearranged(&value, steps);
     }
-    if (tensor.shape.size() == 2 && usage.channelAxis) {
-        const auto feedsProducts = [&](const Value& read) {
-            return onlyProducts(read, tensor.shape, *usage.channelAxis);
-        };
-        usage.onlyProducts =
-            cast ? std::ranges::all_of(value.uses, [&](const Use& use) { return feedsProducts(*use.node->output(0)); })
-                 : feedsProducts(value);
+    usage.canReadCodes = tensor.shape.size() == 2 && usage.channelAxis;
+    if (usage.canReadCodes && cast) {
+        std::ranges::for_each(value.uses,
+                              [&](const Use& use) { noteLayers(findLayers(*use.node->output(0)).all, 0, usage); });
+    } else if (usage.canReadCodes) {
+        noteLayers(findLayers(value).all, 0, usage);
     }
     return usage;
+}
+
+Layers findLayers(const Value& matrix) {
+    Layers layers;
+    return addLayers(matrix, 0, 0, layers) ? std::move(layers) : Layers();
+}
+
+bool transposesMatrix(const Node& node) {
+    if (node.op != "Transpose" || node.inputs.size() != 1 || node.outputs.size() != 1 || !node.output(0)) {
+        return false;
+    }
+    const AttributeProto* order = findAttribute(*node.proto, "perm");
+    return order == nullptr || std::ranges::equal(order->ints(), std::array{1, 0});
 }
 
 std::optional<DType> commonCast(const Value& value) {

@@ -28,8 +28,15 @@ TEST(StoreCasts, CastsBackOnceForAllReaders) {
 TEST(StoreCasts, RetypesAWeightThatIsAlsoAnInput) {
     Sketch sketch({"y = MatMul(x, w)"}, {matrix()});
     declare(*sketch.graph().mutable_input(), "w");
+    sketch.run(storeCasts, "w", matrix(DType::BF16));
+    EXPECT_EQ(declaredType(sketch.graph().input(1)), DType::BF16);
+}
+
+TEST(StoreCasts, AWeightInHalfStopsBeingAnInput) {
+    Sketch sketch({"y = MatMul(x, w)"}, {matrix()});
+    declare(*sketch.graph().mutable_input(), "w");
     sketch.run(storeCasts, "w", matrix(DType::F16));
-    EXPECT_EQ(declaredType(sketch.graph().input(1)), DType::F16);
+    EXPECT_EQ(sketch.graph().input_size(), 1);
 }
 
 TEST(StoreCasts, AnOutputKeepsItsNameAndType) {
@@ -76,9 +83,9 @@ TEST(StoreLinear, UsesCastAndMulAtAnOldOpset) {
     EXPECT_THAT(sketch.weights(), ElementsAre("w_quantized i8 [8, 5, 3, 3]", "w_scale f32 [5, 1, 1]"));
 }
 
-TEST(StoreMatMulNBits, PadsTheLastBlockAndSharesTheCodes) {
+TEST(StoreCodes, PadsTheLastBlockAndSharesTheCodes) {
     Sketch sketch({"a = MatMul(x, w)", "y = MatMul(a, w)"}, {matrix()});
-    sketch.run(storeMatMulNBits, "w", quantizedIn(sketch, "w", "int4:g16:asym"));
+    sketch.run(storeCodes, "w", quantizedIn(sketch, "w", "int4:g16:asym"));
     EXPECT_THAT(sketch.lines(),
                 ElementsAre("a = MatMulNBits(x, w, w_scales, w_zero_points) K=40 N=6 bits=4 block_size=16",
                             "y = MatMulNBits(a, w, w_scales, w_zero_points) K=40 N=6 bits=4 block_size=16"));
@@ -86,9 +93,9 @@ TEST(StoreMatMulNBits, PadsTheLastBlockAndSharesTheCodes) {
     EXPECT_EQ(sketch.model.proto.opset_import(1).domain(), "com.microsoft");
 }
 
-TEST(StoreMatMulNBits, TakesAGemmApart) {
+TEST(StoreCodes, TakesAGemmApart) {
     Sketch sketch({"y = Gemm(x, w, c) transA=1 alpha=0.5"}, {matrix(), randomTensor("c", {6})});
-    sketch.run(storeMatMulNBits, "w", quantizedIn(sketch, "w", "int4:g32"));
+    sketch.run(storeCodes, "w", quantizedIn(sketch, "w", "int4:g32"));
     EXPECT_THAT(sketch.lines(),
                 ElementsAre("y_transposed = Transpose(x)", "y_alpha = Mul(y_transposed, y_factor)",
                             "y_product = MatMulNBits(y_alpha, w, w_scales) K=40 N=6 bits=4 block_size=32",
@@ -102,14 +109,40 @@ TEST(UnpackWeights, UndoesEachFormThatIsWritten) {
         void (*store)(Model&, Changes);
     };
     for (const Form form :
-         {Form{"int8", 17, storeLinear}, {"int8:asym", 11, storeLinear}, {"int4:g16:asym", 17, storeMatMulNBits}}) {
+         {Form{"int8", 17, storeLinear}, {"int8:asym", 11, storeLinear}, {"int4:g16:asym", 17, storeCodes}}) {
         for (const char* node : {"y = MatMul(x, w)", "y = Gemm(x, w) transB=1"}) {
             Sketch sketch({node}, {matrix()}, form.opset);
             const Tensor quantized = quantizedIn(sketch, "w", form.scheme);
             sketch.run(form.store, "w", quantized);
             sketch.run(unpackWeights, "w", matrix());
-            EXPECT_THAT(sketch.lines(), ElementsAre(node)) << form.scheme;
+            const bool wasGemm = form.store == storeCodes && std::string_view(node).ends_with("transB=1");
+            const Lines restored{"w_transposed = Transpose(w)", "y = MatMul(x, w_transposed)"};
+            EXPECT_EQ(sketch.lines(), wasGemm ? restored : Lines{node}) << form.scheme;
             EXPECT_THAT(sketch.weights(), ElementsAre("w f32 [40, 6]"));
+            EXPECT_EQ(test::valuesOf(Contents(sketch.model).tensors.at(0)), test::valuesOf(quantized));
+        }
+    }
+}
+
+TEST(StoreCodes, LooksUpCodesAndScalesThemAfterwards) {
+    Sketch sketch({"y = Gather(w, x)"}, {matrix()}, 11);
+    sketch.run(storeCodes, "w", quantizedIn(sketch, "w", "int8"));
+    EXPECT_THAT(sketch.lines(), ElementsAre("rows = Gather(w, x) axis=0", "floats = Cast(rows) to=f32",
+                                            "steps = Gather(w_scale, x) axis=0", "column = Unsqueeze(steps) axes=[-1]",
+                                            "y = Mul(floats, column)"));
+}
+
+TEST(UnpackWeights, UndoesLayersThatReadCodes) {
+    const Lines lines{"a = Gather(w, x)", "w_transposed = Transpose(w)", "y = MatMul(a, w_transposed)"};
+    for (const std::int64_t opset : {11, 13, 18}) {
+        for (const char* scheme : {"int8", "int8:asym", "int4:g32"}) {
+            Sketch sketch(lines, {randomTensor("w", {200, 64})}, opset);
+            const Tensor quantized = quantizedIn(sketch, "w", scheme);
+            sketch.run(storeCodes, "w", quantized);
+            sketch.run(unpackWeights, "w", quantized);
+            EXPECT_THAT(sketch.weights(), ElementsAre("w f32 [200, 64]")) << scheme;
+            EXPECT_THAT(sketch.lines(), ElementsAre(lines[0], testing::EndsWith("Transpose(w)"),
+                                                    testing::StartsWith("y = MatMul(a, w_transposed")));
             EXPECT_EQ(test::valuesOf(Contents(sketch.model).tensors.at(0)), test::valuesOf(quantized));
         }
     }

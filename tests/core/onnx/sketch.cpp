@@ -133,8 +133,11 @@ void Sketch::run(void (*pass)(Model&, Changes), const std::string& name, const s
     const std::size_t index = indexOf(contents, name);
     const Tensor& before = contents.tensors.at(index);
     const Value& value = *contents.values.at(index);
-    pass(model,
-         std::array{Change{{value.scope->id, value.name}, usageOf(value, before), &before, after ? &*after : nullptr}});
+    pass(model, std::array{Change{{value.scope->id, value.name},
+                                  usageOf(contents.graph, value, before),
+                                  &before,
+                                  after ? &*after : nullptr,
+                                  value.name}});
 }
 
 Checkpoint openBytes(const test::TempDir& folder, const std::string& bytes) {
@@ -146,7 +149,8 @@ Tensor quantizedIn(const Sketch& sketch, const std::string& name, std::string_vi
     const std::size_t index = indexOf(contents, name);
     const Tensor& tensor = contents.tensors.at(index);
     const Value& value = *contents.values.at(index);
-    return Candidate{contents.graph, tensor, usageOf(value, tensor)}.quantized({.scheme = Scheme::parse(scheme)});
+    return Candidate{contents.graph, tensor, usageOf(contents.graph, value, tensor)}.quantized(
+        {.scheme = Scheme::parse(scheme)});
 }
 
 std::string sizedField(int number, const std::string& content) {

@@ -105,23 +105,53 @@ void Editor::setInput(const Node& node, std::size_t slot, const std::string& nam
     node.proto->set_input(static_cast<int>(slot), name);
 }
 
+void Editor::moveToMicrosoftDomain(NodeProto& node, const Scope& scope) {
+    node.set_domain(std::string(microsoftDomain));
+    for (Repeated<OpsetProto>* imports : {model_.proto.mutable_opset_import(), scope.imports}) {
+        if (std::ranges::find(*imports, microsoftDomain, &OpsetProto::domain) == imports->end()) {
+            OpsetProto& import = *imports->Add();
+            import.set_domain(std::string(microsoftDomain));
+            import.set_version(1);
+        }
+    }
+}
+
 void Editor::remove(const Node& node) {
     removed_.insert(node.proto);
 }
 
 void Editor::remove(const Value& value) {
     removed_.insert({value.initializer, value.sparse, value.producer ? value.producer->proto : nullptr});
+    undeclare(value);
+}
+
+void Editor::undeclare(const Value& value) {
     removed_.insert(value.declarations.begin(), value.declarations.end());
 }
 
 void Editor::release(const Value* value) {
-    if (!value || ++released_[value] != value->uses.size() || value->isOutput) {
+    const auto isUnread = [&](const Value* one) {
+        return one == nullptr || (released_[one] == std::ssize(one->uses) && !one->isOutput);
+    };
+    if (!value) {
+        return;
+    }
+    ++released_[value];
+    const Node* node = value->producer;
+    if (!isUnread(value) || (node && !std::ranges::all_of(node->outputs, isUnread))) {
         return;
     }
     remove(*value);
-    if (value->producer) {
-        std::ranges::for_each(value->producer->inputs, [&](const Value* input) { release(input); });
+    if (node) {
+        for (const Value* output : node->outputs | std::views::filter(std::identity())) {
+            remove(*output);
+        }
+        std::ranges::for_each(node->inputs, [&](const Value* input) { release(input); });
     }
+}
+
+void Editor::retain(const Value* value) {
+    --released_[value];
 }
 
 void Editor::commit() {

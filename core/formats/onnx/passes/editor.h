@@ -42,11 +42,18 @@ public:
     static void redirect(const Value& value, const std::string& name);
     static void setInput(const Node& node, std::size_t slot, const std::string& name);
 
+    /// Makes a node one of onnxruntime's own operators, and imports those.
+    void moveToMicrosoftDomain(NodeProto& node, const Scope& scope);
+
     void remove(const Node& node);
     /// Removes an initializer or the one node that makes the value, and its declarations other than as an output.
     void remove(const Value& value);
+    /// Removes only those declarations.
+    void undeclare(const Value& value);
     /// Notes that a value has one reader fewer, and removes it with the last, and so on up the graph.
     void release(const Value* value);
+    /// Notes that a value has one reader more. It must come before any release().
+    void retain(const Value* value);
 
     void commit();
 
@@ -65,7 +72,7 @@ private:
     std::vector<Additions> before_;                        ///< For each node.
     std::vector<Additions> after_;
     std::pmr::unordered_set<const void*> removed_{&memory_};
-    std::unordered_map<const Value*, std::size_t> released_;
+    std::unordered_map<const Value*, std::ptrdiff_t> released_;
 };
 
 } // namespace ingot::onnx

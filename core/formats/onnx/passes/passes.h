@@ -12,6 +12,7 @@ struct Change {
     Usage usage;
     const Tensor* before = nullptr;
     const Tensor* after = nullptr; ///< Null if it is dropped.
+    std::string formerName; ///< Its value's name until it is unpacked, which is that of its codes if layers read those.
 };
 
 using Changes = std::span<const Change>;
@@ -25,7 +26,7 @@ void raiseIrVersion(Model& model, std::int64_t version);
 /// be done.
 void raiseOpset(Model& model, std::int64_t version);
 
-/// Turns quantized weights into plain ones of their float type, and MatMulNBits into MatMul or Gemm.
+/// Turns quantized weights into plain ones of their float type, and the layers that read their codes into plain ones.
 void unpackWeights(Model& model, Changes changes);
 
 /// Stores weights that are read only through a Cast in the type that it gives, and removes the Cast.
@@ -40,8 +41,8 @@ void storeCasts(Model& model, Changes changes);
 /// Replaces weights by codes and scales, and the nodes that decode them: DequantizeLinear, or Cast and Mul.
 void storeLinear(Model& model, Changes changes);
 
-/// Replaces weights by codes and scales, and each MatMul and Gemm that reads them by MatMulNBits.
-void storeMatMulNBits(Model& model, Changes changes);
+/// Replaces weights by codes and scales, and each MatMul, Gemm and Gather that reads them by nodes that read codes.
+void storeCodes(Model& model, Changes changes);
 
 /// Makes every node that can compute in f16. The inputs and outputs of each scope keep their types.
 void computeInHalf(Model& model);

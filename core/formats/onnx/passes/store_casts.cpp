@@ -19,6 +19,10 @@ void storeCasts(Model& model, Changes changes) {
             editor.addCast(value, editor.addConstant(*value.scope, plain), readType, value.name);
         } else {
             editor.replace(value, plain);
+            if (plain.dtype == DType::F16 && value.isInput) {
+                // onnxruntime 1.24 crashes on an f16 weight that may be fed.
+                editor.undeclare(value);
+            }
             if (!value.uses.empty()) {
                 const std::string restored = editor.freshName(value.name + "_" + std::string(nameOf(readType)));
                 editor.addCast(value, value.name, readType, restored);

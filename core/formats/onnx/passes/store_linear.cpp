@@ -5,9 +5,33 @@
 namespace ingot::onnx {
 namespace {
 
+/// onnxruntime 1.17 to 1.24 move a Transpose through DequantizeLinear, and fail if either leaves anything to a default.
+void spellOutDefaults(Editor& editor, const Value& value, const Tensor& scales, NodeProto& node) {
+    if (node.input_size() == 2) {
+        const std::vector<std::int8_t> zeros(scales.count());
+        node.add_input(editor.addConstant(*value.scope, {.name = value.name + "_zero_point",
+                                                         .shape = scales.shape,
+                                                         .dtype = DType::I8,
+                                                         .bytes = Bytes::copyOf<std::int8_t>(zeros)}));
+    }
+    for (const Value* view : findLayers(value).views) {
+        if (transposesMatrix(*view->producer)) {
+            AttributeProto& order = resetAttribute(*view->producer->proto, "perm", AttributeProto::INTS);
+            order.add_ints(1);
+            order.add_ints(0);
+        }
+    }
+}
+
 void addDequantizeLinear(Editor& editor, const Value& value, const Change& change, std::span<const std::string> parts) {
     NodeProto& node = editor.addAfter(value, "DequantizeLinear", {}, value.name);
     node.mutable_input()->Add(parts.begin(), parts.end());
+    if (change.usage.isRearranged) {
+        spellOutDefaults(editor, value, change.after->parts()[1], node);
+    }
+    if (!hasStandardDequantizeLinear(editor.graph().opset())) {
+        editor.moveToMicrosoftDomain(node, *value.scope);
+    }
     if (!change.after->parts()[1].shape.empty()) {
         setAttribute(node, "axis", static_cast<std::int64_t>(change.usage.channelAxis.value()));
     }

@@ -1,32 +1,41 @@
+#include "core/formats/onnx/code_readers.h"
 #include "core/formats/onnx/passes/editor.h"
 #include "core/formats/onnx/passes/passes.h"
-#include "core/formats/onnx/quantized_forms.h"
 #include "core/quant/cast.h"
 
 namespace ingot::onnx {
 namespace {
 
-void restoreProduct(Editor& editor, const Node& node, const Quantized& weight) {
-    NodeProto& proto = *node.proto;
-    const std::string bias = node.input(matMulNBitsBias) ? node.input(matMulNBitsBias)->name : "";
-    for (std::size_t slot = 2; slot < matMulNBitsBias; ++slot) {
-        editor.release(node.input(slot));
+/// Puts the plain layer in the place of one that read codes.
+void restoreLayer(Editor& editor, const CodeReader& reader, std::string weight) {
+    const Node& last = *reader.result->producer;
+    const std::string& result = reader.result->name;
+    const Value* input = reader.match["x"];
+    const Value* bias = reader.match["bias?"];
+    editor.retain(input);
+    editor.retain(bias);
+    editor.remove(last);
+    std::ranges::for_each(last.inputs, [&](const Value* read) { editor.release(read); });
+
+    if (reader.isTransposed) {
+        weight = editor.addBefore(last, "Transpose", {weight}, editor.freshName(weight + "_transposed")).output(0);
     }
-    proto.mutable_input()->DeleteSubrange(2, proto.input_size() - 2);
-    proto.clear_domain();
-    proto.clear_attribute();
-    proto.set_op_type(weight.isStoredTransposed ? "MatMul" : "Gemm");
-    if (!weight.isStoredTransposed) {
-        constexpr std::int64_t addendIsOptional = 11;
-        setAttribute(proto, "transB", 1);
-        if (editor.graph().opset() < addendIsOptional) {
-            proto.add_input(editor.addScalar(*node.scope, "zero", 0, weight.floatType));
-        }
+    NodeProto& layer =
+        editor.addBefore(last, reader.layer, {weight}, bias ? editor.freshName(result + "_product") : result);
+    if (input) {
+        layer.add_input(input->name);
     }
-    if (!bias.empty()) {
-        const std::string& result = node.output(0)->name;
-        proto.set_output(0, editor.freshName(result + "_product"));
-        editor.addAfter(node, "Add", {proto.output(0), bias}, result);
+    if (reader.layer == "MatMul" || reader.layer == "Conv") {
+        layer.mutable_input()->SwapElements(0, 1);
+    }
+    if (reader.layer == "Conv") {
+        *layer.mutable_attribute() = reader.node->proto->attribute();
+    }
+    if (reader.node->proto->has_name()) {
+        layer.set_name(reader.node->proto->name());
+    }
+    if (bias) {
+        editor.addBefore(last, "Add", {layer.output(0), bias->name}, result);
     }
 }
 
@@ -35,17 +44,16 @@ void restoreProduct(Editor& editor, const Node& node, const Quantized& weight) {
 void unpackWeights(Model& model, Changes changes) {
     Editor editor(model);
     for (const Change& change : changes) {
-        const Value& value = editor.graph().at(change.place);
-        const Quantized& weight = *change.before->quantized;
+        const Value& value = editor.graph().at({change.place.scope, change.formerName});
         editor.remove(value);
-        if (weight.layout == layouts::matMulNBits) {
-            for (const Use& use : value.uses) {
-                restoreProduct(editor, *use.node, weight);
+        if (value.isStored()) {
+            for (const CodeReader& reader : findCodeReaders(editor.graph(), value)) {
+                restoreLayer(editor, reader, change.place.name);
             }
         } else {
             std::ranges::for_each(value.producer->inputs, [&](const Value* part) { editor.release(part); });
         }
-        editor.define(*value.scope, value.name, castTensor(*change.before, weight.floatType));
+        editor.define(*value.scope, change.place.name, castTensor(*change.before, change.before->valueType()));
     }
     editor.commit();
 }
