@@ -55,7 +55,7 @@ struct DecoderFamily {
     std::uint32_t fullAttentionEvery = 0;
     /// At this many layers llama.cpp scales queries by the width over the heads, and otherwise by the head's size.
     std::uint32_t widthScaledAtLayers = 0;
-    bool canRun = false; ///< Ingot's forward pass covers it.
+    bool hasBackwardPass = false; ///< Ingot can measure each weight's effect on its output.
 };
 
 std::span<const DecoderFamily> decoderFamilies();

@@ -1,6 +1,7 @@
 #include "core/kernels/activations.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -42,10 +43,10 @@ HWY_INLINE V sigmoid(D d, V x) {
     return hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), boundedExp(d, hn::Neg(x))));
 }
 
-/// Both activations are x * sigmoid(linear * x + cubic * x^3).
+/// Every activation is x * sigmoid(linear * x + cubic * x^3).
 struct Curve {
     explicit Curve(Activation activation)
-        : linear(activation == Activation::Gelu ? 1.5957691F : 1),
+        : linear(std::array{1.0F, 1.5957691F, 1.702F}[static_cast<std::size_t>(activation)]),
           cubic(activation == Activation::Gelu ? 0.07135481F : 0) {}
 
     template <typename D, typename V>
@@ -119,8 +120,13 @@ float largestInLanes(std::span<const float> x) {
 void applyGateInLanes(Activation activation, const float* gate, const float* up, std::span<float> out) {
     const Curve curve(activation);
     forEachVector(0, out.size(), [&](auto d, std::size_t i) HWY_ATTR {
-        const auto x = hn::LoadU(d, gate + i);
-        hn::StoreU(hn::Mul(hn::Mul(x, curve.share(d, x)), hn::LoadU(d, up + i)), d, &out[i]);
+        auto x = hn::LoadU(d, gate + i);
+        auto factor = hn::LoadU(d, up + i);
+        if (activation == Activation::ClampedSilu) {
+            x = hn::Min(x, hn::Set(d, 7));
+            factor = hn::Add(hn::Clamp(factor, hn::Set(d, -7), hn::Set(d, 7)), hn::Set(d, 1));
+        }
+        hn::StoreU(hn::Mul(hn::Mul(x, curve.share(d, x)), factor), d, &out[i]);
     });
 }
 

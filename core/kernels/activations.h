@@ -22,11 +22,15 @@ void softCap(std::span<float> x, float cap);
 float exponentiate(std::span<float> x, float shift);
 float largest(std::span<const float> x);
 
-enum class Activation : std::uint8_t { Silu, Gelu };
+enum class Activation : std::uint8_t {
+    Silu,
+    Gelu,
+    ClampedSilu, ///< gpt-oss's, which limits both inputs to 7 and adds one to `up`.
+};
 
 /// out = activation(gate) * up. `out` may be either input.
 void applyGate(Activation activation, const float* gate, const float* up, std::span<float> out);
-/// Given the gradient of that product, replaces the gate and `up` by their own gradients.
+/// For Silu and Gelu: given the gradient of that product, replaces the gate and `up` by their own gradients.
 void gateGradients(Activation activation, std::span<const float> gradient, float* gate, float* up);
 
 /// For each target, the index of the nearest of scale * level + offset, and that value. The levels ascend, and

@@ -57,8 +57,10 @@ void forEachBlock(const Attention& attention, const AttentionInputs& inputs, con
                 if (attention.softCap > 0) {
                     kernels::softCap(seen, attention.softCap);
                 }
-                const float sum = kernels::exponentiate(seen, kernels::largest(seen));
-                kernels::scale(1 / sum, seen);
+                const float sink =
+                    attention.sinks.empty() ? -HUGE_VALF : attention.sinks[block.queryCol / block.headSize];
+                const float top = std::max(kernels::largest(seen), sink);
+                kernels::scale(1 / (kernels::exponentiate(seen, top) + std::exp(sink - top)), seen);
                 std::ranges::fill(shares.row(query).first(begin), 0.0F);
                 std::ranges::fill(shares.row(query).subspan(end), 0.0F);
             }
@@ -72,6 +74,9 @@ void forEachBlock(const Attention& attention, const AttentionInputs& inputs, con
 void rotate(const Attention& attention, const Matrix& heads, bool isBackward) {
     const Rope& rope = attention.rope;
     const std::size_t pairs = rope.frequencies.size();
+    if (pairs == 0) {
+        return;
+    }
     const std::size_t stride = rope.arePairsAdjacent ? 2 : 1;
     const std::size_t apart = rope.arePairsAdjacent ? 1 : pairs;
     forEachRow(std::min(heads.rows, windowSize), [&](std::size_t position) {

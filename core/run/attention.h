@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/decoder.h"
+#include "core/run/decoder_layer.h"
 
 namespace ingot {
 

@@ -102,7 +102,7 @@ private:
 
     void run(std::span<const std::uint32_t> tokens, std::span<Position> positions) {
         const std::array decoders{&before_, &after_};
-        const std::array streams{embed(before_, tokens), embed(after_, tokens)};
+        std::array streams{embed(before_, tokens), embed(after_, tokens)};
         for (std::uint32_t layer = 0; layer < std::max(before_.config().layers(), after_.config().layers()); ++layer) {
             for (std::size_t side = 0; side < decoders.size(); ++side) {
                 if (layer < decoders[side]->config().layers()) {
@@ -112,16 +112,16 @@ private:
             }
             if (layer < result_.layerErrors.size()) {
                 result_.layerErrors[layer] +=
-                    distanceBetween(streams[0], streams[1]) / static_cast<double>(positions_.size());
+                    distanceBetween(streams[0].residual, streams[1].residual) / static_cast<double>(positions_.size());
             }
         }
-        normalize(before_.finalNorm(), streams[0]);
-        normalize(after_.finalNorm(), streams[1]);
+        normalize(before_.finalNorm(), streams[0].residual);
+        normalize(after_.finalNorm(), streams[1].residual);
         const std::size_t vocabulary = before_.head().rows;
         for (std::size_t first = 0; first < vocabulary; first += logitsAtOnce) {
             const auto logits = [&](std::size_t side) {
                 return logitsOf(
-                    streams[side],
+                    streams[side].residual,
                     Matrix::ofRows(*decoders[side]->head().tensor, first, std::min(logitsAtOnce, vocabulary - first)),
                     decoders[side]->logitCap());
             };

@@ -1,10 +1,8 @@
 #include "core/run/forward.h"
 
 #include "core/io/error.h"
-#include "core/io/scratch.h"
-#include "core/kernels/elements.h"
-#include "core/kernels/ranges.h"
 #include "core/model/values.h"
+#include "core/run/delta_net.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,116 +11,129 @@
 namespace ingot {
 namespace {
 
-/// An fp8 export has its runtime round each token's inputs too, as a whole or in groups as wide as a block.
-Matrix withRoundedInputs(const Quantized& weight, const Matrix& x) {
-    const std::size_t group = std::min<std::size_t>(weight.encoding.blockCols, x.cols);
-    const auto highest = static_cast<float>(info(DType::F8E4M3FN).highest());
-    Matrix rounded = Matrix::copyOf(x);
-    forEachRow(x.rows, [&](std::size_t token) {
-        const Scratch<std::byte> codes(group);
-        for (std::size_t first = 0; first + group <= x.cols; first += group) {
-            const std::span values = rounded.row(token).subspan(first, group);
-            const float scale = std::max(kernels::largestMagnitude(values) / highest, 1e-30F);
-            kernels::scale(1 / scale, values);
-            kernels::narrow(values, DType::F8E4M3FN, codes.data(), true);
-            kernels::widen(DType::F8E4M3FN, codes.data(), values);
-            kernels::scale(scale, values);
-        }
+/// `count` columns of each token's row of a table, times a factor.
+Matrix lookUp(const Tensor& table, std::span<const std::uint32_t> tokens, std::size_t firstCol, std::size_t count,
+              float factor) {
+    // In order of their rows, so that a quantizer makes each band once.
+    std::vector<std::size_t> order(tokens.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t position) { return tokens[position]; });
+    if (!order.empty() && tokens[order.back()] >= table.shape.front()) {
+        fail("{} has no row {}", table.name, tokens[order.back()]);
+    }
+    Matrix rows(tokens.size(), count);
+    forEachRow(order.size(), [&](std::size_t i) {
+        readValues(table, tokens[order[i]] * table.shape.back() + firstCol, rows.row(order[i]));
+        kernels::scale(factor, rows.row(order[i]));
     });
-    return rounded;
-}
-
-Matrix project(const Linear& linear, const Matrix& x) {
-    const Quantized* quantized = linear.tensor->quantized.get();
-    const bool roundsInputs = quantized != nullptr && linear.tensor->dtype == DType::F8E4M3FN &&
-                              !quantized->declaration.empty() &&
-                              member(member(parseJson(quantized->declaration), "input_activations"), "dynamic") == true;
-    const Matrix rounded = roundsInputs ? withRoundedInputs(*quantized, x) : Matrix();
-    Matrix result(x.rows, linear.rows);
-    multiplyInTiles(roundsInputs ? rounded : x, linear.weights(), Transposing::Second, result);
-    forEachRow(linear.bias.empty() ? 0 : x.rows,
-               [&](std::size_t token) { kernels::addScaled(1, linear.bias.data(), result.row(token)); });
-    return result;
-}
-
-Matrix normalized(const Norm& norm, const Matrix& x) {
-    Matrix result = Matrix::copyOf(x);
-    normalize(norm, result);
-    return result;
+    return rows;
 }
 
 /// Adds a sublayer's output to the stream, through its norm if it has one.
-void addTo(const Matrix& stream, const Norm& norm, const Matrix& output, Matrix* kept) {
-    if (kept != nullptr && norm.tensor != nullptr) {
+void addTo(const Stream& stream, const Norm& norm, const Matrix& output, Matrix* kept = nullptr) {
+    if (kept != nullptr && !norm.gains.empty()) {
         *kept = Matrix::copyOf(output);
     }
     normalize(norm, output);
-    forEachRow(stream.rows,
-               [&](std::size_t token) { kernels::addScaled(1, output.row(token).data(), stream.row(token)); });
+    add(output, stream.residual);
 }
 
-void runAttention(const DecoderLayer& layer, const Matrix& stream, LayerTrace& trace) {
-    trace.attentionInput = normalized(layer.attentionNorm, stream);
-    AttentionInputs inputs{project(layer.query, trace.attentionInput), project(layer.key, trace.attentionInput),
-                           project(layer.value, trace.attentionInput)};
-    if (trace.isForGradients && layer.queryNorm.tensor != nullptr) {
-        trace.rawQueries = Matrix::copyOf(inputs.queries);
-        trace.rawKeys = Matrix::copyOf(inputs.keys);
+/// Of rows that have runs of `size` in pairs, the first or the second run of each pair.
+Matrix halfOfEachPair(const Matrix& x, std::size_t size, std::size_t which) {
+    Matrix half(x.rows, x.cols / 2);
+    forEachRow(half.rows * half.cols / size,
+               [&](std::size_t run) { std::copy_n(x.data + (2 * run + which) * size, size, half.data + run * size); });
+    return half;
+}
+
+void addKeysAndValues(const Attention& attention, Stream& stream, LayerTrace& trace, AttentionInputs& inputs) {
+    AttentionInputs& lent = stream.lent[attention.window == SIZE_MAX ? 0 : 1];
+    if (!attention.key.tensor) {
+        if (lent.keys.cols != attention.keyHeads * attention.headSize) {
+            fail("a layer of the model shares keys that no layer before it makes");
+        }
+        inputs.keys = Matrix::copyOf(lent.keys);
+        inputs.values = Matrix::copyOf(lent.values);
+        return;
     }
-    normalize(layer.queryNorm, inputs.queries);
-    normalize(layer.keyNorm, inputs.keys);
-    rotate(layer.attention, inputs.queries);
-    rotate(layer.attention, inputs.keys);
-    trace.attended = attend(layer.attention, inputs);
+    inputs.keys = project(attention.key, trace.attentionInput);
+    inputs.values =
+        attention.value.tensor ? project(attention.value, trace.attentionInput) : Matrix::copyOf(inputs.keys);
+    trace.rawKeys = trace.isForGradients ? Matrix::copyOf(inputs.keys) : Matrix();
+    normalize(attention.keyNorm, inputs.keys);
+    normalize(attention.valueNorm, inputs.values);
+    rotate(attention, inputs.keys);
+    if (attention.lendsKeys) {
+        lent = {{}, Matrix::copyOf(inputs.keys), Matrix::copyOf(inputs.values)};
+    }
+}
+
+Matrix runAttention(const Attention& attention, Stream& stream, LayerTrace& trace) {
+    AttentionInputs inputs{project(attention.query, trace.attentionInput)};
+    const Matrix gates = attention.isGated ? halfOfEachPair(inputs.queries, attention.headSize, 1) : Matrix();
+    if (attention.isGated) {
+        inputs.queries = halfOfEachPair(inputs.queries, attention.headSize, 0);
+    }
+    trace.rawQueries = trace.isForGradients ? Matrix::copyOf(inputs.queries) : Matrix();
+    normalize(attention.queryNorm, inputs.queries);
+    rotate(attention, inputs.queries);
+    addKeysAndValues(attention, stream, trace, inputs);
+    Matrix attended = attend(attention, inputs);
+    forEachRow(gates.rows, [&](std::size_t token) {
+        std::ranges::transform(attended.row(token), gates.row(token), attended.row(token).begin(),
+                               [](float value, float gate) { return value * sigmoid(gate); });
+    });
     trace.rotated = trace.isForGradients ? std::move(inputs) : AttentionInputs();
-    addTo(stream, layer.postAttentionNorm, project(layer.output, trace.attended),
-          trace.isForGradients ? &trace.attentionOutput : nullptr);
+    return attended;
 }
 
 /// Gives each token to the experts that score highest.
-std::vector<MlpTrace> route(const DecoderLayer& layer, const Matrix& input) {
-    std::vector<MlpTrace> routes(layer.experts.size());
-    const Matrix scores = project(layer.router, input);
+std::vector<MlpTrace> route(const Experts& experts, const Matrix& input) {
+    std::vector<MlpTrace> routes(experts.mlps.size());
+    const Matrix scores = project(experts.router, input);
     std::vector<std::uint32_t> order(routes.size());
     for (std::uint32_t token = 0; token < input.rows; ++token) {
         const std::span shares = scores.row(token);
         float sum = kernels::exponentiate(shares, kernels::largest(shares));
         std::iota(order.begin(), order.end(), 0);
-        const std::span chosen = std::span(order).first(layer.expertsUsed);
+        const std::span chosen = std::span(order).first(experts.used);
         if (std::isfinite(sum)) {
             std::ranges::partial_sort(order, order.begin() + std::ssize(chosen), std::greater(),
                                       [&](std::uint32_t expert) { return shares[expert]; });
         }
-        sum = layer.normalizesRoutes
+        sum = experts.normalizesShares
                   ? std::accumulate(chosen.begin(), chosen.end(), 0.0F,
                                     [&](float total, std::uint32_t expert) { return total + shares[expert]; })
                   : sum;
         for (const std::uint32_t expert : chosen) {
             routes[expert].tokens.push_back(token);
-            routes[expert].shares.push_back(shares[expert] / sum);
+            routes[expert].shares.push_back(shares[expert] / sum *
+                                            (experts.scales.empty() ? 1 : experts.scales[expert]));
         }
     }
     for (std::size_t expert = 0; expert < routes.size(); ++expert) {
-        routes[expert].mlp = &layer.experts[expert];
+        routes[expert].mlp = &experts.mlps[expert];
     }
     std::erase_if(routes, [](const MlpTrace& expert) { return expert.tokens.empty(); });
     return routes;
 }
 
-void runMlp(const DecoderLayer& layer, const LayerTrace& trace, MlpTrace& mlp, const Matrix& output) {
+/// Adds its share to the output.
+void runMlp(kernels::Activation activation, const Matrix& allInputs, bool isForGradients, MlpTrace& mlp,
+            const Matrix& output) {
     const bool isRouted = !mlp.tokens.empty();
     mlp.routed = Matrix(mlp.tokens.size(), output.cols);
     forEachRow(mlp.tokens.size(),
-               [&](std::size_t i) { std::ranges::copy(trace.mlpInput.row(mlp.tokens[i]), mlp.routed.row(i).begin()); });
-    const Matrix& input = isRouted ? mlp.routed : trace.mlpInput;
-    mlp.hidden = project(mlp.mlp->gate, input);
-    mlp.gate = trace.isForGradients ? Matrix::copyOf(mlp.hidden) : Matrix();
-    mlp.up = project(mlp.mlp->up, input);
-    forEachRow(input.rows, [&](std::size_t i) {
-        kernels::applyGate(layer.activation, mlp.hidden.row(i).data(), mlp.up.row(i).data(), mlp.hidden.row(i));
-    });
-    if (!trace.isForGradients) {
-        mlp.up = {};
+               [&](std::size_t i) { std::ranges::copy(allInputs.row(mlp.tokens[i]), mlp.routed.row(i).begin()); });
+    const Matrix& input = isRouted ? mlp.routed : allInputs;
+    mlp.hidden = project(mlp.mlp->up, input);
+    mlp.up = isForGradients ? Matrix::copyOf(mlp.hidden) : Matrix();
+    if (mlp.mlp->gate.tensor) {
+        Matrix gate = project(mlp.mlp->gate, input);
+        applyGate(activation, gate, mlp.hidden);
+        mlp.gate = isForGradients ? std::move(gate) : Matrix();
+    } else {
+        activate(activation, mlp.hidden);
     }
     const Matrix result = project(mlp.mlp->down, mlp.hidden);
     forEachRow(input.rows, [&](std::size_t i) {
@@ -131,58 +142,86 @@ void runMlp(const DecoderLayer& layer, const LayerTrace& trace, MlpTrace& mlp, c
     });
 }
 
-void runMlps(const DecoderLayer& layer, const Matrix& stream, LayerTrace& trace) {
-    trace.middle = trace.isForGradients ? Matrix::copyOf(stream) : Matrix();
-    trace.mlpInput = normalized(layer.mlpNorm, stream);
-    trace.mlps = layer.experts.empty() ? std::vector<MlpTrace>() : route(layer, trace.mlpInput);
-    if (layer.dense) {
-        trace.mlps.push_back({.mlp = &*layer.dense});
-    }
-    if (layer.sharedGate.tensor) {
-        const Matrix scores = project(layer.sharedGate, trace.mlpInput);
-        std::ranges::transform(scores.all(), std::back_inserter(trace.mlps.back().shares),
-                               [](float score) { return 1 / (1 + std::exp(-score)); });
-    }
-    const Matrix output = Matrix::zeros(stream.rows, stream.cols);
+Matrix runExperts(const DecoderLayer& layer, const Matrix& residual, LayerTrace& trace) {
+    const Experts& experts = layer.experts;
+    const bool hasOwnNorms = experts.inputNorm.tensor != nullptr;
+    const Matrix ownInput = hasOwnNorms ? normalized(experts.inputNorm, residual) : Matrix();
+    trace.mlps =
+        hasOwnNorms ? route(experts, normalized(experts.routerNorm, residual)) : route(experts, trace.mlpInput);
+    Matrix output = Matrix::zeros(residual.rows, residual.cols);
     for (MlpTrace& mlp : trace.mlps) {
-        runMlp(layer, trace, mlp, output);
+        runMlp(layer.activation, hasOwnNorms ? ownInput : trace.mlpInput, trace.isForGradients, mlp, output);
     }
-    addTo(stream, layer.postMlpNorm, output, trace.isForGradients ? &trace.mlpOutput : nullptr);
+    normalize(experts.outputNorm, output);
+    return output;
+}
+
+Matrix runMlps(const DecoderLayer& layer, const Matrix& residual, LayerTrace& trace) {
+    const Matrix ofExperts = layer.experts.mlps.empty() ? Matrix() : runExperts(layer, residual, trace);
+    Matrix output = Matrix::zeros(residual.rows, residual.cols);
+    if (layer.dense) {
+        MlpTrace& dense = trace.mlps.emplace_back(MlpTrace{.mlp = &*layer.dense});
+        const Matrix scores =
+            layer.experts.sharedGate.tensor ? project(layer.experts.sharedGate, trace.mlpInput) : Matrix();
+        std::ranges::transform(scores.all(), std::back_inserter(dense.shares), sigmoid);
+        runMlp(layer.activation, trace.mlpInput, trace.isForGradients, dense, output);
+        normalize(layer.experts.denseOutputNorm, output);
+    }
+    if (ofExperts.rows > 0) {
+        add(ofExperts, output);
+    }
+    return output;
+}
+
+void addLayerEmbedding(const DecoderLayer& layer, const Stream& stream) {
+    const LayerEmbedding& embedding = layer.embedding;
+    const Matrix input = project(embedding.projection, stream.embedded);
+    kernels::scale(1 / std::sqrt(static_cast<float>(stream.embedded.cols)), input.all());
+    normalize(embedding.projectionNorm, input);
+    add(lookUp(*embedding.table, stream.tokens, embedding.firstCol, input.cols,
+               std::sqrt(static_cast<float>(input.cols))),
+        input);
+    kernels::scale(std::sqrt(0.5F), input.all());
+    applyGate(layer.activation, project(embedding.gate, stream.residual), input);
+    addTo(stream, embedding.outputNorm, project(embedding.output, input));
 }
 
 } // namespace
 
-Matrix embed(const Decoder& decoder, std::span<const std::uint32_t> tokens) {
-    const Linear embedding = decoder.embedding();
-    Matrix stream(tokens.size(), decoder.width());
-    // In order of their rows, so that a quantizer makes each band once.
-    std::vector<std::size_t> order(tokens.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::size_t position) { return tokens[position]; });
-    if (!order.empty() && tokens[order.back()] >= embedding.rows) {
-        fail("{} has no row for the token {}", embedding.tensor->name, tokens[order.back()]);
+Stream embed(const Decoder& decoder, std::span<const std::uint32_t> tokens) {
+    Stream stream{lookUp(*decoder.embedding().tensor, tokens, 0, decoder.width(), decoder.embeddingScale()), tokens};
+    if (decoder.expects("position_embd")) {
+        std::vector<std::uint32_t> positions(tokens.size());
+        std::ranges::generate(positions, [next = 0U]() mutable { return next++ % windowSize; });
+        const Linear table =
+            decoder.linear("position_embd", decoder.config().size("max_position_embeddings"), decoder.width());
+        add(lookUp(*table.tensor, positions, 0, decoder.width(), 1), stream.residual);
     }
-    forEachRow(order.size(), [&](std::size_t i) {
-        readValues(*embedding.tensor, tokens[order[i]] * stream.cols, stream.row(order[i]));
-        kernels::scale(decoder.embeddingScale(), stream.row(order[i]));
-    });
+    stream.embedded = decoder.find("per_layer_token_embd.weight") ? Matrix::copyOf(stream.residual) : Matrix();
     return stream;
 }
 
-void normalize(const Norm& norm, const Matrix& x) {
-    const std::size_t size = norm.gains.size();
-    forEachRow(norm.tensor ? x.rows * x.cols / size : 0, [&](std::size_t run) {
-        const std::span values = x.all().subspan(run * size, size);
-        const float meanSquare = kernels::dot(values, values.data()) / static_cast<float>(size);
-        kernels::scaleEach(1 / std::sqrt(meanSquare + norm.epsilon), norm.gains.data(), values.data(), values);
-    });
-}
-
-void runLayer(const DecoderLayer& layer, const Matrix& stream, LayerTrace* trace) {
+void runLayer(const DecoderLayer& layer, Stream& stream, LayerTrace* trace) {
     LayerTrace own;
-    runAttention(layer, stream, trace ? *trace : own);
+    LayerTrace& kept = trace ? *trace : own;
+    kept.attentionInput = normalized(layer.attentionNorm, stream.residual);
+    kept.attended = layer.deltaNet ? runDeltaNet(*layer.deltaNet, kept.attentionInput)
+                                   : runAttention(layer.attention, stream, kept);
+    addTo(stream, layer.postAttentionNorm,
+          project(layer.deltaNet ? layer.deltaNet->output : layer.attention.output, kept.attended),
+          kept.isForGradients ? &kept.attentionOutput : nullptr);
     own = {};
-    runMlps(layer, stream, trace ? *trace : own);
+
+    kept.middle = kept.isForGradients ? Matrix::copyOf(stream.residual) : Matrix();
+    kept.mlpInput = normalized(layer.mlpNorm, stream.residual);
+    addTo(stream, layer.postMlpNorm, runMlps(layer, stream.residual, kept),
+          kept.isForGradients ? &kept.mlpOutput : nullptr);
+    if (layer.embedding.table) {
+        addLayerEmbedding(layer, stream);
+    }
+    if (layer.outputScale != 1) {
+        kernels::scale(layer.outputScale, stream.residual.all());
+    }
 }
 
 Matrix logitsOf(const Matrix& hidden, const Matrix& weights, float cap) {

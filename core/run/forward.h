@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/run/attention.h"
+#include "core/run/decoder.h"
+#include "core/run/operations.h"
 
 namespace ingot {
 
@@ -31,11 +33,18 @@ struct LayerTrace {
     Matrix mlpOutput;
 };
 
-Matrix embed(const Decoder& decoder, std::span<const std::uint32_t> tokens);
-/// Normalizes each row, or each run of it that is as long as the gains. A missing norm changes nothing.
-void normalize(const Norm& norm, const Matrix& x);
-/// Takes the residual stream through one layer.
-void runLayer(const DecoderLayer& layer, const Matrix& stream, LayerTrace* trace = nullptr);
+/// Some tokens on their way through a model.
+struct Stream {
+    Matrix residual;
+    std::span<const std::uint32_t> tokens;
+    Matrix embedded; ///< As it entered the first layer, if layers read that.
+    std::array<AttentionInputs, 2>
+        lent; ///< The last keys and values of a full and of a sliding layer, if layers share them.
+};
+
+/// The tokens must outlive the stream. Throws Error.
+Stream embed(const Decoder& decoder, std::span<const std::uint32_t> tokens);
+void runLayer(const DecoderLayer& layer, Stream& stream, LayerTrace* trace = nullptr);
 
 /// The logits of the tokens whose rows of the head are `weights`.
 Matrix logitsOf(const Matrix& hidden, const Matrix& weights, float cap);

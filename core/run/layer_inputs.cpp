@@ -27,25 +27,44 @@ void addEnergy(const LayerInput& input, const MatrixView& matrix, std::vector<do
 std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& trace) {
     const Attention& attention = layer.attention;
     const auto ifBare = [](const Linear& producer) {
-        return producer.bias.empty() && producer.tensor->shape.size() == 2 ? &producer : nullptr;
+        return producer.tensor != nullptr && producer.bias.empty() && producer.tensor->shape.size() == 2 ? &producer
+                                                                                                         : nullptr;
     };
+    const auto ifPlain = [](const Norm& norm) { return norm.bias.empty() ? &norm : nullptr; };
     std::vector<LayerInput> inputs;
-    inputs.push_back({&trace.attended,
-                      {&layer.output},
-                      nullptr,
-                      ifBare(layer.value),
-                      attention.headSize,
-                      attention.heads / attention.keyHeads});
-    inputs.push_back({&trace.attentionInput, {&layer.query, &layer.key, &layer.value}, &layer.attentionNorm});
+    if (const std::optional<DeltaNet>& net = layer.deltaNet) {
+        inputs.push_back({&trace.attended, {&net->output}});
+        inputs.push_back(
+            {&trace.attentionInput, {&net->mixed, &net->gate, &net->decay, &net->strength}, &layer.attentionNorm});
+    } else {
+        inputs.push_back({&trace.attended,
+                          {&attention.output},
+                          nullptr,
+                          attention.valueNorm.gains.empty() ? ifBare(attention.value) : nullptr,
+                          attention.headSize,
+                          attention.heads / attention.keyHeads});
+        inputs.push_back({&trace.attentionInput,
+                          {&attention.query, &attention.key, &attention.value},
+                          ifPlain(layer.attentionNorm)});
+    }
     for (const MlpTrace& mlp : trace.mlps) {
         if (mlp.hidden.rows >= fewestTokens) {
-            inputs.push_back({&mlp.hidden, {&mlp.mlp->down}, nullptr, ifBare(mlp.mlp->up)});
+            inputs.push_back(
+                {&mlp.hidden, {&mlp.mlp->down}, nullptr, mlp.mlp->gate.tensor ? ifBare(mlp.mlp->up) : nullptr});
             inputs.push_back({mlp.tokens.empty() ? &trace.mlpInput : &mlp.routed,
                               {&mlp.mlp->gate, &mlp.mlp->up},
-                              layer.experts.empty() ? &layer.mlpNorm : nullptr});
+                              layer.experts.mlps.empty() ? ifPlain(layer.mlpNorm) : nullptr});
         }
     }
+    for (LayerInput& input : inputs) {
+        std::erase_if(input.readers, [](const Linear* reader) { return reader->tensor == nullptr; });
+    }
     return inputs;
+}
+
+LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linear& head, const Norm& norm) {
+    // A tied head's columns are the embedding's too, so no norm can take their factors.
+    return {&hidden, {&head}, head.tensor != decoder.embedding().tensor && norm.bias.empty() ? &norm : nullptr};
 }
 
 std::vector<float> balanceOf(const LayerInput& input) {

@@ -23,6 +23,8 @@ struct LayerInput {
 /// reads.
 std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& trace);
 
+LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linear& head, const Norm& norm);
+
 /// What to multiply each of the readers' columns by, and divide the activations by, so that the two share their
 /// unevenness. All ones if nothing can take them.
 std::vector<float> balanceOf(const LayerInput& input);

@@ -28,10 +28,6 @@ void normalizeBackward(const Norm& norm, const Matrix& x, const Matrix& gradient
     });
 }
 
-void add(const Matrix& term, const Matrix& sum) {
-    forEachRow(sum.rows, [&](std::size_t row) { kernels::addScaled(1, term.row(row).data(), sum.row(row)); });
-}
-
 /// With labels drawn from the model's own predictions, the squared gradient of an output is the curvature of the KL
 /// divergence along it (the Fisher information).
 class Backward {
@@ -40,23 +36,26 @@ public:
         : decoder_(model), spool_(model->path), result_(model->tensors.size()) {}
 
     std::vector<double> run(const fs::path& text) && {
+        if (!decoder_.config().family().hasBackwardPass) {
+            return {};
+        }
         const std::vector<std::uint32_t> tokens = calibrationTokens(decoder_, text, mostTokens);
         tokens_ = static_cast<double>(tokens.size());
         const std::uint32_t layers = decoder_.config().layers();
         const std::size_t longest = std::min(tokens.size(), windowSize);
         Job::current().begin(std::uint64_t{4} * layers);
-        const Matrix stream = embed(decoder_, tokens);
-        const std::span bytes = std::as_writable_bytes(stream.all());
+        Stream stream = embed(decoder_, tokens);
+        const std::span bytes = std::as_writable_bytes(stream.residual.all());
         spool_.requireRoomFor(bytes.size() * layers);
         for (std::uint32_t index = 0; index < layers; ++index) {
             spool_.append(bytes);
             runLayer(decoder_.layer(index, longest), stream);
             Job::current().advance(1);
         }
-        const Matrix gradient = throughHead(stream);
+        const Matrix gradient = throughHead(stream.residual);
         for (std::uint32_t index = layers; index-- > 0;) {
             spool_.read(index * bytes.size(), bytes);
-            throughLayer(decoder_.layer(index, longest), stream, gradient);
+            throughLayer(decoder_.layer(index, longest), stream.residual, gradient);
             Job::current().advance(3);
         }
         addEmbedding(tokens, gradient);
@@ -105,8 +104,7 @@ private:
     Matrix throughHead(const Matrix& stream) {
         const Norm norm = decoder_.finalNorm();
         const Linear head = decoder_.head();
-        const Matrix hidden = Matrix::copyOf(stream);
-        normalize(norm, hidden);
+        const Matrix hidden = normalized(norm, stream);
         std::vector<double> logSums(stream.rows, -std::numeric_limits<double>::infinity());
         forEachLogits(head, hidden, [&](const Matrix& /*weights*/, const Matrix& logits) {
             forEachRow(logits.rows, [&](std::size_t i) {
@@ -130,7 +128,7 @@ private:
             std::ranges::copy(columnSquares(logits), std::back_inserter(curvatures_[&head]));
             multiplyInTiles(logits, weights, Transposing::Neither, gradient, 1);
         });
-        addReaders({&hidden, {&head}, head.tensor == decoder_.embedding().tensor ? nullptr : &norm});
+        addReaders(inputOfHead(decoder_, hidden, head, norm));
         normalizeBackward(norm, stream, gradient);
         return gradient;
     }
@@ -158,7 +156,8 @@ private:
     /// Turns the gradient of the layer's output into that of its input.
     void throughLayer(const DecoderLayer& layer, const Matrix& input, const Matrix& gradient) {
         LayerTrace trace{.isForGradients = true};
-        runLayer(layer, Matrix::copyOf(input), &trace);
+        Stream stream{Matrix::copyOf(input)};
+        runLayer(layer, stream, &trace);
         Matrix ofOutput = Matrix::copyOf(gradient);
         normalizeBackward(layer.postMlpNorm, trace.mlpOutput, ofOutput);
         Matrix ofInput = Matrix::zeros(input.rows, input.cols);
@@ -171,16 +170,16 @@ private:
         ofOutput = Matrix::copyOf(gradient);
         normalizeBackward(layer.postAttentionNorm, trace.attentionOutput, ofOutput);
         const Matrix ofAttended = Matrix::zeros(input.rows, trace.attended.cols);
-        through(layer.output, ofOutput, ofAttended);
+        through(layer.attention.output, ofOutput, ofAttended);
         const AttentionInputs ofHeads = attendBackward(layer.attention, trace.rotated, ofAttended);
         rotate(layer.attention, ofHeads.queries, true);
         rotate(layer.attention, ofHeads.keys, true);
-        normalizeBackward(layer.queryNorm, trace.rawQueries, ofHeads.queries);
-        normalizeBackward(layer.keyNorm, trace.rawKeys, ofHeads.keys);
+        normalizeBackward(layer.attention.queryNorm, trace.rawQueries, ofHeads.queries);
+        normalizeBackward(layer.attention.keyNorm, trace.rawKeys, ofHeads.keys);
         ofInput = Matrix::zeros(input.rows, input.cols);
-        through(layer.query, ofHeads.queries, ofInput);
-        through(layer.key, ofHeads.keys, ofInput);
-        through(layer.value, ofHeads.values, ofInput);
+        through(layer.attention.query, ofHeads.queries, ofInput);
+        through(layer.attention.key, ofHeads.keys, ofInput);
+        through(layer.attention.value, ofHeads.values, ofInput);
         normalizeBackward(layer.attentionNorm, input, ofInput);
         add(ofInput, gradient);
         for (const LayerInput& each : inputsOf(layer, trace)) {
@@ -190,7 +189,7 @@ private:
     }
 
     void addEmbedding(std::span<const std::uint32_t> tokens, const Matrix& gradient) {
-        const Matrix rows = embed(decoder_, tokens);
+        const Matrix rows = embed(decoder_, tokens).residual;
         for (std::size_t i = 0; i < rows.rows; ++i) {
             result_[decoder_.embedding().tensor->id] +=
                 static_cast<double>(kernels::dot(rows.row(i), rows.row(i).data())) *

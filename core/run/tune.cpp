@@ -25,15 +25,15 @@ constexpr std::size_t mostTokens = 8192;
 class Tuner {
 public:
     Tuner(const CheckpointPtr& model, std::span<const Decision> decisions, const Target::Quantize& quantize)
-        : decoder_(model), decisions_(decisions), quantize_(quantize), balanced_(std::make_shared<Checkpoint>(*model)),
-          spool_(std::make_shared<SpoolFile>(model->path)) {}
+        : model_(model), decoder_(model), decisions_(decisions), quantize_(quantize),
+          balanced_(std::make_shared<Checkpoint>(*model)), spool_(std::make_shared<SpoolFile>(model->path)) {}
 
     Tuned run(const fs::path& text) && {
         const std::vector<std::uint32_t> tokens = calibrationTokens(decoder_, text, mostTokens);
         if (!text.empty()) {
             balanced_->files.push_back(InputFile::open(text));
         }
-        const Matrix stream = embed(decoder_, tokens);
+        Stream stream = embed(decoder_, tokens);
         Job::current().begin(decoder_.config().layers() + 1);
         for (std::uint32_t index = 0; index < decoder_.config().layers(); ++index) {
             const DecoderLayer layer = decoder_.layer(index, std::min(tokens.size(), windowSize));
@@ -47,15 +47,18 @@ public:
         }
         const Norm norm = decoder_.finalNorm();
         const Linear head = decoder_.head();
-        normalize(norm, stream);
-        // A tied head's columns are the embedding's too, so no norm can take their factors.
-        tuneReaders({&stream, {&head}, head.tensor == decoder_.embedding().tensor ? nullptr : &norm});
+        normalize(norm, stream.residual);
+        tuneReaders(inputOfHead(decoder_, stream.residual, head, norm));
         Job::current().advance(1);
         return {std::move(balanced_), std::move(weights_)};
     }
 
 private:
-    [[nodiscard]] const Decision& decisionOn(const Linear& linear) const { return decisions_[linear.tensor->id]; }
+    /// A transposed view of a weight cannot stand in for it.
+    [[nodiscard]] const Decision& decisionOn(const Linear& linear) const {
+        static const Decision untouched;
+        return linear.tensor == &model_->tensors[linear.tensor->id] ? decisions_[linear.tensor->id] : untouched;
+    }
 
     /// The type that the export gives a norm.
     [[nodiscard]] DType typeOf(const Norm& norm) const {
@@ -183,6 +186,7 @@ private:
         }
     }
 
+    CheckpointPtr model_;
     Decoder decoder_;
     std::span<const Decision> decisions_;
     const Target::Quantize& quantize_;

@@ -12,7 +12,7 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-RUNNABLE = ["llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gemma2", "gemma3", "phi3"]
+RUNNABLE = [family for family in tiny_decoders.FAMILIES if family != "bert"]
 TEXT = "\n".join([*tiny_decoders.AWKWARD, "e\u0301 a<tool>b", *tiny_decoders.CORPUS])[:1800]
 
 
@@ -50,8 +50,8 @@ def assert_agree(outputs, expected, within=2e-3):
     assert {key: outputs[key] for key in expected} == pytest.approx(expected, rel=within)
 
 
-@pytest.mark.parametrize("family", [*RUNNABLE, "gemma3, other scale"])
-def test_each_family_runs_as_in_transformers_from_a_folder_and_from_a_gguf(ingot, tmp_path, text, family):
+@pytest.mark.parametrize("family", RUNNABLE)
+def test_each_family_runs_as_in_transformers_from_a_folder_and_from_a_gguf(ingot, tmp_path, family):
     model, tokenizer = tiny_decoders.save_model(tmp_path / "model", family)
     other = shutil.copytree(tmp_path / "model", tmp_path / "other")
     changed = load(other)
@@ -115,7 +115,7 @@ def test_tuned_bytes_do_not_depend_on_the_threads_and_kept_tensors_stay(ingot, t
 
 
 @llama_cpp.needed
-@pytest.mark.parametrize("family", ["llama", "qwen2_moe", "gemma2"])
+@pytest.mark.parametrize("family", ["llama", "qwen2_moe", "gemma2", "qwen3_5", "gemma4", "gpt_oss", "gpt2"])
 def test_a_tuned_gguf_is_closer_in_llama_cpp(ingot, tmp_path, text, family):
     tiny_decoders.save_model(tmp_path / "model", family)
     ingot.run("convert", tmp_path / "model", "-o", tmp_path / "full.gguf")
@@ -139,10 +139,10 @@ def test_a_tuned_budget_beats_a_plain_one(ingot, tmp_path, text):
 
 
 def test_what_cannot_be_run_is_refused_before_anything_is_written(ingot, tmp_path):
-    tiny_decoders.save_model(tmp_path / "gpt2", "gpt2")
+    tiny_decoders.save_model(tmp_path / "bert", "bert")
     out = tmp_path / "out.gguf"
-    assert "llama" in ingot.refusal("convert", tmp_path / "gpt2", "--quantize", "q8_0", "--eval", "-o", out)
-    assert "gpt2" in ingot.refusal("convert", tmp_path / "gpt2", "--quantize", "q8_0", "--fit", "tuned", "-o", out)
+    assert "bert" in ingot.refusal("convert", tmp_path / "bert", "--quantize", "q8_0", "--eval", "-o", out)
+    assert "bert" in ingot.refusal("convert", tmp_path / "bert", "--quantize", "q8_0", "--fit", "tuned", "-o", out)
     folder = tmp_path / "model"
     tiny_decoders.save_model(folder, "llama")
     tune = ("convert", folder, "--quantize", "q8_0", "--fit", "tuned", "-o", out, "--calibration-text", tmp_path / "t")
