@@ -27,6 +27,17 @@ def load(folder):
     return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
 
 
+def save_uneven_model(folder, family):
+    """Tuning gains nothing where all inputs are alike, so this one has loud and quiet channels, as trained ones do."""
+    model, tokenizer = tiny_decoders.save_model(folder, family)
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            if name.endswith(("layernorm.weight", "ln_1.weight", "ln_2.weight")):
+                parameter[::16] += 4
+    model.save_pretrained(folder)
+    return model, tokenizer
+
+
 def outputs_by_transformers(before, after, ids):
     divergences, same, losses = [], [], ([], [])
     for window in torch.tensor(ids).split(512):
@@ -86,7 +97,7 @@ def test_a_sliding_window_and_stacked_experts_are_followed(ingot, tmp_path, text
     [("llama", "int4:g32"), ("gemma3", "int4:g32:asym"), ("phi3", "int8"), ("mixtral", "int4:g32"), ("qwen3", "fp8")],
 )
 def test_tuning_does_less_damage_and_the_preview_is_of_the_export(ingot, tmp_path, text, family, scheme):
-    model, tokenizer = tiny_decoders.save_model(tmp_path / "model", family)
+    model, tokenizer = save_uneven_model(tmp_path / "model", family)
     convert = ("convert", tmp_path / "model", "--quantize", scheme, "--eval-text", text)
     plain = ingot.json(*convert, "--dry-run")
     previewed = ingot.json(*convert, "--fit", "tuned", "--dry-run")
@@ -117,15 +128,14 @@ def test_tuned_bytes_do_not_depend_on_the_threads_and_kept_tensors_stay(ingot, t
 @llama_cpp.needed
 @pytest.mark.parametrize("family", ["llama", "qwen2_moe", "gemma2", "qwen3_5", "gemma4", "gpt_oss", "gpt2"])
 def test_a_tuned_gguf_is_closer_in_llama_cpp(ingot, tmp_path, text, family):
-    tiny_decoders.save_model(tmp_path / "model", family)
+    save_uneven_model(tmp_path / "model", family)
     ingot.run("convert", tmp_path / "model", "-o", tmp_path / "full.gguf")
     llama_cpp.save_logits(tmp_path / "full.gguf", text, tmp_path / "logits", 1)
     divergences = {}
-    # From a GGUF, the experts come stacked.
+    # Only the layers, since an embedding has no inputs to tune it by. From a GGUF, the experts come stacked.
+    flags = ["--quantize", "q5_0", "--only", "*.[0-9].*", "-o", tmp_path / "m.gguf", "--force"]
     for source, fit in (("model", "search"), ("model", "tuned"), ("full.gguf", "tuned")):
-        ingot.run(
-            "convert", tmp_path / source, "--quantize", "q4_0", "--fit", fit, "-o", tmp_path / "m.gguf", "--force"
-        )
+        ingot.run("convert", tmp_path / source, "--fit", fit, *flags)
         divergences[source, fit] = llama_cpp.divergence(tmp_path / "m.gguf", tmp_path / "logits")
     assert max(divergences["model", "tuned"], divergences["full.gguf", "tuned"]) < 0.85 * divergences["model", "search"]
 
