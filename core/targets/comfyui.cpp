@@ -4,6 +4,7 @@
 #include "core/formats/safetensors/safetensors_format.h"
 #include "core/io/error.h"
 #include "core/targets/linear_layers.h"
+#include "core/targets/precision.h"
 
 #include <algorithm>
 
@@ -11,37 +12,56 @@ namespace ingot {
 namespace {
 
 using Action = Decision::Action;
+using family::UnscaledKind;
 
 const Scheme& scaledFp8() {
     static const Scheme scheme = Scheme::parse("fp8:tensor");
     return scheme;
 }
 
+std::string whyNoScales(const UnscaledKind& kind) {
+    return fmt::format(
+        fmt::runtime(kind.isRenamed ? "{} under diffusers' names, which ComfyUI renames without their scales; {}"
+                                    : "{}, whose loader in ComfyUI ignores scales; {}"),
+        kind.what, kind.bearsFp8 ? "cast it to fp8 instead (--cast fp8)" : "cast it to f16 instead (--cast f16)");
+}
+
 std::string whyKept(const Tensor& tensor) {
     if (std::string reason = linear::whyNotLinear(tensor); !reason.empty()) {
         return reason;
     }
-    const linear::LayerName layer(tensor);
-    if (layer.pathHas({"first_stage_model.", "vae.", "vae/", "cond_stage_model.", "conditioner.", "text_encoders."})) {
+    const family::TensorName name(tensor.name);
+    if (name.matches(family::builtInVae) || name.matches(family::builtInTextEncoder)) {
         return "part of a VAE or text encoder inside a checkpoint, which ComfyUI loads as plain floats";
     }
-    if (layer.pathHas({"embed", "_emb", "img_in", "txt_in", "time_in", "vector_in", "guidance_in", "final_layer",
-                       "time_projection", "patchify", "caption_projection", "adaln_single", "add_embedding"})) {
+    if (name.matches(family::denoiserEnds)) {
         return "an input or output layer, whose shape ComfyUI reads to recognise the architecture";
     }
-    if (layer.path.ends_with("transformer_blocks.0.attn2.to_k") || layer.path.ends_with("blocks.0.ffn.0") ||
-        layer.path.ends_with("head.head")) {
+    if (name.matches(family::denoiserMarkers)) {
         return "ComfyUI reads its shape to recognise the architecture";
     }
     return whyTooWide(safetensors::comfyUiEncoding(tensor.shape));
 }
 
-/// ComfyUI maps these models from diffusers' names to its own, weight by weight, and drops what the map lacks.
-bool hasDiffusersNames(const Checkpoint& source) {
-    return std::ranges::any_of(source.tensors, [](const Tensor& tensor) {
-        return tensor.name.starts_with("single_transformer_blocks.") ||
-               (tensor.name.starts_with("down_blocks.") && tensor.name.find(".attentions.") != std::string::npos);
-    });
+/// Throws, with the way that works for the largest of a pipeline's components.
+void refusePipeline(const Checkpoint& source) {
+    std::map<std::string_view, std::uint64_t> sizes;
+    for (const Tensor& tensor : source.tensors) {
+        const std::string_view prefix = source.componentOf(tensor).prefix;
+        sizes[prefix] += prefix.starts_with("text_encoder") ? 0 : tensor.storedSize();
+    }
+    const std::string_view denoiser =
+        std::ranges::max_element(sizes, {}, [](const auto& row) { return row.second; })->first;
+    std::vector<Tensor> tensors;
+    for (const Tensor& tensor : source.tensors) {
+        if (source.componentOf(tensor).prefix == denoiser) {
+            tensors.push_back({.name = tensor.name.substr(denoiser.size()), .shape = tensor.shape});
+        }
+    }
+    fail("{} is a whole pipeline, and ComfyUI loads each part from a file of its own. Open {} and export that to one "
+         ".safetensors file, with {}",
+         source.path.string(), (source.path / denoiser).string(),
+         family::unscaledKindOf(tensors) ? "a cast to fp8 (--cast fp8)" : "the scheme fp8 (--quantize fp8)");
 }
 
 class ComfyUiTarget final : public Target {
@@ -56,24 +76,31 @@ public:
     [[nodiscard]] bool loadsOneFile() const override { return true; }
 
     void review(const Request& request, std::span<Decision> decisions) const override {
-        const bool isRenamed = hasDiffusersNames(request.source);
-        for (std::size_t i = 0; i < decisions.size(); ++i) {
-            Decision& decision = decisions[i];
-            if (decision.action != Action::Quantize) {
-                continue;
+        const Checkpoint& source = request.source;
+        if (source.folder->components.size() > 1) {
+            refusePipeline(source);
+        }
+        keepPreciseTensors(source, decisions);
+        const std::optional<UnscaledKind> unscaled = family::unscaledKindOf(source.tensors);
+        for (const Tensor& tensor : source.tensors) {
+            Decision& decision = decisions[tensor.id];
+            if (decision.action == Action::Quantize) {
+                if (decision.scheme != scaledFp8() && decision.scheme != Scheme::parse("fp8")) {
+                    fail("for ComfyUI, Ingot writes fp8 with one scale for each tensor, not {}",
+                         decision.scheme->name());
+                }
+                decision.scheme = scaledFp8();
+                if (std::string reason = unscaled ? whyNoScales(*unscaled) : whyKept(tensor); !reason.empty()) {
+                    decision.keep(std::move(reason));
+                }
             }
-            if (decision.scheme != scaledFp8() && decision.scheme != Scheme::parse("fp8")) {
-                fail("for ComfyUI, Ingot writes fp8 with one scale for each tensor, not {}", decision.scheme->name());
-            }
-            decision.scheme = scaledFp8();
-            if (std::string reason = isRenamed ? "it has diffusers' name, and ComfyUI would rename it without its "
-                                                 "scale; use the model's single-file release"
-                                               : whyKept(request.source.tensors[i]);
-                !reason.empty()) {
-                decision.keep(std::move(reason));
+            if (linear::isCastToFp8(decision) &&
+                ((unscaled && !unscaled->bearsFp8) || family::TensorName(tensor.name).matches(family::builtInVae))) {
+                decision.keep(
+                    fmt::format("part of {}, which fp8 would ruin; f16 works", unscaled ? unscaled->what : "a VAE"));
             }
         }
-        linear::settleQuantizedInput(request.source, decisions, safetensors::comfyUiLayout);
+        linear::settleQuantizedInput(source, decisions, safetensors::comfyUiLayout);
     }
 
     [[nodiscard]] Quantize quantizer(const Request& /*request*/,
@@ -81,6 +108,10 @@ public:
         return [](const Tensor& tensor, const Decision& decision, const QuantizeOptions& options) {
             return safetensors::toComfyUi(tensor, linear::floatTypeFor(tensor, decision), options);
         };
+    }
+
+    void finish(const Request& /*request*/, std::span<const Decision> decisions, Checkpoint& result) const override {
+        linear::noteWideLeftovers(decisions, result);
     }
 };
 

@@ -1,88 +1,50 @@
 #include "core/targets/linear_layers.h"
 
-#include "core/formats/safetensors/layouts/compressed_tensors.h"
-#include "core/io/error.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
 namespace ingot::linear {
-namespace {
 
-constexpr std::string_view weightSuffix = ".weight";
+using Action = Decision::Action;
 
-bool hasAny(std::string_view text, std::initializer_list<std::string_view> pieces) {
-    return std::ranges::any_of(pieces,
-                               [&](std::string_view piece) { return text.find(piece) != std::string_view::npos; });
-}
-
-} // namespace
-
-LayerName::LayerName(const Tensor& tensor) : path(lowerCase(tensor.name)) {
-    if (path.ends_with(weightSuffix)) {
-        path.resize(path.size() - weightSuffix.size());
+Families::Families(const Checkpoint& model) : model_(model) {
+    for (const Component& component : model.folder->components) {
+        families_.emplace_back(*component.config);
     }
-    // A layer in a list goes by the list's name.
-    std::string_view rest = path;
-    const auto lastWord = [&] { return rest.substr(rest.find_last_of("./") + 1); };
-    while (lastWord().size() < rest.size() && isNumber(lastWord())) {
-        rest.remove_suffix(lastWord().size() + 1);
-    }
-    leaf = lastWord();
 }
 
-bool LayerName::isInBlock() const {
-    return safetensors::isInBlock(path);
-}
-
-bool LayerName::leafIs(std::initializer_list<std::string_view> names) const {
-    return std::ranges::count(names, leaf) != 0;
-}
-
-bool LayerName::leafHas(std::initializer_list<std::string_view> pieces) const {
-    return hasAny(leaf, pieces);
-}
-
-bool LayerName::pathHas(std::initializer_list<std::string_view> pieces) const {
-    return hasAny(path, pieces);
+const family::Family& Families::of(const Tensor& tensor) const {
+    return families_[static_cast<std::size_t>(&model_.componentOf(tensor) - model_.folder->components.data())];
 }
 
 std::string whyNotLinear(const Tensor& tensor) {
-    const LayerName layer(tensor);
-    if (layer.leafIs({"bias"}) || layer.leaf.ends_with("_bias")) {
-        return "a bias";
+    using family::Role;
+    const Role role = family::roleOf(tensor);
+    const std::string what(family::describe(role));
+    switch (role) {
+    case Role::Linear:
+        return tensor.count() == 0 ? "empty" : "";
+    case Role::Head:
+        return what + ", which may be tied to the embedding";
+    case Role::Adapter:
+        return what + ", which runtimes load as plain floats";
+    case Role::Convolution:
+        return "not a matrix: a convolution, or several layers in one";
+    case Role::StackedExperts:
+        return "not a matrix: " + what;
+    case Role::Other:
+        return tensor.shape.size() == 2 ? what : "not a matrix";
+    default:
+        return what;
     }
-    if (layer.leafHas({"norm"}) || layer.leafIs({"ln", "ln_1", "ln_2", "ln_f", "gamma", "beta"})) {
-        return "a norm";
-    }
-    if (tensor.shape.size() != 2) {
-        return tensor.shape.size() > 2 ? "not a matrix: a convolution, or several layers in one" : "not a matrix";
-    }
-    if (tensor.count() == 0) {
-        return "empty";
-    }
-    if (!tensor.name.ends_with(weightSuffix)) {
-        return "not the weight of a Linear layer";
-    }
-    if (layer.leafHas({"emb", "codebook", "token", "position", "rel_pos", "queries", "query_feat"}) ||
-        layer.leafIs({"wte", "wpe", "vte", "shared"})) {
-        return "an embedding";
-    }
-    const bool isHead =
-        layer.pathHas({"lm_head", "cls.predictions", "classifier", "pooler", "mlm_head"}) ||
-        (!layer.isInBlock() && (layer.leafHas({"head"}) || layer.leafIs({"output", "output_layer", "proj_out", "score",
-                                                                         "decoder", "vocab_projector", "qa_outputs",
-                                                                         "output_projection", "seq_relationship"})));
-    if (isHead) {
-        return "an output head, which may be tied to the embedding";
-    }
-    if (layer.leafIs({"gate", "shared_expert_gate", "wg"}) || layer.pathHas({"router"})) {
-        return "a router";
-    }
-    if (layer.pathHas({"lora_a", "lora_b", "lora_up", "lora_down"})) {
-        return "part of a LoRA, which runtimes load as plain floats";
-    }
-    return "";
+}
+
+bool isCastToFp8(const Decision& decision) {
+    return decision.action == Action::Cast && info(*decision.cast).isFloat() && info(*decision.cast).bits <= 8;
 }
 
 DType floatTypeFor(const Tensor& tensor, const Decision& decision) {
@@ -95,22 +57,38 @@ DType floatTypeFor(const Tensor& tensor, const Decision& decision) {
 }
 
 void settleQuantizedInput(const Checkpoint& source, std::span<Decision> decisions, std::string_view layout) {
-    const bool quantizesAny = std::ranges::count(decisions, Decision::Action::Quantize, &Decision::action) != 0;
+    const bool quantizesAny = std::ranges::count(decisions, Action::Quantize, &Decision::action) != 0;
     for (std::size_t i = 0; i < decisions.size(); ++i) {
         const Quantized* stored = source.tensors[i].quantized.get();
         Decision& decision = decisions[i];
         if (!stored || !decision.scheme) {
             continue;
         }
-        if (decision.action == Decision::Action::Quantize && stored->layout == layout &&
+        if (decision.action == Action::Quantize && stored->layout == layout &&
             stored->scheme == decision.scheme->name()) {
-            decision.action = Decision::Action::Copy;
+            decision.action = Action::Copy;
             decision.kept = "already " + stored->scheme;
-        } else if (decision.action == Decision::Action::Copy && stored->layout != layout && quantizesAny) {
-            decision.action = Decision::Action::Cast;
+        } else if (decision.action == Action::Copy && stored->layout != layout && quantizesAny) {
+            decision.action = Action::Cast;
             decision.cast = stored->floatType;
             decision.note = fmt::format("stored plain, since {} cannot stay beside {}", stored->layout, layout);
         }
+    }
+}
+
+void noteWideLeftovers(std::span<const Decision> decisions, Checkpoint& result) {
+    if (std::ranges::count(decisions, Action::Quantize, &Decision::action) == 0) {
+        return;
+    }
+    std::uint64_t wide = 0;
+    for (const Tensor& tensor : result.tensors) {
+        const Decision& decision = decisions[tensor.id];
+        wide += decision.scheme && !decision.cast && tensor.dtype == DType::F32 ? tensor.storedSize() : 0;
+    }
+    if (const std::uint64_t size = result.storedSize(); wide > size / 10) {
+        result.notices.push_back(fmt::format("{} of the {} is not quantized and stays f32. Casting the rest to f16 or "
+                                             "bf16 (--cast f16) would leave about {}.",
+                                             formatBytes(wide), formatBytes(size), formatBytes(size - wide / 2)));
     }
 }
 

@@ -3,13 +3,13 @@
 #include "core/formats/safetensors/layouts/comfyui.h"
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/formats/safetensors/safetensors_format.h"
-#include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/json.h"
-#include "core/io/text.h"
-#include "core/model/folder.h"
-#include "core/targets/architectures.h"
-#include "core/targets/linear_layers.h"
+#include "core/passes/from_gguf.h"
+#include "core/targets/precision.h"
+#include "core/targets/transformers_rules.h"
+
+#include <fmt/core.h>
 
 #include <map>
 #include <numeric>
@@ -18,212 +18,141 @@ namespace ingot {
 namespace {
 
 using Action = Decision::Action;
-using linear::LayerName;
 
-bool isMatrixWeight(const Tensor& tensor) {
-    return tensor.shape.size() == 2 && tensor.name.ends_with(".weight");
-}
-
-/// The layers that vLLM joins into one matrix share a key; other tensors have none.
-std::string fusionKey(const Tensor& tensor) {
-    static const std::map<std::string_view, std::string_view> fused{
-        {"q_proj.weight", "qkv"},        {"k_proj.weight", "qkv"},      {"v_proj.weight", "qkv"},
-        {"query.weight", "qkv"},         {"key.weight", "qkv"},         {"value.weight", "qkv"},
-        {"gate_proj.weight", "gate_up"}, {"up_proj.weight", "gate_up"}, {"w1.weight", "gate_up"},
-        {"w3.weight", "gate_up"},        {"q_a_proj.weight", "qkv_a"},  {"kv_a_proj_with_mqa.weight", "qkv_a"}};
-    const std::string_view name = tensor.name;
-    const std::size_t start = name.substr(0, name.rfind('.')).rfind('.') + 1;
-    const auto found = fused.find(name.substr(start));
-    return found == fused.end() || tensor.shape.size() != 2 ? ""
-                                                            : fmt::format("{}{}", name.substr(0, start), found->second);
-}
-
-/// Weights that must be quantized alike, or not at all.
-struct SchemeGroup {
-    std::string_view why;
-    std::vector<std::size_t> members;
-
-    void holdBack(Decision& decision, const Tensor& blocker) const {
-        decision.keep(fmt::format("{} is kept, and {}", blocker.name, why));
-    }
-
-    void bringAlong(Decision& decision, const Decision& lead, const Tensor& leader) const {
-        decision = lead;
-        decision.note = fmt::format("converted together with {}, since {}", leader.name, why);
-    }
-};
-
-/// Says which of a model's matrices transformers will load as quantized Linear layers.
-class LayerRules {
+/// Makes the schemes that were asked for in one component agree with each other.
+class SchemeChoice {
 public:
-    explicit LayerRules(const Checkpoint& source) : source_(source) {
-        for (const Tensor& tensor : source.tensors) {
-            // The same names are Linear in other models, where these two are taller than wide.
-            const bool isNamedLikeGpt2 =
-                tensor.name.ends_with("c_attn.weight") || tensor.name.ends_with("mlp.c_fc.weight");
-            looksLikeConv1d_ =
-                looksLikeConv1d_ || (isNamedLikeGpt2 && isMatrixWeight(tensor) && tensor.shape[0] < tensor.shape[1] &&
-                                     typeOf(tensor) != "gpt_bigcode");
-            hasBlocks_ = hasBlocks_ || (isMatrixWeight(tensor) && LayerName(tensor).isInBlock());
-        }
-    }
+    SchemeChoice(const Checkpoint& source, const TransformersRules& rules, std::span<Decision> decisions)
+        : source_(source), rules_(rules), decisions_(decisions) {}
 
-    [[nodiscard]] std::string whyKept(const Tensor& tensor, const Scheme& scheme) const {
-        std::string reason = linear::whyNotLinear(tensor);
-        reason = reason.empty() ? whyNotLoaded(tensor) : reason;
-        reason = reason.empty() ? whySchemeUnfit(tensor, scheme) : reason;
-        return reason.empty() ? whyShapeUnfit(tensor.shape, scheme) : reason;
-    }
-
-    [[nodiscard]] std::vector<SchemeGroup> schemeGroups() const {
-        std::map<std::string, SchemeGroup> byKey;
-        for (const Tensor& tensor : source_.tensors) {
-            const auto join = [&](const std::string& key, std::string_view why) {
-                byKey.try_emplace(source_.componentOf(tensor).prefix + key, why)
-                    .first->second.members.push_back(tensor.id);
-            };
-            const std::string type = isMatrixWeight(tensor) ? typeOf(tensor) : "";
-            if (architectures::renamesLayers(type) && LayerName(tensor).isInBlock() &&
-                linear::whyNotLinear(tensor).empty()) {
-                join("/blocks", "transformers cannot tell this model's layers apart");
-            } else if (!type.empty() && tensor.name.find("experts.") != std::string::npos &&
-                       linear::whyNotLinear(tensor).empty()) {
-                join("/experts", "transformers loads all experts by one scheme");
-            } else if (const std::string key = fusionKey(tensor); !key.empty()) {
-                join(key, "vLLM fuses them");
-            }
+    /// `layers` are the component's weights that some scheme could take.
+    void settle(std::span<const std::size_t> layers) const {
+        chooseGroupSize(layers);
+        if (mayMix(layers)) {
+            giveExpertsRowScales(layers);
+        } else {
+            makeOneScheme(layers);
         }
-        std::vector<SchemeGroup> found;
-        for (auto& [key, group] : byKey) {
-            if (group.members.size() > 1) {
-                found.push_back(std::move(group));
-            }
-        }
-        return found;
     }
 
 private:
-    /// Empty without a config.
-    [[nodiscard]] std::string typeOf(const Tensor& tensor) const {
-        return textOf(*source_.componentOf(tensor).config, "model_type");
+    [[nodiscard]] bool isQuantized(std::size_t i) const { return decisions_[i].action == Action::Quantize; }
+
+    /// One size for all, since a mix of schemes loads in fewer places. vLLM's kernels take no group under 32.
+    void chooseGroupSize(std::span<const std::size_t> layers) const {
+        constexpr std::uint64_t smallest = 32;
+        const auto isFree = [&](std::size_t i) { return isQuantized(i) && decisions_[i].scheme->isSizeFree; };
+        const auto isExpert = [&](std::size_t i) { return rules_.isExpert(source_.tensors[i]); };
+        const bool takesExperts = std::ranges::any_of(layers, [&](std::size_t i) { return isFree(i) && isExpert(i); });
+        std::uint64_t common = 0;
+        for (const std::size_t i : layers) {
+            const std::uint64_t columns = source_.tensors[i].shape[1];
+            if (columns % smallest == 0 && (isFree(i) || (takesExperts && isExpert(i)))) {
+                common = std::gcd(common, columns);
+            }
+        }
+        for (const std::size_t i : layers) {
+            if (isFree(i)) {
+                Scheme& scheme = *decisions_[i].scheme;
+                scheme.size = static_cast<std::uint32_t>(std::gcd(common, scheme.size));
+                scheme.isSizeFree = false;
+            }
+        }
     }
 
-    [[nodiscard]] std::string whyNotLoaded(const Tensor& tensor) const {
-        const LayerName layer(tensor);
-        const Component& component = source_.componentOf(tensor);
-        const std::string type = typeOf(tensor);
-        if (layer.leafIs({"c_attn", "c_proj", "c_fc", "q_attn"}) &&
-            (looksLikeConv1d_ || architectures::usesConv1d(type))) {
-            return "a Conv1D layer, and transformers quantizes only Linear ones";
-        }
-        if (component.config->contains("_diffusers_version") || component.stem == "diffusion_pytorch_model") {
-            return "part of a diffusers model, and diffusers does not load compressed-tensors";
-        }
-        if (component.config->contains("pretrained_cfg")) {
-            return "part of a timm model, and timm does not load compressed-tensors";
-        }
-        if (architectures::rebuildsLayers(type)) {
-            return fmt::format(
-                "transformers rebuilds the layers of a {} model as it loads them, and would lose their scales", type);
-        }
-        if (!type.empty() && hasBlocks_ && !layer.isInBlock()) {
-            return "outside the model's numbered blocks, where a matrix need not be a Linear layer";
-        }
-        return "";
+    [[nodiscard]] bool mayMix(std::span<const std::size_t> layers) const {
+        // In a mix, 4-bit floats are unpacked as bf16 whatever the model's type.
+        return std::ranges::all_of(layers, [&](std::size_t i) {
+            const Tensor& tensor = source_.tensors[i];
+            const DType codes = isQuantized(i) ? decisions_[i].scheme->element() : tensor.dtype;
+            return rules_.mixesSchemes(tensor) &&
+                   (codes != DType::F4E2M1 || linear::floatTypeFor(tensor, decisions_[i]) == DType::BF16);
+        });
     }
 
-    [[nodiscard]] std::string whySchemeUnfit(const Tensor& tensor, const Scheme& scheme) const {
-        const std::string type = typeOf(tensor);
-        if (scheme.element() != DType::F8E4M3FN && architectures::readsWeight(type, tensor.name)) {
-            return fmt::format("transformers fails to load this layer of a {} model packed; fp8 works", type);
+    void giveExpertsRowScales(std::span<const std::size_t> layers) const {
+        static const Scheme byRow = Scheme::parse("fp8");
+        for (const std::size_t i : layers) {
+            Decision& decision = decisions_[i];
+            if (isQuantized(i) && decision.scheme->family == byRow.family && decision.scheme != byRow &&
+                rules_.isExpert(source_.tensors[i])) {
+                decision.note =
+                    fmt::format("a scale for each row, since experts do not load as {}", decision.scheme->name());
+                decision.scheme = byRow;
+            }
         }
-        // It drops an expert's zero points and tensor-wide scale, and takes every fp8 scale for a row's.
-        const bool suitsExperts = !scheme.asymmetric && scheme.granularity != Granularity::Block &&
-                                  scheme.family->scaleRule != ScaleRule::TwoLevel;
-        if (!type.empty() && !suitsExperts && tensor.name.find("experts.") != std::string::npos) {
-            return fmt::format("transformers does not load experts rightly as {}; int4, int8, fp8 and mxfp4 work",
-                               scheme.name());
-        }
-        return "";
     }
 
-    static std::string whyShapeUnfit(const Shape& shape, const Scheme& scheme) {
-        if (scheme.granularity == Granularity::Group && shape[1] % scheme.size != 0) {
-            const std::uint64_t fitting = std::gcd(shape[1], scheme.size);
-            const bool hasChoice = fitting >= 32 && !scheme.family->options.empty();
-            return fmt::format("its {} columns do not divide into groups of {}{}", shape[1], scheme.size,
-                               hasChoice ? fmt::format("; g{} would fit", fitting) : "");
+    void makeOneScheme(std::span<const std::size_t> layers) const {
+        const SchemeGroup all{"transformers loads this model with only one scheme", {layers.begin(), layers.end()}};
+        const Decision lead = decisions_[all.leader(decisions_)];
+        if (lead.action != Action::Quantize) {
+            return;
         }
-        // Loaders infer the block size from the shapes.
-        if (scheme.granularity == Granularity::Block &&
-            (shape[0] % scheme.size != 0 || shape[1] % scheme.size != 0 || shape[1] == scheme.size)) {
-            return fmt::format("its shape {} does not divide into at least two columns of {} x {} blocks",
-                               formatShape(shape), scheme.size, scheme.size);
+        for (const std::size_t i : layers) {
+            Decision& decision = decisions_[i];
+            const Quantized* stored = source_.tensors[i].quantized.get();
+            if (isQuantized(i) && decision.scheme != lead.scheme) {
+                decision.scheme = lead.scheme;
+                decision.note = fmt::format("{} like the others, since {}", lead.scheme->name(), all.why);
+            } else if (decision.action == Action::Copy && stored && stored->scheme != lead.scheme->name()) {
+                decision = {.action = Action::Cast,
+                            .cast = stored->floatType,
+                            .note = fmt::format("stored plain, since {}", all.why)};
+            }
         }
-        return whyTooWide(safetensors::compressedTensorsEncoding(shape, scheme, DType::F32));
     }
 
     const Checkpoint& source_;
-
-    bool looksLikeConv1d_ = false;
-    bool hasBlocks_ = false;
+    const TransformersRules& rules_;
+    std::span<Decision> decisions_;
 };
 
-/// Gives every member of a group the same decision: the most bits that any was asked for, by the latest rule, or none
-/// if one is kept.
-void reconcile(const Checkpoint& source, const LayerRules& rules, const SchemeGroup& group,
-               std::span<Decision> decisions) {
-    const auto rank = [&](std::size_t i) {
-        return std::pair(decisions[i].action == Action::Quantize ? info(decisions[i].scheme->element()).bits : 0,
-                         decisions[i].rule);
-    };
-    const std::size_t leader = std::ranges::max(group.members, {}, rank);
-    const Decision lead = decisions[leader];
-    if (lead.action != Action::Quantize) {
-        return;
+/// For each component that has any, the weights that some scheme could take.
+std::vector<std::vector<std::size_t>> layersByComponent(const Checkpoint& source, const TransformersRules& rules) {
+    std::vector<std::uint8_t> isLayer(source.tensors.size());
+    parallelFor(isLayer.size(),
+                [&](std::size_t i) { isLayer[i] = rules.whyNeverQuantized(source.tensors[i]).empty() ? 1 : 0; });
+    std::vector<std::vector<std::size_t>> layers(source.folder->components.size());
+    for (const Tensor& tensor : source.tensors) {
+        if (isLayer[tensor.id] != 0) {
+            layers[static_cast<std::size_t>(&source.componentOf(tensor) - source.folder->components.data())].push_back(
+                tensor.id);
+        }
     }
-    const auto blocker = std::ranges::find_if(group.members, [&](std::size_t i) {
-        const Tensor& tensor = source.tensors[i];
-        const bool isAccepted = decisions[i].action == Action::Quantize && decisions[i].scheme == lead.scheme;
-        return decisions[i].action != Action::Drop && !isAccepted &&
-               (!decisions[i].kept.empty() || !info(tensor.valueType()).isFloat() || !tensor.notes().pinned.empty() ||
-                !rules.whyKept(tensor, *lead.scheme).empty());
+    std::erase_if(layers, [](const auto& list) { return list.empty(); });
+    return layers;
+}
+
+void reviewSchemes(const Checkpoint& source, const TransformersRules& rules, std::span<Decision> decisions) {
+    for (const std::vector<std::size_t>& layers : layersByComponent(source, rules)) {
+        SchemeChoice(source, rules, decisions).settle(layers);
+    }
+    const auto whyKept = [&](const Tensor& tensor, const Scheme& scheme) { return rules.whyKept(tensor, scheme); };
+    parallelFor(decisions.size(), [&](std::size_t i) {
+        if (decisions[i].action != Action::Quantize) {
+            return;
+        }
+        if (std::string reason = whyKept(source.tensors[i], *decisions[i].scheme); !reason.empty()) {
+            decisions[i].keep(std::move(reason));
+        }
     });
-    for (const std::size_t i : group.members) {
-        Decision& decision = decisions[i];
-        if (blocker != group.members.end() && decision.action == Action::Quantize) {
-            group.holdBack(decision, source.tensors[*blocker]);
-        } else if (blocker == group.members.end() && decision.action != Action::Drop &&
-                   (decision.action != Action::Quantize || decision.scheme != lead.scheme)) {
-            group.bringAlong(decision, lead, source.tensors[leader]);
-        }
+    for (const SchemeGroup& group : rules.schemeGroups()) {
+        group.quantizeTogether(source, whyKept, decisions);
+        group.dequantizeTogether(source, decisions);
     }
+    linear::settleQuantizedInput(source, decisions, safetensors::compressedTensorsLayout);
 }
 
-bool isDequantized(const Tensor& tensor, const Decision& decision) {
-    return tensor.quantized != nullptr && decision.action == Action::Cast;
-}
-
-/// The same for the way back: every quantized member becomes plain, or none does if one is kept.
-void dequantizeTogether(const Checkpoint& source, const SchemeGroup& group, std::span<Decision> decisions) {
-    const auto stays = [&](std::size_t i) {
-        return source.tensors[i].quantized != nullptr && decisions[i].action == Action::Copy;
-    };
-    const auto leader = std::ranges::find_if(
-        group.members, [&](std::size_t i) { return isDequantized(source.tensors[i], decisions[i]); });
-    if (leader == group.members.end()) {
-        return;
-    }
-    const Decision lead = decisions[*leader];
-    const auto blocker =
-        std::ranges::find_if(group.members, [&](std::size_t i) { return stays(i) && !decisions[i].kept.empty(); });
-    for (const std::size_t i : group.members) {
-        if (blocker != group.members.end() && isDequantized(source.tensors[i], decisions[i])) {
-            group.holdBack(decisions[i], source.tensors[*blocker]);
-        } else if (blocker == group.members.end() && stays(i)) {
-            group.bringAlong(decisions[i], lead, source.tensors[*leader]);
+void reviewFp8Casts(const Checkpoint& source, const TransformersRules& rules, std::span<Decision> decisions) {
+    parallelFor(decisions.size(), [&](std::size_t i) {
+        if (!linear::isCastToFp8(decisions[i]) || source.tensors[i].quantized) {
+            return;
         }
-    }
+        if (std::string reason = rules.whyNotCastToFp8(source.tensors[i]); !reason.empty()) {
+            decisions[i].keep(std::move(reason));
+        }
+    });
 }
 
 class TransformersTarget final : public Target {
@@ -232,12 +161,20 @@ public:
     [[nodiscard]] std::string_view title() const override { return "transformers and vLLM"; }
     [[nodiscard]] const Writer& writer() const override { return safetensorsWriter(); }
 
+    [[nodiscard]] bool takes(const Checkpoint& source) const override {
+        return source.folder != nullptr || source.format == "gguf";
+    }
+
+    [[nodiscard]] CheckpointPtr adapt(CheckpointPtr source, const Options& /*options*/) const override {
+        return source->folder ? source : fromGguf(*source);
+    }
+
     [[nodiscard]] std::vector<Scheme> schemes() const override {
         return parseSchemes({"int8", "fp8", "fp8:block128", "fp8:tensor", "int4:g32:asym", "int4:g32", "nvfp4",
                              "int4:g64:asym", "int4:g64", "mxfp4", "int4:g128:asym", "int4:g128"});
     }
 
-    /// At each size an integer scheme has the least error, and they all share one format.
+    /// At each size an integer scheme has the least error, and vLLM's Marlin kernels take all of these.
     [[nodiscard]] std::vector<Scheme> budgetSchemes() const override {
         return parseSchemes({"int8", "int4:g32:asym", "int4:g64:asym", "int4:g128:asym", "int4:g128"});
     }
@@ -248,31 +185,34 @@ public:
 
     void review(const Request& request, std::span<Decision> decisions) const override {
         const Checkpoint& source = request.source;
-        const auto changesQuantization = [&](const Tensor& tensor) {
+        keepPreciseTensors(source, decisions);
+        const bool changesQuantization = std::ranges::any_of(source.tensors, [&](const Tensor& tensor) {
             return decisions[tensor.id].action == Action::Quantize || isDequantized(tensor, decisions[tensor.id]);
-        };
-        if (std::ranges::none_of(source.tensors, changesQuantization)) {
-            return;
-        }
-        const LayerRules rules(source);
-        parallelFor(decisions.size(), [&](std::size_t i) {
-            if (decisions[i].action != Action::Quantize) {
-                return;
-            }
-            if (std::string reason = rules.whyKept(source.tensors[i], *decisions[i].scheme); !reason.empty()) {
-                decisions[i].keep(std::move(reason));
-            }
         });
-        for (const SchemeGroup& group : rules.schemeGroups()) {
-            reconcile(source, rules, group, decisions);
-            dequantizeTogether(source, group, decisions);
+        if (changesQuantization || std::ranges::any_of(decisions, linear::isCastToFp8)) {
+            const TransformersRules rules(source);
+            if (changesQuantization) {
+                reviewSchemes(source, rules, decisions);
+            }
+            reviewFp8Casts(source, rules, decisions);
         }
-        linear::settleQuantizedInput(source, decisions, safetensors::compressedTensorsLayout);
     }
 
     [[nodiscard]] std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& source) const override {
-        std::vector<std::vector<std::size_t>> groups;
-        std::ranges::transform(LayerRules(source).schemeGroups(), std::back_inserter(groups), &SchemeGroup::members);
+        if (!source.folder) {
+            return {};
+        }
+        const TransformersRules rules(source);
+        const auto mixes = [&](const std::vector<std::size_t>& group) {
+            return rules.mixesSchemes(source.tensors[group.front()]);
+        };
+        std::vector<std::vector<std::size_t>> groups = layersByComponent(source, rules);
+        std::erase_if(groups, mixes);
+        for (SchemeGroup& group : rules.schemeGroups()) {
+            if (mixes(group.members)) {
+                groups.push_back(std::move(group.members));
+            }
+        }
         return groups;
     }
 
@@ -282,7 +222,7 @@ public:
         for (const Tensor& tensor : request.source.tensors) {
             const Decision& decision = decisions[tensor.id];
             if (decision.action == Action::Quantize && decision.scheme->family->scaleRule == ScaleRule::TwoLevel) {
-                fused[fusionKey(tensor)].push_back(tensor);
+                fused[family::fusedGroupOf(tensor)].push_back(tensor);
             }
         }
         fused.erase("");
@@ -297,6 +237,33 @@ public:
             options.signedScales = options.fit == Fit::Search && info(options.scheme.element()).bits == 4;
             return safetensors::toCompressedTensors(tensor, linear::floatTypeFor(tensor, decision), options);
         };
+    }
+
+    void finish(const Request& request, std::span<const Decision> decisions, Checkpoint& result) const override {
+        const linear::Families families(request.source);
+        const family::Family* last = nullptr;
+        for (const Tensor& tensor : request.source.tensors) {
+            const family::Family& family = families.of(tensor);
+            const Decision& decision = decisions[tensor.id];
+            if ((decision.action == Action::Quantize || linear::isCastToFp8(decision)) &&
+                std::exchange(last, &family) != &family && !family.modelType().empty() && !family.isChecked()) {
+                result.notices.push_back(fmt::format("The {} family is unchecked: no such export has been run in "
+                                                     "transformers or vLLM. Try the model before you rely on it.",
+                                                     family.modelType()));
+            }
+        }
+        linear::noteWideLeftovers(decisions, result);
+    }
+
+    /// transformers unpacks every weight to the model's float type.
+    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const override {
+        const DType main = mainFloatType(result.tensors);
+        const auto width = static_cast<std::uint64_t>(info(main == DType::Unknown ? DType::F32 : main).bits / 8);
+        std::uint64_t bytes = 0;
+        for (const Tensor& tensor : result.tensors) {
+            bytes += info(tensor.valueType()).isFloat() ? tensor.count() * width : tensor.storedSize();
+        }
+        return bytes;
     }
 };
 

@@ -116,18 +116,73 @@ def test_gptq_becomes_fp8_whole_or_not_at_all(ingot, tmp_path, rng):
     assert np.allclose(ingot.values(out, "l.weight"), values, rtol=1 / 15)
 
 
-def test_awq(ingot, tmp_path, rng):
+@pytest.mark.parametrize("stored", [0b011011011, 0b100100100, 0b010101010])
+def test_symmetric_gptq_has_its_zero_in_the_middle_whatever_is_stored(ingot, tmp_path, rng, stored):
+    tensors, _ = gptq_layer(rng, "l", 3, "gptq")
+    codes = rng.integers(0, 8, (ROWS, COLS))
+    tensors |= {"l.qweight": pack_bits(codes, 3).T.copy(), "l.qzeros": np.full_like(tensors["l.qzeros"], stored)}
+    values = (codes - 4).astype(np.float32) * tensors["l.scales"][tensors["l.g_idx"]].T
+    config = {"quant_method": "gptq", "group_size": GROUP, "sym": True, "meta": {"quantizer": ["gptqmodel:1.0"]}}
+    assert_sees_through(ingot, write_folder(tmp_path, tensors, quantization_config=config), "l.weight", values)
+    write_folder(tmp_path, tensors, quantization_config=config | {"sym": False})
+    assert "GPTQModel" in ingot.refusal("convert", tmp_path, "--cast", "bf16", "--dry-run")
+
+
+@pytest.mark.parametrize(("config", "has_bias"), [({}, False), ({"attention_bias": True}, True)])
+def test_gptq_loses_only_the_biases_that_its_model_lacks(ingot, tmp_path, rng, config, has_bias):
+    layer = "model.layers.0.self_attn.o_proj"
+    tensors = gptq_layer(rng, layer, 4, "gptq")[0] | {f"{layer}.bias": np.zeros(ROWS, np.float16)}
+    source = write_folder(
+        tmp_path / "in", tensors, model_type="llama", **config, quantization_config={"quant_method": "gptq"}
+    )
+    ingot.run("convert", source, "--cast", "f16", "-o", tmp_path / "out")
+    assert (f"{layer}.bias" in read(tmp_path / "out/model.safetensors")) == has_bias
+
+
+AWQ = {"quant_method": "awq", "bits": 4, "group_size": GROUP, "version": "gemm"}
+
+
+def awq_layer(rng, layer):
     codes, zeros = rng.integers(0, 16, (COLS, ROWS)), rng.integers(0, 16, (COLS // GROUP, ROWS))
     scales = rng.uniform(0.001, 0.01, zeros.shape).astype(np.float16)
     order = np.arange(ROWS).reshape(-1, 8)[:, [0, 2, 4, 6, 1, 3, 5, 7]].ravel()
-    tensors = {
-        "l.qweight": pack_bits(codes[:, order], 4),
-        "l.qzeros": pack_bits(zeros[:, order], 4),
-        "l.scales": scales,
-    }
-    config = {"quant_method": "awq", "bits": 4, "group_size": GROUP, "version": "gemm"}
+    parts = {"qweight": pack_bits(codes[:, order], 4), "qzeros": pack_bits(zeros[:, order], 4), "scales": scales}
     values = (codes - zeros.repeat(GROUP, 0)).astype(np.float32) * scales.repeat(GROUP, 0)
-    assert_sees_through(ingot, write_folder(tmp_path, tensors, quantization_config=config), "l.weight", values.T)
+    return {f"{layer}.{name}": part for name, part in parts.items()}, values.T
+
+
+def test_awq(ingot, tmp_path, rng):
+    tensors, values = awq_layer(rng, "l")
+    assert_sees_through(ingot, write_folder(tmp_path, tensors, quantization_config=AWQ), "l.weight", values)
+
+
+@pytest.mark.parametrize(
+    ("activation", "layer"), [("act", "c_proj"), ("gelu_impl", "dense_4h_to_h"), ("act", "down_proj")]
+)
+def test_awq_scales_of_an_activation_go_into_the_next_layer(ingot, tmp_path, rng, activation, layer):
+    tensors, values = awq_layer(rng, f"h.0.mlp.{layer}")
+    divisors = rng.uniform(0.2, 5, COLS).astype(np.float16)
+    source = write_folder(tmp_path, tensors | {f"h.0.mlp.{activation}.scales": divisors}, quantization_config=AWQ)
+    assert_sees_through(ingot, source, f"h.0.mlp.{layer}.weight", values * (1 / divisors.astype(np.float32)))
+
+
+def test_awq_scales_with_no_known_next_layer_are_refused(ingot, tmp_path, rng):
+    tensors = awq_layer(rng, "h.0.mlp.other")[0] | {"h.0.mlp.act.scales": np.ones(COLS, np.float16)}
+    source = write_folder(tmp_path, tensors, quantization_config=AWQ)
+    assert "act.scales" in ingot.refusal("convert", source, "--cast", "bf16", "--dry-run")
+
+
+@pytest.mark.parametrize("key", ["quantization_config", "compression_config"])
+@pytest.mark.parametrize("flags", [["--cast", "bf16"], ["--quantize", "int8"]])
+def test_nothing_of_the_old_quantization_stays_behind(ingot, tmp_path, key, flags):
+    lone = ["0.attn.k_proj.activation_scale", "0.attn.k_scale", "0.attn.k_proj.k_scale", "0.attn.prob_scale"]
+    tensors = {"0.attn.k_proj.weight": np.ones((4, 8), FP8), "0.attn.k_proj.weight_scale_inv": np.float32(2)}
+    tensors |= dict.fromkeys(lone, np.float32(3)) | {"0.attn.q_scale": normal(8)}
+    old = {key: {"quant_method": "fp8", "activation_scheme": "static"}}
+    source = write_folder(tmp_path / "in", tensors, **old, llm_config=old)
+    ingot.run("convert", source, *flags, "-o", tmp_path / "out")
+    assert ingot.tensors("info", tmp_path / "out").keys() == {"0.attn.k_proj.weight", "0.attn.q_scale"}
+    assert "activation_s" not in str(config_of(tmp_path / "out")) + str(read(tmp_path / "out/model.safetensors").keys())
 
 
 @pytest.mark.parametrize("is_double", [False, True])
@@ -139,7 +194,9 @@ def test_bitsandbytes(ingot, tmp_path, kind, is_double):
     )
     parts = {f"l.weight.{name}": part.contiguous() for name, part in state.as_dict(packed=True).items()}
     save_file({"l.weight": codes, **parts}, tmp_path / "m.safetensors")
-    expected = bitsandbytes.functional.dequantize_4bit(codes, state).reshape(weight.shape)
+    # The stored table has +0 for both of FP4's zeros. On some CPUs the library's kernel gives -0 for one.
+    assert not state.code[state.code == 0].signbit().any()
+    expected = bitsandbytes.functional.dequantize_4bit(codes, state).reshape(weight.shape) + 0.0
     assert_sees_through(ingot, tmp_path / "m.safetensors", "l.weight", expected.numpy())
 
 

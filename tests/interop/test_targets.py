@@ -65,7 +65,10 @@ def test_comfyui_gets_scaled_fp8_in_the_current_layout(ingot, tmp_path):
     assert all(parts.pop(f"{layer}.weight").dtype == np.float32 for layer in kept)
     parts = {name.removeprefix("double_blocks.0.img_attn.qkv."): part for name, part in parts.items()}
     assert parts.keys() == {"weight", "weight_scale", "comfy_quant"}
-    assert json.loads(parts["comfy_quant"].tobytes()) == {"format": "float8_e4m3fn"}
+    assert json.loads(parts["comfy_quant"].tobytes()) == {
+        "format": "float8_e4m3fn",
+        "full_precision_matrix_mult": True,
+    }
     assert (parts["weight_scale"].dtype, parts["weight_scale"].shape) == (np.float32, ())
     expected = np.clip(normal(300, 40) / parts["weight_scale"], -448, 448).astype(ml_dtypes.float8_e4m3fn)
     assert parts["weight"].tobytes() == expected.tobytes()
@@ -137,3 +140,64 @@ def test_onnx_gets_the_ir_version_that_fp8_needs(ingot, tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     ingot.run("convert", tmp_path / "m.onnx", "--quantize", "fp8", "-o", tmp_path / "out.onnx")
     assert onnx.load(tmp_path / "out.onnx").ir_version >= 9
+
+
+PRECISE = [
+    "model.layers.0.mlp.gate.e_score_correction_bias",
+    "model.layers.0.self_attn.rotary_emb.inv_freq",
+    "model.layers.0.mixer.A_log",
+    "preprocessor.featurizer.fb",
+    "encoder.mel_filters",
+    "alphas_cumprod",
+    "model_sampling.sigmas",
+]
+
+
+@pytest.mark.parametrize("runtime", ["transformers", "comfyui"])
+@pytest.mark.parametrize("flags", [["--cast", "bf16"], ["--cast", "fp8"], ["--quantize", "fp8", "--cast", "f16"]])
+def test_no_default_rounds_what_needs_its_precision(ingot, tmp_path, runtime, flags):
+    close = np.linspace(6.8, 7.05, 64, dtype=np.float32)
+    tensors = dict.fromkeys(PRECISE, close) | {"model.layers.0.o_proj.weight": normal(8, 8)}
+    source, out = write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors"
+    rows = ingot.tensors("convert", source, *flags, "--for", runtime, "-o", out)
+    assert all(read(out)[name].tobytes() == close.tobytes() and "precision" in rows[name]["kept"] for name in PRECISE)
+    assert rows["model.layers.0.o_proj.weight"]["kept"] is None
+
+
+@pytest.mark.parametrize(("only", "to"), [("*.inv_freq", "f16"), ("*.self_attn.*", "f32")])
+def test_a_rule_for_nothing_else_does_round_it(ingot, tmp_path, only, to):
+    tensors = {PRECISE[1]: normal(8), "model.layers.0.self_attn.o_proj.weight": normal(8, 8)}
+    rows = ingot.tensors(
+        "convert", write(tmp_path / "in.safetensors", tensors), "--cast", "f16", "--only", only, "--dry-run"
+    )
+    assert rows[PRECISE[1]]["to"] == to
+
+
+def test_what_a_family_or_its_makers_hold_in_f32_stays_so(ingot, tmp_path):
+    kept = {"model.layers.0.mlp.gate.weight": normal(4, 8), "model.layers.0.unheard_of": normal(4)}
+    others = {"model.layers.0.o_proj.weight": normal(64, 8, dtype=ml_dtypes.bfloat16), "model.norm.weight": normal(8)}
+    source = write_folder(tmp_path / "in", kept | others, model_type="glm4_moe")
+    rows = ingot.tensors("convert", source, "--cast", "bf16", "--dry-run")
+    assert {name for name, row in rows.items() if row["to"] == "f32"} == kept.keys()
+
+
+@pytest.mark.parametrize(("widths", "scheme"), [([128, 384], "g128"), ([960, 2560], "g64"), ([96, 128, 130], "g32")])
+def test_plain_int4_takes_the_largest_group_that_fits(ingot, tmp_path, widths, scheme):
+    tensors = {f"model.layers.{width}.o_proj.weight": normal(8, width) for width in widths}
+    source = write_folder(tmp_path / "in", tensors, model_type="llama")
+    rows = ingot.tensors("convert", source, "--quantize", "int4", "--dry-run")
+    assert [rows[name]["to"] for name in tensors] == ["f32" if width == 130 else f"int4:{scheme}" for width in widths]
+    rows = ingot.tensors("convert", source, "--quantize", "int4:g128", "--dry-run")
+    assert [rows[name]["to"] for name in tensors] == ["f32" if width % 128 else "int4:g128" for width in widths]
+
+
+def test_the_user_is_told_of_f32_leftovers_and_of_an_unchecked_family(ingot, tmp_path):
+    tensors = {"embeddings.word_embeddings.weight": normal(64, 64), "layer.0.dense.weight": normal(64, 64)}
+    for family, flags, words in [
+        ("roberta", [], {"stays f32"}),
+        ("roberta", ["--cast", "f16"], set()),
+        ("unheard_of", ["--cast", "f16"], {"unchecked"}),
+    ]:
+        source = write_folder(tmp_path / family, tensors, model_type=family)
+        said = ingot.run("convert", source, "--quantize", "int8", *flags, "--dry-run").stderr
+        assert {word for word in ("stays f32", "unchecked") if word in said} == words

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import tiny_models
 import torch
 import transformers
 from handmade import config_of
@@ -49,7 +50,7 @@ def assert_loads_as_ingot_reads(ingot, kind, folder, may_lack=()):
     plain = kind.from_pretrained(ingot.scratch / "plain")
     model, report = kind.from_pretrained(folder, output_loading_info=True)
     assert not [key for keys in report.values() for key in keys if not key.startswith(may_lack)]
-    model(TOKENS)  # The first call unpacks the weights.
+    model(TOKENS)  # The first call unpacks a mix of schemes.
     loaded = model.state_dict()
     for name, expected in plain.state_dict().items():
         assert name.startswith(may_lack) or torch.equal(loaded[name], expected), name
@@ -129,3 +130,87 @@ def test_a_budget_gives_a_model_that_loads(ingot, llama, tmp_path):
     ingot.run("convert", llama, "--budget", "800kB", "-o", tmp_path)
     assert 720_000 <= (tmp_path / "model.safetensors").stat().st_size <= 800_000
     assert_loads_as_ingot_reads(ingot, transformers.LlamaForCausalLM, tmp_path)
+
+
+def tiny(family, folder):
+    model, inputs = tiny_models.build(family, folder)
+    return type(model), inputs
+
+
+def assert_works_as_ingot_reads(ingot, kind, folder, use):
+    """What a user calls first gives what it gives on the weights that Ingot decodes."""
+    ingot.run("convert", folder, "--cast", "f32", "-o", ingot.scratch / "plain", "--force")
+    outputs, expected = (use(kind.from_pretrained(path)) for path in (folder, ingot.scratch / "plain"))
+    # compressed-tensors unpacks nvfp4 through bf16.
+    assert (outputs - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    ("family", "scheme"),
+    [
+        ("whisper", "int4"),
+        ("t5", "fp8"),
+        ("t5", "int8"),
+        ("dinov3_vit", "int8"),
+        ("nomic_bert", "int4"),
+        ("llama", "nvfp4"),
+        ("llama", "mxfp4"),
+    ],
+)
+def test_an_f32_model_does_its_usual_job(ingot, tmp_path, family, scheme):
+    kind, inputs = tiny(family, tmp_path / "in")
+    assert "unchecked" not in ingot.run("convert", tmp_path / "in", "--quantize", scheme, "-o", tmp_path / "out").stderr
+    assert_works_as_ingot_reads(ingot, kind, tmp_path / "out", lambda model: tiny_models.use(model, inputs))
+
+
+@pytest.mark.parametrize("flags", [["--quantize", "int8"], ["--budget", "1MB"], ["--recipe", "mix.json"]])
+def test_a_sentence_transformer_works_without_a_call_of_the_whole_model(ingot, tmp_path, monkeypatch, flags):
+    source = save(transformers.BertModel, tmp_path / "in", **SIZES, max_position_embeddings=16)
+    (source / "modules.json").write_text("[]")
+    monkeypatch.chdir(tmp_path)
+    rules = [{"quantize": "int4"}, {"quantize": "int8", "only": ["*.0.*"]}]
+    (tmp_path / "mix.json").write_text(json.dumps({"ingot_recipe": 1, "rules": rules}))
+    ingot.run("convert", source, *flags, "-o", tmp_path / "out")
+    assert len(config_of(tmp_path / "out")["quantization_config"]["config_groups"]) == 1
+    assert_works_as_ingot_reads(
+        ingot, transformers.BertModel, tmp_path / "out", lambda model: model.forward(TOKENS)[0].float()
+    )
+
+
+def test_a_second_scheme_for_a_model_that_takes_one_leaves_the_first_plain(ingot, tmp_path):
+    kind, inputs = tiny("whisper", tmp_path / "in")
+    ingot.run("convert", tmp_path / "in", "--quantize", "int8", "-o", tmp_path / "a")
+    rows = ingot.tensors("convert", tmp_path / "a", "--quantize", "int4", "--only", "*.fc1.*", "-o", tmp_path / "b")
+    assert "only one scheme" in rows["model.encoder.layers.0.fc2.weight"]["note"]
+    assert_works_as_ingot_reads(ingot, kind, tmp_path / "b", lambda model: tiny_models.use(model, inputs))
+
+
+@pytest.mark.parametrize("experts", ["int8", "int4:g32:asym"])
+def test_shared_experts_may_differ_from_the_routed_ones(ingot, tmp_path, experts):
+    kind, inputs = tiny("deepseek_v3", tmp_path / "in")
+    rules = [
+        {"quantize": "int4:g32:asym"},
+        {"quantize": "int4:g64", "only": ["*.shared_experts.*"]},
+        {"quantize": experts, "only": ["*.experts.*"]},
+    ]
+    (tmp_path / "plan.json").write_text(json.dumps({"ingot_recipe": 1, "rules": rules}))
+    ingot.run("convert", tmp_path / "in", "--recipe", tmp_path / "plan.json", "-o", tmp_path / "out")
+    assert_works_as_ingot_reads(ingot, kind, tmp_path / "out", lambda model: tiny_models.use(model, inputs))
+
+
+@pytest.mark.parametrize("family", ["dinov2", "llama4_text", "gpt2"])
+def test_a_refusal_names_a_cast_that_works(ingot, tmp_path, family):
+    kind, inputs = tiny(family, tmp_path / "in")
+    config = config_of(tmp_path / "in")
+    (tmp_path / "in/config.json").write_text(json.dumps({key: config[key] for key in config if key != "dtype"}))
+    assert "a cast to f16 or fp8 works" in ingot.refusal("convert", tmp_path / "in", "--quantize", "fp8", "--dry-run")
+    rows = ingot.tensors("convert", tmp_path / "in", "--cast", "fp8", "-o", tmp_path / "out")
+    assert {row["to"] for name, row in rows.items() if "norm" in name or "ln_" in name or "bias" in name} == {"f32"}
+    assert "f8e4m3fn" in {row["to"] for row in rows.values()}
+    assert_works_as_ingot_reads(ingot, kind, tmp_path / "out", lambda model: tiny_models.use(model, inputs))
+
+
+def test_a_resnet_is_not_cast_to_fp8(ingot, tmp_path):
+    source = save(transformers.ResNetModel, tmp_path / "in", hidden_sizes=[16], depths=[1], embedding_size=8)
+    assert "f16 works" in ingot.run("convert", source, "--cast", "fp8", "-o", tmp_path / "out").stderr
+    ingot.run("diff", source, tmp_path / "out")

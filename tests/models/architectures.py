@@ -1,98 +1,152 @@
-"""Checks, for each architecture in transformers, that the layers Ingot quantizes are those its config makes
-transformers expect, and that loading will not reach for a weight that is packed. It needs no downloads: the models
-are built without memory, and Ingot sees their names with tiny shapes."""
+"""Exports a tiny model of each family in transformers under every scheme and cast, and uses it: generate() or a forward
+pass. Its weights must be the original's within the scheme's error, and its outputs those of the original's own code
+on the same weights. The lists in core/family/checked_families.h come from this.
 
-import contextlib
+Usage: architectures.py FOLDER [FAMILY...]. FOLDER keeps the models and the verdicts, so that a second run repeats
+only what was wrong, or else the named families."""
+
+import collections
+import functools
+import gc
 import json
+import logging
 import os
-import subprocess
+import re
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
-from built import CLI
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DEACTIVATE_ASYNC_LOAD": "1"}
 
-os.environ["HF_HUB_OFFLINE"] = "1"
-
+import tiny_models
 import torch
 import transformers
-from compressed_tensors.utils.match import match_named_modules
-from safetensors.torch import save_file
-from transformers.core_model_loading import revert_weight_conversion
-from transformers.models.auto import CONFIG_MAPPING, modeling_auto
+from compressed_tensors.quantization import disable_quantization
+from sweep import MIX, RefusalError, apart, brief, export
 
-TASKS = (
-    "CAUSAL_LM MASKED_LM SEQ_TO_SEQ_CAUSAL_LM SPEECH_SEQ_2_SEQ IMAGE_CLASSIFICATION IMAGE_TEXT_TO_TEXT CTC "
-    "OBJECT_DETECTION"
-)
-COUNTS = (
-    "num_hidden_layers num_layers n_layer encoder_layers decoder_layers num_experts num_local_experts n_routed_experts"
-)
-
-
-def shrink(config):
-    for key in COUNTS.split():
-        with contextlib.suppress(Exception):
-            setattr(config, key, min(getattr(config, key), 8))
-    for key in getattr(config, "sub_configs", {}):
-        if getattr(config, key, None) is not None:
-            shrink(getattr(config, key))
-    return config
+LISTS = Path(__file__).parents[2] / "core/family/checked_families.h"
+FINE = {None, "refused"}
+# The flags, and the most relative error that any tensor may have.
+PLANS = {
+    "int8": (["--quantize", "int8"], 0.02),
+    "fp8": (["--quantize", "fp8"], 0.04),
+    "fp8:tensor": (["--quantize", "fp8:tensor"], 0.04),
+    "fp8:block128": (["--quantize", "fp8:block128"], 0.04),
+    "int4": (["--quantize", "int4", "--cast", "bf16"], 0.2),
+    "int4:asym, in part": (["--quantize", "int4:asym", "--keep", "*.1.*"], 0.2),
+    "nvfp4": (["--quantize", "nvfp4"], 0.2),
+    "mxfp4": (["--quantize", "mxfp4"], 0.2),
+    "a mix": (MIX, 0.2),
+    "to f16": (["--cast", "f16"], 0.01),
+    "to bf16": (["--cast", "bf16"], 0.01),
+    "to fp8": (["--cast", "fp8"], 0.6),
+}
 
 
-def faults_in(model, folder):
-    """None if Ingot refuses the model."""
-    state = {name: w for name, w in model.state_dict().items() if name not in model.all_tied_weights_keys}
-    layer_of = {id(weight): name.removesuffix(".weight") for name, weight in state.items()}
-    stored = {name: w for name, w in revert_weight_conversion(model, state).items() if w.is_floating_point()}
-    tiny = {name: torch.ones([4 if size == min(w.shape) else 8 for size in w.shape]) for name, w in stored.items()}
-    save_file(tiny, folder / "model.safetensors")
-    model.config.to_json_file(folder / "config.json", use_diff=False)
-    command = [CLI, "convert", folder, "--quantize", "int8", "-o", folder / "out", "--force", "--json"]
-    done = subprocess.run(command, capture_output=True, check=False)
-    if done.returncode:
+class Subject:
+    def __init__(self, folder):
+        self.folder = folder
+        self.inputs = torch.load(folder / "inputs.pt")
+        self.kind = getattr(transformers, tiny_models.classes()[folder.name])
+        self.plain = functools.cache(lambda dtype: self.kind.from_pretrained(folder, dtype=dtype))
+        self.weights = {name: weight.clone() for name, weight in self.plain(torch.float32).state_dict().items()}
+
+    def run(self, model):
+        """The outputs, or else what went wrong."""
+        try:
+            return tiny_models.use(model, self.inputs).nan_to_num(0, 0, 0).double()
+        except Exception as error:
+            return brief(error)
+
+    def fault_in_weights(self, model, most_error):
+        loaded = model.state_dict()
+        for name, original in self.weights.items():
+            if name not in loaded:
+                return f"{name} is still packed"
+            must_be_exact = model.dtype == torch.bfloat16 and loaded[name].dtype == torch.float32
+            allowed = 0 if must_be_exact else most_error * original.float().norm() + 1e-4
+            if (loaded[name].float() - original.float()).norm() > allowed:
+                return f"{name} has other values"
         return None
 
-    quantized = [row["name"] for row in json.loads(done.stdout)["tensors"] if row["to"] == "int8"]
-    # Experts are merged and unpacked as they load, which the interop tests cover.
-    found = {
-        layer_of.get(id(stored[name]), name)
-        for name in quantized
-        if id(stored[name]) in layer_of or ".experts." not in name
-    }
-    config = json.loads((folder / "out/config.json").read_text())["quantization_config"]
-    expected = dict(match_named_modules(model, config["config_groups"]["group_0"]["targets"], config["ignore"]))
-    faults = sorted(found ^ expected.keys())
-    for module in model.modules():
-        module._is_hf_initialized = False
-    for module in expected.values():
-        del module.weight
+    def fault_in(self, out, flags, most_error):
+        try:
+            export(self.folder, out, *flags)
+        except RefusalError as refusal:
+            return (
+                "refused" if re.search("nothing can be quantized|matches no tensor", str(refusal)) else brief(refusal)
+            )
+        model, report = self.kind.from_pretrained(out, output_loading_info=True)
+        if stray := [key for keys in report.values() for key in keys]:
+            return f"not loaded: {stray[0]}"
+        outputs = self.run(model)
+        if hasattr(model.config, "quantization_config") and not isinstance(outputs, str):
+            # In a mix, fp8 layers round their inputs too, which the plain model cannot copy.
+            model.apply(disable_quantization)
+            outputs = self.run(model)
+        if fault := self.fault_in_weights(model, most_error):
+            return fault
+        loaded, plain = model.state_dict(), self.plain(model.dtype)
+        plain.load_state_dict({name: loaded[name] for name in self.weights}, assign=True)
+        expected = self.run(plain)
+        if isinstance(outputs, str):
+            # Some families do not run in 16 bits even when they are not converted.
+            return None if outputs == expected and model.dtype != torch.float32 else outputs
+        return None if (outputs - expected).norm() <= 1e-4 * expected.norm() else "other outputs"
+
+
+def check(folder, known):
+    """The fault under each plan: None, "refused", or what went wrong. Only plans not known to be right are run."""
+    gc.disable()
     try:
-        model.initialize_weights()
-    except AttributeError:
-        faults.append("reads a packed weight")
+        if not (folder / "inputs.pt").exists():
+            torch.save(tiny_models.build(folder.name, folder)[1], folder / "inputs.pt")
+        subject = Subject(folder)
+    except Exception as error:
+        return {"unbuilt": brief(error)}
+    faults = {name: fault for name, fault in known.items() if fault in FINE}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [name for name in PLANS if name not in faults]:
+            try:
+                faults[name] = subject.fault_in(Path(scratch) / f"{len(faults)}", *PLANS[name])
+            except Exception as error:
+                faults[name] = brief(error)
     return faults
 
 
+def verdict_on(faults):
+    if "unbuilt" in faults:
+        return "without a tiny model"
+    if set(faults.values()) - FINE:
+        return "wrong"
+    return "right under casts, and refused under schemes" if faults["int8"] else "right"
+
+
 def main():
-    transformers.logging.set_verbosity_error()
-    mappings = [getattr(modeling_auto, f"MODEL_FOR_{task}_MAPPING_NAMES") for task in TASKS.split()]
-    kinds = {(kind, name if isinstance(name, str) else name[0]) for names in mappings for kind, name in names.items()}
-    counts = {"right": 0, "refused": 0, "wrong": 0, "without a usable default config": 0}
-    for kind, name in sorted(kinds):
-        try:
-            with torch.device("meta"):
-                model = getattr(transformers, name)(shrink(CONFIG_MAPPING[kind]()))
-        except Exception:
-            counts["without a usable default config"] += 1
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            faults = faults_in(model, Path(folder))
-        counts["refused" if faults is None else "wrong" if faults else "right"] += 1
-        if faults:
-            print(kind, name, faults[:3], flush=True)
-    print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
-    return 1 if counts["wrong"] else 0
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    logging.disable()
+    root, named = Path(sys.argv[1]), sys.argv[2:]
+    root.mkdir(exist_ok=True)
+    check(root / "llama", {})  # Leaves the lazy imports done.
+    verdicts = collections.defaultdict(set)
+    for family in named or tiny_models.classes():
+        kept = root / f"{family}.json"
+        faults = json.loads(kept.read_text()) if kept.exists() and not named else {}
+        if not faults or verdict_on(faults) == "wrong":
+            faults = apart(check, root / family, faults) or {"unbuilt": "it crashed, or took too long"}
+            kept.write_text(json.dumps(faults))
+        verdicts[verdict_on(faults)].add(family)
+        if verdict_on(faults) == "wrong":
+            print(family, {name: fault for name, fault in faults.items() if fault}, flush=True)
+    print(", ".join(f"{len(families)} {verdict}" for verdict, families in verdicts.items()))
+
+    listed = set(re.search(r"checkedFamilies =([^;]*)", LISTS.read_text())[1].replace('"', " ").split())
+    right = {family for verdict, families in verdicts.items() if verdict.startswith("right") for family in families}
+    unproven = (listed & set(named) if named else listed) - right
+    print("Listed as checked, but not right:", *sorted(unproven), "\nRight, but not listed:", *sorted(right - listed))
+    return 1 if unproven or verdicts["wrong"] else 0
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@
 namespace ingot::safetensors {
 namespace {
 
+/// Multiplying in fp8 takes a calibrated `input_scale`; without one, ComfyUI cuts activations off at 448.
+constexpr std::string_view fp8Declaration = R"({"format": "float8_e4m3fn", "full_precision_matrix_mult": true})";
+
 Tensor declarationPart(std::string_view weightName, const std::string& declaration) {
     return {.name = std::string(weightName.substr(0, weightName.rfind('.') + 1)) + "comfy_quant",
             .shape = {declaration.size()},
@@ -69,7 +72,7 @@ Tensor toComfyUi(const Tensor& source, DType floatType, const QuantizeOptions& o
                         .scheme = options.scheme.name(),
                         .floatType = floatType,
                         .encoding = quantize(source, comfyUiEncoding(source.shape), options),
-                        .declaration = R"({"format": "float8_e4m3fn"})"};
+                        .declaration = std::string(fp8Declaration)};
     quantized.parts = {
         {.name = source.name, .shape = source.shape, .dtype = DType::F8E4M3FN, .bytes = quantized.encoding.codes.bytes},
         {.name = source.name + "_scale", .dtype = DType::F32, .bytes = quantized.encoding.scales.bytes},

@@ -22,34 +22,11 @@ std::string_view formatOf(const Scheme& scheme) {
     return byScaleRule[static_cast<std::size_t>(scheme.family->scaleRule)];
 }
 
-/// A config group without its targets.
-Json groupFor(const Scheme& scheme) {
-    constexpr std::array strategies{"tensor", "channel", "group", "block"};
-    const DTypeInfo& element = info(scheme.element());
-    Json weights{{"num_bits", element.bits},
-                 {"type", element.isFloat() ? "float" : "int"},
-                 {"symmetric", !scheme.asymmetric},
-                 {"dynamic", false},
-                 {"strategy", strategies[static_cast<std::size_t>(scheme.granularity)]}};
-    if (scheme.granularity == Granularity::Group) {
-        weights["group_size"] = scheme.size;
-    } else if (scheme.granularity == Granularity::Block) {
-        weights["block_structure"] = {scheme.size, scheme.size};
-    }
-    if (scheme.family->scaleRule == ScaleRule::TwoLevel) {
-        weights["strategy"] = "tensor_group";
-        weights["scale_dtype"] = "torch.float8_e4m3fn";
-    } else if (scheme.family->scaleRule == ScaleRule::PowerOfTwo) {
-        weights["scale_dtype"] = "torch.uint8";
-    }
-    return {{"format", formatOf(scheme)}, {"weights", weights}};
-}
-
 /// Most weights have the scheme of the one before.
 const std::string& declarationOf(const Scheme& scheme) {
     thread_local std::pair<Scheme, std::string> last;
     if (last.first != scheme) {
-        last = {scheme, dumpJson(groupFor(scheme))};
+        last = {scheme, dumpJson(compressedTensorsGroup(scheme))};
     }
     return last.second;
 }
@@ -176,6 +153,37 @@ const Json* groupNaming(const Json& groups, const std::string& layer) {
 }
 
 } // namespace
+
+Json compressedTensorsGroup(const Scheme& scheme) {
+    constexpr std::array strategies{"tensor", "channel", "group", "block"};
+    const DTypeInfo& element = info(scheme.element());
+    Json weights{{"num_bits", element.bits},
+                 {"type", element.isFloat() ? "float" : "int"},
+                 {"symmetric", !scheme.asymmetric},
+                 {"dynamic", false},
+                 {"strategy", strategies[static_cast<std::size_t>(scheme.granularity)]}};
+    if (scheme.granularity == Granularity::Group) {
+        weights["group_size"] = scheme.size;
+    } else if (scheme.granularity == Granularity::Block) {
+        weights["block_structure"] = {scheme.size, scheme.size};
+    }
+    if (scheme.family->scaleRule == ScaleRule::TwoLevel) {
+        weights["strategy"] = "tensor_group";
+        weights["scale_dtype"] = "torch.float8_e4m3fn";
+    } else if (scheme.family->scaleRule == ScaleRule::PowerOfTwo) {
+        weights["scale_dtype"] = "torch.uint8";
+    }
+    Json group{{"format", formatOf(scheme)}, {"weights", weights}};
+    // vLLM multiplies in fp8 only if told to quantize the activations too, which it does as they come.
+    if (element.type == DType::F8E4M3FN) {
+        Json& inputs = group["input_activations"];
+        inputs = {{"num_bits", 8}, {"type", "float"}, {"symmetric", true}, {"dynamic", true}, {"strategy", "token"}};
+        if (scheme.granularity == Granularity::Block) {
+            inputs.update({{"strategy", "group"}, {"group_size", scheme.size}});
+        }
+    }
+    return group;
+}
 
 Encoding compressedTensorsEncoding(const Shape& shape, const Scheme& scheme, DType floatType) {
     Encoding encoding{.rows = shape[0], .cols = shape[1], .blockCols = scheme.size != 0 ? scheme.size : shape[1]};

@@ -2,12 +2,14 @@
 
 #include "core/quant/quantize.h"
 
+#include <nlohmann/json_fwd.hpp>
+
 namespace ingot::safetensors {
 
 inline constexpr std::string_view compressedTensorsLayout = "compressed-tensors";
 
-/// Whether a layer lies in one of a model's numbered blocks, as "model.layers.0.mlp.up_proj" does.
-bool isInBlock(std::string_view layer);
+/// A config group without its targets.
+nlohmann::json compressedTensorsGroup(const Scheme& scheme);
 
 /// The shape and types of a matrix quantized in this layout, without bytes.
 Encoding compressedTensorsEncoding(const Shape& shape, const Scheme& scheme, DType floatType);

@@ -16,15 +16,24 @@ const Tensor* Layer::find(std::string_view suffix) const {
     return index ? &context.tensors[*index] : nullptr;
 }
 
-const Tensor* Layer::takeIfAny(std::string_view suffix) {
-    const Tensor* part = find(suffix);
-    if (part) {
-        taken_.push_back(static_cast<std::size_t>(part - context.tensors.data()));
-        if (!part->notes().damage.empty()) {
-            fail("its {} is damaged", suffix);
-        }
+const Tensor* Layer::takeNamed(const std::string& name, std::string_view label) {
+    const auto index = context.names.find(name);
+    if (!index) {
+        return nullptr;
     }
-    return part;
+    taken_.push_back(*index);
+    if (!context.tensors[*index].notes().damage.empty()) {
+        fail("its {} is damaged", label);
+    }
+    return &context.tensors[*index];
+}
+
+const Tensor* Layer::takeIfAny(std::string_view suffix) {
+    return takeNamed(prefix_ + std::string(suffix), suffix);
+}
+
+const Tensor* Layer::takeSiblingIfAny(std::string_view suffix) {
+    return takeNamed(prefix_.substr(0, name().rfind('.') + 1).append(suffix), suffix);
 }
 
 const Tensor& Layer::take(std::string_view suffix) {
@@ -76,7 +85,7 @@ Tensor Layer::finish(Tensor weight, Quantized quantized) {
     quantized.acceptStored();
     // Scales of the layer's input and output mean nothing without the weight's, so they go with it.
     for (const char* suffix : {"input_scale", "scale_input", "input_global_scale", "input_zero_point", "output_scale",
-                               "output_zero_point"}) {
+                               "output_zero_point", "activation_scale", "input_scale_ub"}) {
         takeIfAny(suffix);
     }
     for (const std::size_t index : taken_) {

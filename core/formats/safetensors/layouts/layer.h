@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/family/families.h"
 #include "core/formats/safetensors/layouts/layouts.h"
 #include "core/model/name_index.h"
 
@@ -12,6 +13,7 @@ struct Context {
     Json config;      ///< The quantization_config, from config.json or else the metadata; null if there is none.
     Json comfyLayers; ///< ComfyUI's declarations in the metadata, by layer.
     DType floatType;  ///< The model's; Unknown if nothing tells.
+    family::Family family;
 
     [[nodiscard]] std::string method() const { return textOf(config, "quant_method"); }
 };
@@ -27,6 +29,8 @@ public:
     [[nodiscard]] std::string name() const { return prefix_.substr(0, prefix_.size() - (prefix_.empty() ? 0 : 1)); }
     [[nodiscard]] const Tensor* find(std::string_view suffix) const;
     const Tensor* takeIfAny(std::string_view suffix);
+    /// The same for a tensor of another layer with the same parent.
+    const Tensor* takeSiblingIfAny(std::string_view suffix);
     const Tensor& take(std::string_view suffix);
     /// Takes a part that must have this type and rank.
     const Tensor& take(std::string_view suffix, DType dtype, std::size_t rank);
@@ -44,6 +48,8 @@ public:
     const Context& context;
 
 private:
+    const Tensor* takeNamed(const std::string& name, std::string_view label);
+
     std::string prefix_;
     std::vector<std::size_t> taken_;
 };
@@ -66,5 +72,7 @@ std::optional<Tensor> readBitsAndBytes(Layer& layer);
 /// The writers of declarations, for the layouts that can say "these layers, and not those".
 void declareCompressedTensors(Export& part, const Json& previous);
 void declareComfyUi(Export& part, const Json& previous);
+/// Whether declareCompressedTensors() carries on this declaration's scales for the attention cache.
+bool keepsCacheScales(const Json& previous);
 
 } // namespace ingot::safetensors

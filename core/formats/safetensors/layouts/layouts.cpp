@@ -32,6 +32,7 @@ constexpr auto layouts = std::to_array<Layout>({
 });
 
 constexpr const char* configKey = "quantization_config";
+constexpr const char* olderConfigKey = "compression_config";
 
 std::string_view leafOf(std::string_view name) {
     return name.substr(name.rfind('.') + 1);
@@ -68,15 +69,22 @@ bool isScaleName(std::string_view leaf) {
            leaf == "zeros";
 }
 
+bool isCacheScaleName(std::string_view leaf) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"k_scale", "v_scale", "q_scale", "kv_scale", "prob_scale", "k_zero_point", "v_zero_point", "q_zero_point"});
+    return std::ranges::count(names, leaf) != 0;
+}
+
 /// Scales of activations and of the attention cache, which belong to no weight.
 bool isLoneScaleName(std::string_view leaf) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"input_scale", "scale_input", "k_scale", "v_scale", "q_scale", "kv_scale", "scaled_fp8"});
-    return leaf.ends_with("zero_point") || std::ranges::count(names, leaf) != 0;
+    constexpr auto names =
+        std::to_array<std::string_view>({"input_scale", "scale_input", "activation_scale", "scaled_fp8"});
+    return leaf.ends_with("zero_point") || isCacheScaleName(leaf) || std::ranges::count(names, leaf) != 0;
 }
 
 Json declaredConfig(const Json& config, const Metadata& metadata) {
-    for (const Json* declared : {&member(config, configKey), &member(member(config, "text_config"), configKey)}) {
+    for (const Json* declared : {&member(config, configKey), &member(member(config, "text_config"), configKey),
+                                 &member(config, olderConfigKey)}) {
         if (declared->is_object()) {
             return *declared;
         }
@@ -109,8 +117,12 @@ using Causes = std::map<std::string, std::string, std::less<>>;
 /// Replaces parts by weights. Returns, by layer, why a reader gave up on one.
 Causes joinParts(std::vector<Tensor>& tensors, const Json& config, const Metadata& metadata) {
     const NameIndex names(tensors);
-    const Context context{tensors, names, declaredConfig(config, metadata), comfyLayersOf(metadata),
-                          modelFloatType(config, metadata, tensors)};
+    const Context context{tensors,
+                          names,
+                          declaredConfig(config, metadata),
+                          comfyLayersOf(metadata),
+                          modelFloatType(config, metadata, tensors),
+                          family::Family(config)};
     Causes causes;
     std::vector<bool> isPart(tensors.size());
     std::vector<std::pair<std::size_t, Tensor>> weights;
@@ -153,7 +165,8 @@ void pinLeftovers(std::vector<Tensor>& tensors, Causes causes, bool isDeclared, 
         const std::string_view leaf = leafOf(tensor.name);
         const bool besideCodes = withCodes.contains(layerOf(tensor.name));
         const bool isPart = isPartName(leaf) || (besideCodes && isScaleName(leaf) && !isLoneScaleName(leaf));
-        if (!tensor.quantized && (isPart || (isDeclared && isCodes(tensor) && info(tensor.dtype).isInteger()))) {
+        const bool isDeclaredPart = (isCodes(tensor) && info(tensor.dtype).isInteger()) || leaf == "scales";
+        if (!tensor.quantized && (isPart || (isDeclared && isDeclaredPart))) {
             causes.try_emplace(std::string(layerOf(tensor.name)), "Ingot does not know its layout");
         }
     }
@@ -180,13 +193,26 @@ void pinLeftovers(std::vector<Tensor>& tensors, Causes causes, bool isDeclared, 
     }
 }
 
-void removeDeclarations(Export& part) {
-    if (part.config.is_object()) {
-        part.config.erase(configKey);
-        if (member(part.config, "text_config").is_object()) {
-            part.config["text_config"].erase(configKey);
-        }
+/// The configs of a model's parts may each have a copy.
+void removeConfigKeys(Json& config) {
+    if (config.is_object()) {
+        config.erase(configKey);
+        config.erase(olderConfigKey);
+        std::ranges::for_each(config, removeConfigKeys);
     }
+}
+
+/// Removes the scales of the attention cache and of plain layers' inputs. Some models learn vectors of such names.
+void removeLoneScales(Export& part, const Json& previous) {
+    const bool declaresCache = member(previous, "kv_cache_scheme").is_object();
+    std::erase_if(part.tensors, [&](const Tensor& tensor) {
+        const std::string_view leaf = leafOf(tensor.name);
+        return isLoneScaleName(leaf) && (tensor.count() == 1 || (declaresCache && isCacheScaleName(leaf)));
+    });
+}
+
+void removeDeclarations(Export& part) {
+    removeConfigKeys(part.config);
     setValue(part.metadata, configKey, std::nullopt);
     setValue(part.metadata, comfyMetadataKey, std::nullopt);
     std::erase_if(part.tensors, [](const Tensor& tensor) { return leafOf(tensor.name) == "scaled_fp8"; });
@@ -226,6 +252,9 @@ bool declareLayouts(Export& part, std::vector<std::string>& notices) {
     }
     if (changed && (layout.empty() || layout == compressedTensorsLayout || layout == comfyUiLayout)) {
         removeDeclarations(part);
+        if (part.readCount > 0 && !(layout == compressedTensorsLayout && keepsCacheScales(previous))) {
+            removeLoneScales(part, previous);
+        }
         if (!layout.empty()) {
             (layout == comfyUiLayout ? declareComfyUi : declareCompressedTensors)(part, previous);
         }

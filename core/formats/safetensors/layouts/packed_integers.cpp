@@ -2,6 +2,8 @@
 #include "core/formats/safetensors/layouts/layer.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/model/values.h"
+#include "core/quant/cast.h"
 
 namespace ingot::safetensors {
 namespace {
@@ -30,6 +32,59 @@ Tensor finishGrouped(Layer& layer, Encoding encoding, Grid zeros, std::string la
     return layer.finish(
         {.name = "weight", .shape = {encoding.cols, encoding.rows}, .dtype = bits <= 4 ? DType::U4 : DType::U8},
         {.layout = std::move(layout), .scheme = scheme, .encoding = std::move(encoding), .isStoredTransposed = true});
+}
+
+/// What each stored zero point of GPTQ stands for; empty if itself.
+std::vector<float> gptqZeroTable(const Json& config, bool isVersion2, std::uint32_t bits) {
+    const std::uint32_t count = 1U << bits;
+    const bool hasExceptions =
+        std::ranges::any_of(member(config, "dynamic"), [](const Json& own) { return member(own, "sym") == false; });
+    std::vector<float> table;
+    if (member(config, "sym") == true && !hasExceptions) {
+        // Whatever is stored, as in vLLM's kernels. Some writers stored it wrongly.
+        table.assign(count, static_cast<float>(count) / 2);
+    } else if (!isVersion2) {
+        if (bits == 3 && dumpJson(member(member(config, "meta"), "quantizer")).find("gptqmodel") != std::string::npos) {
+            fail("versions of GPTQModel differ in how they store 3-bit zero points");
+        }
+        for (std::uint32_t stored = 0; stored < count; ++stored) {
+            table.push_back(static_cast<float>((stored + 1) % count));
+        }
+    }
+    return table;
+}
+
+/// AutoGPTQ gives every layer a bias, of zeros where the model has none.
+bool hasPaddingBias(const Layer& layer) {
+    return layer.find("bias") != nullptr && layer.context.family.has(family::Trait::WithoutBias, layer.name()) &&
+           std::ranges::all_of(Layer(layer).takeNumbers("bias"), [](double value) { return value == 0; });
+}
+
+/// AWQ divides the output of some activations by scales of its own, which the layer after them makes up for.
+const Tensor* takeActivationScales(Layer& layer) {
+    if (!family::TensorName(layer.name()).matches(family::afterActivation)) {
+        return nullptr;
+    }
+    const Tensor* scales = layer.takeSiblingIfAny("act.scales");
+    return scales ? scales : layer.takeSiblingIfAny("gelu_impl.scales");
+}
+
+/// The weight as a model without those scales needs it: each column over its own.
+Tensor withColumnsDivided(const Tensor& weight, const Tensor& divisors) {
+    constexpr std::uint64_t widest = 1 << 22;
+    if (!info(divisors.dtype).isFloat() || divisors.count() != weight.shape[1] || divisors.count() > widest) {
+        fail("{} does not match its columns", divisors.name);
+    }
+    std::vector<float> factors(divisors.count());
+    readValues(divisors, 0, std::span(factors));
+    std::ranges::transform(factors, factors.begin(), [](float divisor) { return 1 / divisor; });
+    Quantized quantized = *weight.quantized;
+    quantized.encoding = {.codes = {.bytes = castTensor(weight, DType::F32).bytes},
+                          .scales = {.bytes = Bytes::copyOf<float>(factors)}};
+    quantized.encoding.scaleAlong(weight.shape, 1);
+    quantized.isStoredTransposed = false;
+    quantized.acceptStored();
+    return withQuantized(weight, weight.dtype, std::move(quantized));
 }
 
 } // namespace
@@ -64,8 +119,9 @@ std::optional<Tensor> readGptq(Layer& layer) {
         }
     }
     Grid zeroGrid = packed;
-    for (std::uint32_t stored = 0; format != "gptq_v2" && stored < 1U << bits; ++stored) {
-        zeroGrid.table.push_back(static_cast<float>((stored + 1) % (1U << bits)));
+    zeroGrid.table = gptqZeroTable(config, format == "gptq_v2", static_cast<std::uint32_t>(bits));
+    if (hasPaddingBias(layer)) {
+        layer.take("bias");
     }
     return finishGrouped(layer, std::move(encoding), std::move(zeroGrid), "GPTQ");
 }
@@ -82,7 +138,10 @@ std::optional<Tensor> readAwq(Layer& layer) {
     }
     const Tensor& codes = layer.take("qweight", DType::I32, 2);
     const Grid packed{.bytes = codes.bytes, .dtype = DType::U4, .packing = Packing::Interleaved};
-    return finishGrouped(layer, {.rows = codes.shape[0], .cols = codes.shape[1] * 8, .codes = packed}, packed, "AWQ");
+    const Tensor* divisors = takeActivationScales(layer);
+    Tensor weight =
+        finishGrouped(layer, {.rows = codes.shape[0], .cols = codes.shape[1] * 8, .codes = packed}, packed, "AWQ");
+    return divisors ? withColumnsDivided(weight, *divisors) : weight;
 }
 
 } // namespace ingot::safetensors

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/family/roles.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+/// What the runtimes do with each family of models, where that departs from "a matrix in a numbered block is a Linear
+/// layer of the same name". The scripts in tests/models check these tables against the runtimes themselves.
+namespace ingot::family {
+
+/// Something that holds for some of a family's tensors.
+enum class Trait : std::uint8_t {
+    Conv1d,      ///< Stored transposed, which vLLM undoes only for plain weights.
+    Unloadable,  ///< transformers fails on the model, or leaves weights out, under any compressed-tensors config.
+    Rebuilt,     ///< transformers splits, joins or reshapes it while loading, and would lose its scales.
+    KeptInF32,   ///< In transformers' `_keep_in_fp32_modules_strict`.
+    PlainInVllm, ///< vLLM builds the layer without quantization, whatever the config says.
+    OnlyRowFp8,  ///< vLLM reorders its rows, and does the same to every part that is stored with it.
+    WithoutBias, ///< The layer has no bias, unless the config asks for some.
+};
+
+/// What is known of a model, by the `model_type`s of its config and of the configs inside that.
+class Family {
+public:
+    explicit Family(const nlohmann::json& config);
+
+    /// Empty if the config names none.
+    [[nodiscard]] const std::string& modelType() const { return modelType_; }
+    /// Whether a tiny model of it was run in transformers, under every scheme and cast.
+    [[nodiscard]] bool isChecked() const;
+    /// Whether it works in transformers with several schemes at once. Those are unpacked only on the first call of the
+    /// whole model, and are looked up by the layers' names in memory.
+    [[nodiscard]] bool mixesSchemes() const { return mixesSchemes_; }
+    /// Whether any of its tensors has the trait.
+    [[nodiscard]] bool has(Trait trait) const;
+    [[nodiscard]] bool has(Trait trait, std::string_view tensorName) const;
+    /// The name under which vLLM looks a layer up in the config, if that is not its own; else empty.
+    [[nodiscard]] std::string vllmNameOf(std::string_view layer) const;
+
+private:
+    void add(const nlohmann::json& config, int depth);
+
+    std::string modelType_;
+    bool mixesSchemes_ = true;
+    std::vector<std::pair<Trait, std::string_view>> pieces_;
+    std::vector<std::pair<std::string_view, std::string_view>> renames_;
+};
+
+/// The parts of a single-file diffusion checkpoint besides its denoiser.
+inline constexpr NamePattern builtInVae{.pathHas = "first_stage_model. vae."};
+inline constexpr NamePattern builtInTextEncoder{.pathHas = "cond_stage_model. conditioner. text_encoders."};
+/// A denoiser's input and output layers, and others whose shapes ComfyUI reads to recognise it.
+inline constexpr NamePattern denoiserEnds{.pathHas =
+                                              "embed _emb img_in txt_in time_in vector_in guidance_in final_layer "
+                                              "time_projection patchify caption_projection adaln_single"};
+inline constexpr NamePattern denoiserMarkers{
+    .pathHas = "transformer_blocks.0.attn2.to_k.weight blocks.0.ffn.0.weight head.head.weight"};
+
+/// A kind of file whose loader in ComfyUI does not apply scales.
+struct UnscaledKind {
+    std::string_view what; ///< "a ControlNet"
+    bool isRenamed;        ///< The loader would, but drops them as it renames diffusers' tensors.
+    bool bearsFp8;         ///< Whether a plain cast to fp8 leaves it fit for use.
+};
+
+/// By the names that ComfyUI itself recognises a file by.
+std::optional<UnscaledKind> unscaledKindOf(std::span<const Tensor> tensors);
+
+} // namespace ingot::family
