@@ -82,7 +82,7 @@ std::vector<std::string> runningNoticesOf(const Checkpoint& result) {
     }
     if (atLoad > converted / 10) {
         notices.push_back(fmt::format("On a CPU, onnxruntime expands {}% of the converted weights as it loads them, so "
-                                      "those save space on disk and no memory.",
+                                      "those save space on disk only, and it may take more memory than its source.",
                                       100 * atLoad / converted));
     }
     if (InHalf::marks(result)) {

@@ -67,7 +67,8 @@ bool addReaders(const Graph& graph, const Value& value, bool isTransposed, std::
 
 std::vector<CodeReader> findCodeReaders(const Graph& graph, const Value& codes) {
     const std::optional<Tensor> tensor = graph.tensorOf(&codes);
-    const bool areCodes = tensor && !codes.sparse && (tensor->dtype == DType::I8 || tensor->dtype == DType::U8);
+    const bool areCodes =
+        tensor && codes.sparse == nullptr && (tensor->dtype == DType::I8 || tensor->dtype == DType::U8);
     std::vector<CodeReader> readers;
     return areCodes && addReaders(graph, codes, false, readers) ? std::move(readers) : std::vector<CodeReader>();
 }
