@@ -225,7 +225,6 @@ private:
         }
         layer.rank = rankOf(layer);
         const auto rank = static_cast<double>(layer.rank);
-        layer.alpha = rank;
         if (const Tensor* alpha = layer.part(Alpha)) {
             if (alpha->count() != 1) {
                 fail("{} is not one number; get the file again", alpha->name);
@@ -236,6 +235,8 @@ private:
         } else if (layer.name.starts_with(peftPrefix) && layer.name.find("_blocks.") == std::string::npos) {
             // Some trainers of image models save PEFT's names alone, and those adapters are used at a scale of 1.
             fail("its adapter_config.json is missing, which says how strong it is; put that beside it");
+        } else {
+            layer.alpha = rank;
         }
         layer.scale = layer.alpha / (config != nullptr && config->isSet("use_rslora") ? std::sqrt(rank) : rank);
         if (!std::isfinite(static_cast<float>(layer.scale))) {

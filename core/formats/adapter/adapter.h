@@ -2,6 +2,7 @@
 
 #include "core/model/checkpoint.h"
 
+#include <limits>
 #include <map>
 
 namespace ingot {
@@ -23,7 +24,7 @@ struct AdapterLayer {
     std::map<AdapterPart, Tensor> parts;
     bool isEmbedding = false; ///< Its change is the transpose of B·A.
     std::uint64_t rank = 0;   ///< 0 if it has no A and B that fit each other.
-    double alpha = 0;
+    double alpha = std::numeric_limits<double>::quiet_NaN(); ///< Stays so if it cannot be told.
     double scale = 1; ///< Of B·A.
     std::vector<std::uint64_t> tokens;
 

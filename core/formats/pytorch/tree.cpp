@@ -179,7 +179,7 @@ private:
         const std::span<const Value> entries = objects_.entries(dict);
         for (std::size_t i = 0; i < entries.size(); i += 2) {
             const std::string key = describe(objects_, entries[i]);
-            spend(1 + key.size() / 64);
+            spend(pickle::isScalar(entries[i]) ? 1 + key.size() / 64 : 64);
             visitEntry(key.size() > longestKey ? pickle::validText(key.substr(0, longestKey)) : key, entries[i + 1]);
         }
     }
