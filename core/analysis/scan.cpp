@@ -70,7 +70,7 @@ void reportTwins(const Checkpoint& checkpoint, std::span<const std::optional<Sum
         // A graph's small constants repeat by design, and so do untrained biases and norms.
         const bool repeatsByDesign = (!tensor.graphUse().users.empty() && tensor.count() < 256) ||
                                      (summary && summary->std == 0 && (tensor.shape.size() < 2 || summary->max == 0));
-        if (summary && summary->finite() > 0 && !repeatsByDesign) {
+        if (summary && summary->finite() > 0 && !repeatsByDesign && !tensor.notes().aliasOf) {
             alike[{summary->mean, summary->std, summary->min, summary->max, tensor.dtype, tensor.shape}].push_back(i);
         }
     }

@@ -1,10 +1,28 @@
 #include "core/convert/prepare.h"
 
+#include "core/formats/gguf/gguf_format.h"
+#include "core/passes/from_gguf.h"
 #include "core/passes/merge/merge.h"
 #include "core/passes/take_weights.h"
 #include "core/targets/registry.h"
 
+#include <algorithm>
+
 namespace ingot {
+
+namespace {
+
+/// An adapter has the original model's names and order of rows.
+CheckpointPtr decodedForMerging(const Checkpoint& gguf) {
+    auto model = std::make_shared<Checkpoint>(*fromGguf(gguf));
+    if (std::ranges::any_of(gguf.tensors, [](const Tensor& tensor) { return tensor.quantized != nullptr; })) {
+        model->notices.emplace_back("The merge decodes all of the GGUF's quantized weights. Unless the plan converts "
+                                    "them again they stay f32.");
+    }
+    return model;
+}
+
+} // namespace
 
 CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
     std::vector<std::pair<fs::path, double>> adapters;
@@ -12,8 +30,11 @@ CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
     for (const Merge& merge : plan.merges) {
         adapters.emplace_back(merge.adapter, merge.strength);
     }
-    const CheckpointPtr merged = mergeAdapters(takeWeights(source, plan.weights), adapters);
-    return findTarget(plan.target, *source).adapt(merged, plan.options);
+    CheckpointPtr model = takeWeights(source, plan.weights);
+    if (!adapters.empty() && model->format == ggufReader().name) {
+        model = decodedForMerging(*model);
+    }
+    return findTarget(plan.target, *source).adapt(mergeAdapters(model, adapters), plan.options);
 }
 
 Plan preparationOf(const Plan& plan) {

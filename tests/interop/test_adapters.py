@@ -3,8 +3,10 @@
 import copy
 import json
 
+import bitsandbytes
 import peft
 import pytest
+import tiny_decoders
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
@@ -199,6 +201,32 @@ def test_a_quantized_base(ingot, tmp_path, targets):
     ingot.run(*merge, "--quantize", "int8", "-o", tmp_path / "again")
     effect = (logits(adapted) - logits(loaded(tmp_path / "decoded"))).norm()
     assert (logits(loaded(tmp_path / "again")) - logits(adapted)).norm() < effect / 3
+
+
+def test_an_adapter_on_some_layers_of_a_bitsandbytes_model(ingot, tmp_path):
+    llama().save_pretrained(tmp_path / "float")
+    settings = transformers.BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
+    base = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "float", quantization_config=settings)
+    base.save_pretrained(tmp_path / "base")
+    decoded = loaded(tmp_path / "float")
+    for name, weight in base.named_parameters():
+        if isinstance(weight, bitsandbytes.nn.Params4bit):
+            decoded.get_parameter(name).data = bitsandbytes.functional.dequantize_4bit(weight.data, weight.quant_state)
+    adapted = trained(decoded, tmp_path / "adapter")
+    ingot.run("convert", tmp_path / "base", "--merge", tmp_path / "adapter", "-o", tmp_path / "out")
+    assert_close(loaded(tmp_path / "out"), adapted)
+
+
+def test_merging_into_a_gguf_equals_merging_into_its_source(ingot, tmp_path):
+    tiny_decoders.save_model(tmp_path / "base", "mistral")
+    trained(loaded(tmp_path / "base"), tmp_path / "adapter", **EVERY)
+    ingot.run("convert", tmp_path / "base", "--cast", "f32", "-o", tmp_path / "base.gguf")
+    for source, out in (("base", "one.gguf"), ("base.gguf", "two.gguf")):
+        merge = ["--merge", tmp_path / "adapter", "--quantize", "q8_0"]
+        ingot.run("convert", tmp_path / source, *merge, "-o", tmp_path / out)
+    name = "blk.0.attn_q.weight"
+    one, two, base = (ingot.values(tmp_path / f"{each}.gguf", name) for each in ("one", "two", "base"))
+    assert abs(one - two).max() < abs(one - base).max() / 10
 
 
 def edit_config(folder, **changes):

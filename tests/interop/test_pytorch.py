@@ -392,8 +392,8 @@ def test_limits_and_cycles(ingot, tmp_path):
 
     assert "100 deep" in ingot.refusal("info", saved(tmp_path / "deep.pt", nested(101, 1)))
     assert "limit" in ingot.refusal("info", saved(tmp_path / "shared.pt", nested(60, 2)))
-    (tmp_path / "many.pt").write_bytes(b"\x80\x02" + b"N" * 4_000_001 + b".")
-    assert "4,000,000 objects" in ingot.refusal("info", tmp_path / "many.pt")
+    (tmp_path / "many.pt").write_bytes(b"\x80\x02" + b"N" * 3_000_001 + b".")
+    assert "3,000,000 objects" in ingot.refusal("info", tmp_path / "many.pt")
     assert "limit" in ingot.run("check", saved(tmp_path / "a.pt", torch.ones(1).expand(2**40)), status=1).stdout
     loop = collections.OrderedDict(w=torch.ones(1), a={"b": torch.ones(2)})
     loop |= {"self": loop, "a.b": torch.ones(3)}

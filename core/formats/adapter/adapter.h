@@ -22,10 +22,10 @@ enum class AdapterPart : std::uint8_t {
 struct AdapterLayer {
     std::string name; ///< What its tensors' names start with.
     std::map<AdapterPart, Tensor> parts;
-    bool isEmbedding = false; ///< Its change is the transpose of B·A.
-    std::uint64_t rank = 0;   ///< 0 if it has no A and B that fit each other.
+    bool isEmbedding = false;                                ///< Its change is the transpose of B·A.
+    std::uint64_t rank = 0;                                  ///< 0 if it has no A and B that fit each other.
     double alpha = std::numeric_limits<double>::quiet_NaN(); ///< Stays so if it cannot be told.
-    double scale = 1; ///< Of B·A.
+    double scale = 1;                                        ///< Of B·A.
     std::vector<std::uint64_t> tokens;
 
     [[nodiscard]] const Tensor* part(AdapterPart which) const {

@@ -77,7 +77,10 @@ Table factsOf(const Adapter& adapter) {
                  {"base model", adapter.baseModel},
                  {"rank", rangeOf(adapter, [](const AdapterLayer& layer) { return static_cast<double>(layer.rank); })},
                  {"alpha", rangeOf(adapter, [](const AdapterLayer& layer) { return layer.alpha; })},
-                 {"scale", rangeOf(adapter, [](const AdapterLayer& layer) { return std::isnan(layer.alpha) ? layer.alpha : layer.scale; })},
+                 {"scale", rangeOf(adapter,
+                                   [](const AdapterLayer& layer) {
+                                       return std::isnan(layer.alpha) ? layer.alpha : layer.scale;
+                                   })},
                  {"layers", std::to_string(adapter.layers.size())},
                  {"whole tensors", adapter.saved.empty() ? "" : std::to_string(adapter.saved.size())}}};
     std::erase_if(table.rows, [](const auto& row) { return row.back().empty(); });

@@ -299,7 +299,7 @@ private:
 
     Value persistent(Value id) { return objects_.persistent_.emplace_back(container(Type::Persistent, {id})); }
 
-    void extend(Type type, const std::vector<Value>& values) {
+    void extend(Type type, std::vector<Value> values) {
         Value target = top();
         if (target.is(Type::Record)) {
             Record& record = objects_.records_[target.bits];
@@ -312,7 +312,11 @@ private:
             require(target.is(type), "items for something that takes none");
         }
         std::vector<Value>& items = objects_.containers_[target.bits];
-        items.insert(items.end(), values.begin(), values.end());
+        if (items.empty()) {
+            items = std::move(values);
+        } else {
+            items.insert(items.end(), values.begin(), values.end());
+        }
     }
 
     void build(Value state) {

@@ -12,7 +12,7 @@ namespace ingot::pickle {
 
 /// A file past these is refused.
 namespace limits {
-inline constexpr std::uint64_t objects = 4'000'000;
+inline constexpr std::uint64_t objects = 3'000'000;
 inline constexpr std::size_t depth = 100;
 inline constexpr std::uint64_t text = std::uint64_t{64} << 20;
 inline constexpr std::size_t imports = 10'000;

@@ -3,12 +3,15 @@
 #include "core/family/tied_weights.h"
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/loader_files.h"
+#include "core/formats/safetensors/layouts/comfyui.h"
+#include "core/formats/safetensors/layouts/compressed_tensors.h"
 #include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/model/values.h"
 #include "core/passes/views.h"
+#include "core/quant/cast.h"
 
 #include <algorithm>
 
@@ -22,6 +25,11 @@ DType mergedTypeOf(const Tensor& tensor) {
         return DType::BF16;
     }
     return type.bits > 32 ? DType::F32 : type.type;
+}
+
+/// Whether a config can say that only some of the layers are stored so.
+bool mixesWithFloats(std::string_view layout) {
+    return layout == safetensors::compressedTensorsLayout || layout == safetensors::comfyUiLayout;
 }
 
 std::string classOf(const Json& config) {
@@ -86,7 +94,11 @@ MergedModel::Change& MergedModel::changeOf(std::size_t index) {
     Change& change = entry->second;
     if (isNew) {
         change.dtype = mergedTypeOf(tensor(index));
-        widened_ += tensor(index).quantized || info(tensor(index).dtype).bits < 16 ? 1U : 0U;
+        const Tensor& base = tensor(index);
+        widened_ += info(base.valueType()).isFloat() && (base.quantized || info(base.dtype).bits < 16) ? 1U : 0U;
+        if (base.quantized && !mixesWithFloats(base.quantized->layout)) {
+            brokenLayouts_.insert(base.quantized->layout);
+        }
     }
     if (change.adapters.empty() || change.adapters.back() != adapter_) {
         change.adapters.push_back(adapter_);
@@ -221,11 +233,18 @@ CheckpointPtr MergedModel::finish() && {
         target.editNotes().adjustment =
             "merged with " + listOf(std::vector<std::string_view>(change.adapters.begin(), change.adapters.end()));
     }
+    for (Tensor& other : model_->tensors) {
+        if (other.quantized && brokenLayouts_.contains(other.quantized->layout)) {
+            const std::string layout = other.quantized->layout;
+            other = castTensor(other, other.valueType());
+            other.editNotes().adjustment = fmt::format("decoded, since {} cannot hold only some of the layers", layout);
+            ++widened_;
+        }
+    }
     if (widened_ > 0) {
-        model_->notices.push_back(
-            fmt::format("The merge turns {} into floats of 16 bits or more, so that the change is "
-                        "not rounded away; quantize to make the model small again.",
-                        countOf(widened_, "quantized weight")));
+        model_->notices.push_back(fmt::format("The merge decodes {}. Unless the plan quantizes them again they stay "
+                                              "floats, which keeps the change from being rounded away.",
+                                              countOf(widened_, "quantized weight")));
     }
     return std::move(model_);
 }

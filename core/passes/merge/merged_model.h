@@ -3,6 +3,8 @@
 #include "core/model/folder.h"
 #include "core/passes/merge/draft.h"
 
+#include <set>
+
 namespace ingot {
 
 /// A copy of a model while adapters change it, with its config kept in step.
@@ -51,6 +53,7 @@ private:
     std::map<std::size_t, Change> changes_;
     std::string adapter_;
     std::size_t widened_ = 0;
+    std::set<std::string> brokenLayouts_; ///< A weight of each is a float now, so the rest must follow.
 };
 
 } // namespace ingot
