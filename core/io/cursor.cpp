@@ -3,7 +3,6 @@
 #include "core/io/error.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace ingot {
 
@@ -37,7 +36,7 @@ std::string_view Cursor::take(std::size_t count) {
 
 std::uint64_t Cursor::number(std::size_t size) {
     std::uint64_t value = 0;
-    std::memcpy(&value, take(size).data(), size);
+    std::ranges::copy(take(size), reinterpret_cast<char*>(&value));
     return value;
 }
 

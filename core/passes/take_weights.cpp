@@ -58,6 +58,7 @@ void leaveOutTheRest(Checkpoint& model, const WeightSets& sets, std::string_view
     std::vector<std::pair<std::string_view, std::uint64_t>> largestFirst(sizes.begin(), sizes.end());
     std::ranges::stable_sort(largestFirst, std::greater(), [](const auto& part) { return part.second; });
     std::vector<std::string> parts;
+    parts.reserve(largestFirst.size());
     for (const auto& [part, size] : largestFirst) {
         parts.push_back(fmt::format("{} ({})", part, formatBytes(size)));
     }

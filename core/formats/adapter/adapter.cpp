@@ -94,7 +94,7 @@ private:
     }
 
     template <typename Action>
-    auto aboutConfig(const Action& action) const {
+    auto aboutConfig(const Action& action) {
         try {
             return action();
         } catch (const Error& error) {

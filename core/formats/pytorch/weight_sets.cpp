@@ -43,10 +43,10 @@ public:
                 candidates.push_back(&inner);
             }
         }
-        std::vector<const Branch*> unwrapped;
+        std::vector<const Branch*> unwrapped(candidates.size());
         std::vector<WeightSets> within(candidates.size());
         for (std::size_t i = 0; i < candidates.size(); ++i) {
-            unwrapped.push_back(&choose(*candidates[i], within[i]));
+            unwrapped[i] = &choose(*candidates[i], within[i]);
         }
         const std::optional<std::size_t> best = pick(branch, candidates, unwrapped);
         for (std::size_t i = 0; i < candidates.size(); ++i) {

@@ -116,12 +116,13 @@ void Draft::setColumnLengths(const Tensor& lengths) {
         }
         return factors;
     };
-    then({.rows = rows_}, [measure, factors = std::make_shared<Factors>()](std::uint64_t, std::span<float> out) {
-        factors->once([&] { factors->byColumn = measure(); });
-        for (; !out.empty(); out = out.subspan(factors->byColumn.size())) {
-            std::ranges::transform(factors->byColumn, out, out.begin(), std::multiplies());
-        }
-    });
+    then({.rows = rows_},
+         [measure, factors = std::make_shared<Factors>()](std::uint64_t /*row*/, std::span<float> out) {
+             factors->once([&] { factors->byColumn = measure(); });
+             for (; !out.empty(); out = out.subspan(factors->byColumn.size())) {
+                 std::ranges::transform(factors->byColumn, out, out.begin(), std::multiplies());
+             }
+         });
 }
 
 Tensor Draft::finish(const Tensor& like, DType dtype) const {
