@@ -127,10 +127,12 @@ def test_tuned_bytes_do_not_depend_on_the_threads_and_kept_tensors_stay(ingot, t
 
 @llama_cpp.needed
 @pytest.mark.parametrize("family", ["llama", "qwen2_moe", "gemma2", "qwen3_5", "gemma4", "gpt_oss", "gpt2"])
-def test_a_tuned_gguf_is_closer_in_llama_cpp(ingot, tmp_path, text, family):
+def test_a_tuned_gguf_is_closer_in_llama_cpp(ingot, tmp_path, family):
     save_uneven_model(tmp_path / "model", family)
     ingot.run("convert", tmp_path / "model", "-o", tmp_path / "full.gguf")
-    llama_cpp.save_logits(tmp_path / "full.gguf", text, tmp_path / "logits", 1)
+    llama_cpp.save_logits(
+        tmp_path / "full.gguf", tiny_decoders.ROOT / "core/run/evaluation.txt", tmp_path / "logits", 4
+    )
     divergences = {}
     # Only the layers, since an embedding has no inputs to tune it by. From a GGUF, the experts come stacked.
     flags = ["--quantize", "q5_0", "--only", "*.[0-9].*", "-o", tmp_path / "m.gguf", "--force"]

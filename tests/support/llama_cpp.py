@@ -24,6 +24,14 @@ def run(program, *args):
     return done.stdout.decode(errors="replace")
 
 
+def logged(pattern, program, *args):
+    """The pattern's first group in a program's log. A thread writes that, and on a busy machine its end can be lost."""
+    for _ in range(10):
+        if found := re.search(pattern, run(program, *args), re.DOTALL):
+            return found[1]
+    raise AssertionError(f"{program} never printed {pattern}")
+
+
 def tokenize(model, text):
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(text.encode())
@@ -40,16 +48,14 @@ def last_logits(model, text):
 
 def embedding(model, text):
     flags = ["--pooling", "mean", "--embd-normalize", -1, "--embd-output-format", "array", "-t", 1, "-fa", "off"]
-    return np.array(json.loads(run("llama-embedding", "-m", model, "-p", text, *flags))[0])
+    return np.array(json.loads(logged(r"\[(\[.*\])\]", "llama-embedding", "-m", model, "-p", text, *flags)))
 
 
 def save_logits(model, text, out, chunks):
-    """What divergence() compares with: the second half of each chunk of 512 tokens. A short text is repeated."""
-    with tempfile.NamedTemporaryFile() as file:
-        Path(file.name).write_bytes(Path(text).read_bytes() * 2)
-        run("llama-perplexity", "-m", model, "-f", file.name, "-c", 512, "--chunks", chunks, "--save-all-logits", out)
+    """What divergence() compares with: the second half of each chunk of 512 tokens."""
+    run("llama-perplexity", "-m", model, "-f", text, "-c", 512, "--chunks", chunks, "--save-all-logits", out)
 
 
 def divergence(model, logits):
-    printed = run("llama-perplexity", "-m", model, "-c", 512, "--kl-divergence", "--kl-divergence-base", logits)
-    return float(re.search(r"Mean +KLD: +([\d.]+)", printed)[1])
+    flags = ["-c", 512, "--kl-divergence", "--kl-divergence-base", logits]
+    return float(logged(r"Mean +KLD: +([\d.]+) ", "llama-perplexity", "-m", model, *flags))
