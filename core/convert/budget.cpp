@@ -144,7 +144,7 @@ struct BudgetCurve::State {
             // A weight that is quantized already may be in a layout that cannot stay beside the others.
             const bool staysForeign = rule == 0 && !outcome.isConverted(unit.tensors.front()) &&
                                       outcome.source->tensors[unit.tensors.front()].quantized &&
-                                      !blocksOf(outcome.source->tensors[unit.tensors.front()]);
+                                      blocksOf(outcome.source->tensors[unit.tensors.front()]) == nullptr;
             option.cost = staysForeign ? std::numeric_limits<double>::max() : option.cost;
             option.bytes += staysForeign ? option.bytes * 8 : 0;
             if (isAsAsked) {

@@ -9,6 +9,13 @@
 namespace ingot {
 namespace {
 
+std::string conversionFlags(const Rule& rule) {
+    std::string flags = rule.cast ? fmt::format(" --cast {}", nameOf(*rule.cast)) : "";
+    flags += rule.scheme ? fmt::format(" --quantize {}", rule.scheme->name()) : "";
+    flags += rule.scheme && rule.fit ? fmt::format(" --fit {}", nameOf(*rule.fit)) : "";
+    return rule.clamp ? flags + " --clamp" : flags;
+}
+
 /// The flags that say the plan, if there are such: one conversion, and then one list of tensors to drop.
 std::optional<std::string> flagsFor(const Plan& plan) {
     std::string flags;
@@ -23,10 +30,7 @@ std::optional<std::string> flagsFor(const Plan& plan) {
     std::span<const Rule> rules = plan.rules;
     if (!rules.empty() && rules.front().action == Rule::Action::Convert) {
         const Rule& rule = rules.front();
-        flags += rule.cast ? fmt::format(" --cast {}", nameOf(*rule.cast)) : "";
-        flags += rule.scheme ? fmt::format(" --quantize {}", rule.scheme->name()) : "";
-        flags += rule.scheme && rule.fit ? fmt::format(" --fit {}", nameOf(*rule.fit)) : "";
-        flags += rule.clamp ? " --clamp" : "";
+        flags += conversionFlags(rule);
         addEach("--only", rule.only);
         addEach("--keep", rule.except);
         rules = rules.subspan(1);

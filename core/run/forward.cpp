@@ -173,9 +173,11 @@ Matrix runMlps(const DecoderLayer& layer, const Matrix& residual, LayerTrace& tr
     return output;
 }
 
-void addLayerEmbedding(const DecoderLayer& layer, const Stream& stream) {
+void addLayerEmbedding(const DecoderLayer& layer, const Stream& stream, LayerTrace& trace) {
     const LayerEmbedding& embedding = layer.embedding;
-    const Matrix input = project(embedding.projection, stream.embedded);
+    trace.embeddingGateInput = Matrix::copyOf(stream.residual);
+    trace.gatedEmbedding = project(embedding.projection, stream.embedded);
+    const Matrix& input = trace.gatedEmbedding;
     kernels::scale(1 / std::sqrt(static_cast<float>(stream.embedded.cols)), input.all());
     normalize(embedding.projectionNorm, input);
     add(lookUp(*embedding.table, stream.tokens, embedding.firstCol, input.cols,
@@ -217,7 +219,7 @@ void runLayer(const DecoderLayer& layer, Stream& stream, LayerTrace* trace) {
     addTo(stream, layer.postMlpNorm, runMlps(layer, stream.residual, kept),
           kept.isForGradients ? &kept.mlpOutput : nullptr);
     if (layer.embedding.table) {
-        addLayerEmbedding(layer, stream);
+        addLayerEmbedding(layer, stream, kept);
     }
     if (layer.outputScale != 1) {
         kernels::scale(layer.outputScale, stream.residual.all());

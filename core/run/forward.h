@@ -24,6 +24,8 @@ struct LayerTrace {
     Matrix attended;
     Matrix mlpInput;
     std::vector<MlpTrace> mlps;
+    Matrix embeddingGateInput; ///< If the layer has an embedding of its own, as is `gatedEmbedding`.
+    Matrix gatedEmbedding;
 
     Matrix rawQueries; ///< Before their norm, as are the keys.
     Matrix rawKeys;

@@ -56,6 +56,10 @@ std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& tr
                               layer.experts.mlps.empty() ? ifPlain(layer.mlpNorm) : nullptr});
         }
     }
+    if (layer.embedding.table) {
+        inputs.push_back({&trace.gatedEmbedding, {&layer.embedding.output}});
+        inputs.push_back({&trace.embeddingGateInput, {&layer.embedding.gate}});
+    }
     for (LayerInput& input : inputs) {
         std::erase_if(input.readers, [](const Linear* reader) { return reader->tensor == nullptr; });
     }

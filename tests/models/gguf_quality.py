@@ -30,6 +30,12 @@ def convert(*arguments):
         sys.exit(done.stderr)
 
 
+def find_model(name):
+    if Path(name).is_dir():
+        return Path(name)
+    return snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", "model*.safetensors"])
+
+
 def scored_text():
     """The start of each topic in Python's manual."""
     return "\n".join(topics[key][:1500] for key in sorted(topics))
@@ -44,16 +50,19 @@ def calibration_text():
 
 
 class Comparison:
-    def __init__(self, source, folder, chunks):
+    def __init__(self, source, folder):
         self.source = source
         self.out = folder / "quantized.gguf"
         self.wide = folder / "f16.gguf"
         self.text = folder / "text.txt"
-        self.logits = folder / "logits"
         self.matrix = folder / "imatrix.gguf"
         convert(source, "-o", self.wide, "--cast", "f16")
-        self.text.write_text(scored_text())
-        llama_cpp.save_logits(self.wide, self.text, self.logits, chunks)
+
+    def save_logits(self, text, chunks):
+        logits = self.text.with_name(f"{hash(text)}.logits")
+        self.text.write_text(text)
+        llama_cpp.save_logits(self.wide, self.text, logits, chunks)
+        return logits
 
     def importance_flags(self):
         if not self.matrix.exists():
@@ -62,17 +71,17 @@ class Comparison:
             llama_cpp.run("llama-imatrix", "-m", self.wide, "-f", self.text, "-o", self.matrix, *flags)
         return ["--imatrix", self.matrix]
 
-    def score(self):
+    def score(self, logits):
         """The size and the divergence of the file that was just made."""
-        return self.out.stat().st_size, llama_cpp.divergence(self.out, self.logits)
+        return self.out.stat().st_size, llama_cpp.divergence(self.out, logits)
 
-    def compare(self, mix, with_matrix):
+    def compare(self, mix, with_matrix, logits):
         """Prints a row, and returns whether ours is as close to the model, in as many bytes."""
         flags = self.importance_flags() if with_matrix else []
         llama_cpp.run("llama-quantize", *flags, self.wide, self.out, mix)
-        their_size, theirs = self.score()
+        their_size, theirs = self.score(logits)
         convert(self.source, "-o", self.out, "--force", "--quantize", mix, *flags)
-        size, ours = self.score()
+        size, ours = self.score(logits)
         same_size = abs(size - their_size) < 0.001 * size
         sizes = f"{size / 1e6:.0f}" + ("" if same_size else f", not {their_size / 1e6:.0f}")
         ratio = f"{ours / theirs:.2f}" if ours <= theirs else f"**{ours / theirs:.2f}**"
@@ -89,13 +98,11 @@ def main():
     parser.add_argument("--imatrix", nargs="*", default=["no", "yes"], choices=["no", "yes"])
     parser.add_argument("--chunks", type=int, default=3, help="of 512 tokens, of which the second half is scored")
     options = parser.parse_args()
-    source = Path(options.model)
-    if not source.is_dir():
-        source = snapshot_download(options.model, allow_patterns=["*.json", "*.txt", "*.model", "model*.safetensors"])
     with tempfile.TemporaryDirectory() as folder:
-        comparison = Comparison(source, Path(folder), options.chunks)
+        comparison = Comparison(find_model(options.model), Path(folder))
+        logits = comparison.save_logits(scored_text(), options.chunks)
         print(COLUMNS, flush=True)
-        met = [comparison.compare(mix, matrix == "yes") for mix in options.mixes for matrix in options.imatrix]
+        met = [comparison.compare(mix, matrix == "yes", logits) for mix in options.mixes for matrix in options.imatrix]
     return 0 if all(met) else 1
 
 
