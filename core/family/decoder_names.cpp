@@ -43,7 +43,8 @@ std::string_view withoutWrappers(std::string_view name) {
 std::optional<std::string_view> match(std::string_view pattern, std::string_view name,
                                       std::optional<std::uint32_t>& expert) {
     if (const std::size_t mark = pattern.find('#'); mark != std::string_view::npos) {
-        if (!take(name, pattern.substr(0, mark)) || !(expert = takeNumber(name))) {
+        expert = take(name, pattern.substr(0, mark)) ? takeNumber(name) : std::nullopt;
+        if (!expert) {
             return std::nullopt;
         }
         pattern.remove_prefix(mark + 2);

@@ -1,46 +1,15 @@
 #include "core/run/operations.h"
 
-#include "core/io/json.h"
-#include "core/io/scratch.h"
-#include "core/kernels/elements.h"
-#include "core/kernels/ranges.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 namespace ingot {
-namespace {
-
-/// An fp8 export has its runtime round each token's inputs too, as a whole or in groups as wide as a block.
-Matrix withRoundedInputs(const Quantized& weight, const Matrix& x) {
-    const std::size_t group = std::min<std::size_t>(weight.encoding.blockCols, x.cols);
-    const auto highest = static_cast<float>(info(DType::F8E4M3FN).highest());
-    Matrix rounded = Matrix::copyOf(x);
-    forEachRow(x.rows, [&](std::size_t token) {
-        const Scratch<std::byte> codes(group);
-        for (std::size_t first = 0; first + group <= x.cols; first += group) {
-            const std::span values = rounded.row(token).subspan(first, group);
-            const float scale = std::max(kernels::largestMagnitude(values) / highest, 1e-30F);
-            kernels::scale(1 / scale, values);
-            kernels::narrow(values, DType::F8E4M3FN, codes.data(), true);
-            kernels::widen(DType::F8E4M3FN, codes.data(), values);
-            kernels::scale(scale, values);
-        }
-    });
-    return rounded;
-}
-
-} // namespace
 
 Matrix project(const Linear& linear, const Matrix& x) {
-    const Quantized* quantized = linear.tensor->quantized.get();
-    const bool roundsInputs = quantized != nullptr && linear.tensor->dtype == DType::F8E4M3FN &&
-                              !quantized->declaration.empty() &&
-                              member(member(parseJson(quantized->declaration), "input_activations"), "dynamic") == true;
-    const Matrix rounded = roundsInputs ? withRoundedInputs(*quantized, x) : Matrix();
+
     Matrix result(x.rows, linear.rows);
-    multiplyInTiles(roundsInputs ? rounded : x, linear.weights(), Transposing::Second, result);
+    multiplyInTiles(x, linear.weights(), Transposing::Second, result);
     forEachRow(linear.bias.empty() ? 0 : x.rows,
                [&](std::size_t token) { kernels::addScaled(1, linear.bias.data(), result.row(token)); });
     return result;

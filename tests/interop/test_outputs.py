@@ -34,6 +34,9 @@ def save_uneven_model(folder, family):
         for name, parameter in model.named_parameters():
             if name.endswith(("layernorm.weight", "ln_1.weight", "ln_2.weight")):
                 parameter[::16] += 4
+            # Gemma 4 has no attention scale but this gain, and without one any change at all moves its attention.
+            if family == "gemma4" and name.endswith("k_norm.weight"):
+                parameter *= len(parameter) ** -0.5
     model.save_pretrained(folder)
     return model, tokenizer
 

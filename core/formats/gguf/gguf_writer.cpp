@@ -8,6 +8,7 @@
 #include "core/model/typed_value.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace ingot::gguf {
@@ -173,7 +174,9 @@ std::vector<Bytes> layOutPart(const Checkpoint& model, std::span<const Entry> en
     for (const Entry& entry : entries) {
         header.putText(entry.name);
         header.put(static_cast<std::uint32_t>(entry.shape.size()));
-        std::for_each(entry.shape.rbegin(), entry.shape.rend(), [&](std::uint64_t size) { header.put(size); });
+        for (const std::uint64_t size : std::views::reverse(entry.shape)) {
+            header.put(size);
+        }
         header.put(entry.type);
         header.put(offset);
         const std::uint64_t size = sizeOf(entry.pieces);

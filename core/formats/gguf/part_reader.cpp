@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 namespace ingot::gguf {
@@ -20,9 +21,9 @@ constexpr std::uint64_t mostKeys = 100'000;
 constexpr std::size_t mostFindings = 100;
 
 /// Walks a header, whose length is known only at its end.
-class Cursor {
+class HeaderCursor {
 public:
-    explicit Cursor(const Bytes& file) : file_(file) {}
+    explicit HeaderCursor(const Bytes& file) : file_(file) {}
 
     [[nodiscard]] std::uint64_t position() const { return position_; }
     [[nodiscard]] std::string since(std::uint64_t start) const { return buffer_.substr(start, position_ - start); }
@@ -47,7 +48,8 @@ public:
     template <typename T>
     T number() {
         T value{};
-        std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+        const std::string_view stored = take(sizeof(T));
+        std::memcpy(&value, stored.data(), stored.size());
         return value;
     }
 
@@ -142,7 +144,7 @@ private:
             fail("{:.100} claims {} dimensions, so the file is damaged", tensor.name, rank);
         }
         tensor.shape.resize(rank);
-        std::generate(tensor.shape.rbegin(), tensor.shape.rend(), [&] { return cursor_.number<std::uint64_t>(); });
+        std::ranges::generate(std::views::reverse(tensor.shape), [&] { return cursor_.number<std::uint64_t>(); });
         places_.push_back({cursor_.number<std::uint32_t>(), cursor_.number<std::uint64_t>()});
     }
 
@@ -238,7 +240,7 @@ private:
     }
 
     const InputFile& file_;
-    Cursor cursor_;
+    HeaderCursor cursor_;
     Checkpoint part_;
     std::set<std::string> keys_;
     std::vector<Place> places_; ///< One for each tensor.
