@@ -65,7 +65,7 @@ Tensor TensorMaker::viewOf(Value arguments, bool hasOwnType) {
     const std::string_view typeName = objects_.globalName(hasOwnType ? argument(6) : objects_.item(id, 1));
     const DType type = hasOwnType ? parseDType(typeName).value_or(DType::Unknown) : storageType(typeName);
     const bool isPairs = typeName.ends_with("_x2");
-    if (info(type).bits < 8 && !(isPairs && type == DType::F4E2M1)) {
+    if (info(type).bits < 8 && (!isPairs || type != DType::F4E2M1)) {
         return unreadable(argument(2), typeName.substr(typeName.rfind('.') + 1), "Ingot does not read its type");
     }
     const std::optional<Shape> shape = sizesOf(argument(2));
