@@ -213,7 +213,7 @@ void declarePooling(Companions& files, Checkpoint& gguf) {
                                                                               {"cls", "pooling_mode_cls_token"},
                                                                               {"lasttoken", "pooling_mode_lasttoken"}});
             const auto* mode = std::ranges::find_if(modes, [&](const auto& names) {
-                return member(pooling, "pooling_mode") == names[0] || member(pooling, names[1]) == true;
+                return member(pooling, "pooling_mode") == names[0] || member(pooling, names[1]) == Json(true);
             });
             if (mode == modes.end()) {
                 fail("{}: names no pooling that llama.cpp has, which are the mean, the first token and the last",
@@ -239,6 +239,11 @@ bool staysF32(std::string_view name, std::span<const std::uint64_t> shape) {
 CheckpointPtr toGguf(const Checkpoint& source) {
     std::shared_ptr<Checkpoint> model;
     Json config;
+    Companions files(source);
+    if (source.folder->components.front().config->empty()) {
+        // If it is there but broken, this says how.
+        files.json("config.json");
+    }
     try {
         GgufAdapter adapter(source);
         config = adapter.config().json();
@@ -246,7 +251,6 @@ CheckpointPtr toGguf(const Checkpoint& source) {
     } catch (const Error& error) {
         fail("{}: cannot become a GGUF for llama.cpp: {}", source.path.string(), error.what());
     }
-    Companions files(source);
     Vocabulary vocabulary = readVocabulary(files, config, model->find("token_embd.weight")->shape.front());
     if (gguf::architectureOf(*model) == "gemma4" && vocabulary.model == TokenModel::SentencePiece &&
         !vocabulary.merges.empty()) {

@@ -176,6 +176,7 @@ private:
     void joinExperts() {
         for (const auto& [stacked, tuned] : std::exchange(stacks_, {})) {
             std::vector<Tensor> experts;
+            experts.reserve(stacked->shape.front());
             for (std::size_t expert = 0; expert < stacked->shape.front(); ++expert) {
                 experts.push_back(tuned.contains(expert) ? tuned.at(expert)
                                                          : search(expertOf(*stacked, expert), *stacked,

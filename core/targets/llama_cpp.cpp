@@ -111,7 +111,7 @@ void reviewTensor(const Tensor& tensor, const MixChooser& chooser, Decision& dec
         fail("llama.cpp does not run {}; cast to f16, bf16 or f32, or quantize to q8_0", nameOf(*decision.cast));
     }
     if (decision.action != Action::Copy && staysF32(tensor.name, tensor.shape) &&
-        !(decision.action == Action::Cast && decision.cast == DType::F32)) {
+        (decision.action != Action::Cast || decision.cast != DType::F32)) {
         decision = {.kept = "llama.cpp needs it in f32"};
     } else if (decision.action == Action::Quantize) {
         chooseType(tensor, chooser, decision);

@@ -50,7 +50,7 @@ public:
         for (std::size_t id = 0; result_.model == TokenModel::WordPiece && id < result_.tokens.size(); ++id) {
             std::string& token = result_.tokens[id];
             if (result_.types[id] == TokenType::Normal) {
-                token = token.starts_with("##") ? token.substr(2) : std::string(spaceMark) + token;
+                token.replace(0, token.starts_with("##") ? 2 : 0, token.starts_with("##") ? "" : spaceMark);
             }
         }
         fitTo(size);
@@ -137,7 +137,7 @@ private:
     }
 
     void numberSpecial(const std::string& role, const Json& id) {
-        if (id.is_number_unsigned() && id < result_.tokens.size()) {
+        if (id.is_number() && id >= 0 && id < result_.tokens.size()) {
             result_.specialIds[role] = id.get<std::uint32_t>();
         }
     }

@@ -197,6 +197,7 @@ def test_what_llama_cpp_would_misread_is_refused_by_name(ingot, tmp_path):
         return lambda folder: save_file(edit(load_file(folder / "model.safetensors")), folder / "model.safetensors")
 
     assert "olmo" in refusal(lambda folder: edit_json(folder / "config.json", model_type="olmo"))
+    assert "not valid JSON" in refusal(lambda folder: (folder / "config.json").write_text('{"model_type": "llama",}'))
     assert "hidden_act" in refusal(lambda folder: edit_json(folder / "config.json", hidden_act="relu"))
     assert "Whitespace" in refusal(
         lambda folder: edit_json(folder / "tokenizer.json", pre_tokenizer={"type": "Whitespace"})
