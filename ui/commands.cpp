@@ -5,6 +5,7 @@
 #include "core/convert/extract.h"
 #include "core/convert/recipe.h"
 #include "core/convert/selection.h"
+#include "core/formats/registry.h"
 #include "ui/dialogs/files.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/text.h"
@@ -61,6 +62,22 @@ void loadPlan(Workspace& workspace) {
             post([&workspace, loaded = loadRecipe(path)] {
                 workspace.document().editPlan("recipe", [&](Plan& plan) { plan = loaded; });
             });
+        });
+    }
+}
+
+void mergeInto(Document& document, const std::vector<Merge>& merges) {
+    if (!merges.empty()) {
+        document.editPlan("merge", [&](Plan& plan) { std::ranges::copy(merges, std::back_inserter(plan.merges)); });
+        document.reveal(PageId::Preview);
+    }
+}
+
+void askToMerge(Workspace& workspace) {
+    const fs::path path = toPath(askForModel(&workspace, PathKind::File, "Merge Adapter"));
+    if (!path.empty()) {
+        workspace.perform("Opening", [&workspace, path](const Task::Post& post) {
+            post([&workspace, adapter = wholeModelOf(path)] { mergeInto(workspace.document(), {{adapter.string()}}); });
         });
     }
 }

@@ -3,6 +3,8 @@
 #include "core/convert/sample.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
+#include "core/passes/merge/merge.h"
+#include "ui/commands.h"
 #include "ui/dialogs/files.h"
 #include "ui/document/text.h"
 #include "ui/menus.h"
@@ -47,10 +49,25 @@ std::vector<fs::path> modelsAmong(const std::vector<fs::path>& paths) {
             models.push_back(model);
         }
     }
-    if (models.size() > 2) {
-        fail("These are {} different models. Open one, or two to compare them", models.size());
-    }
     return models;
+}
+
+/// Takes the adapters out of a list that has a model too.
+std::vector<Merge> takeAdapters(std::vector<fs::path>& paths) {
+    std::vector<Merge> merges;
+    std::vector<fs::path> models;
+    for (const fs::path& path : paths) {
+        if (paths.size() > 1 && isAdapter(path)) {
+            merges.push_back({path.string()});
+        } else {
+            models.push_back(path);
+        }
+    }
+    if (models.empty()) {
+        return {};
+    }
+    paths = std::move(models);
+    return merges;
 }
 
 /// Names the file that was asked for too, where that led to a whole model.
@@ -89,6 +106,33 @@ void MainWindow::open(const QStringList& paths) {
     }
 }
 
+void MainWindow::takeDrop(const QStringList& paths) {
+    if (!workspace_) {
+        open(paths);
+        return;
+    }
+    opening_.run(
+        "Opening",
+        [paths, own = workspace_->document().checkpoint().path] {
+            std::vector<fs::path> models;
+            std::ranges::transform(paths, std::back_inserter(models), toPath);
+            models = modelsAmong(models);
+            // The open model is read again only if it matters whether it is an adapter itself.
+            if (!std::ranges::all_of(models, isAdapter)) {
+                return std::vector<Merge>();
+            }
+            models.push_back(own);
+            return takeAdapters(models);
+        },
+        [this, paths](const std::vector<Merge>& merges) {
+            if (merges.empty() || !workspace_) {
+                open(paths);
+            } else if (!QApplication::activeModalWidget()) {
+                mergeInto(workspace_->document(), merges);
+            }
+        });
+}
+
 void MainWindow::openSample() {
     if (mayDiscardPlan()) {
         load([folder = toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "sample"] {
@@ -110,8 +154,13 @@ void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan&
     }
     opening_.stream("Opening", [this, locate = std::move(locate), plan](const Task::Post& post) {
         const std::vector<fs::path> paths = locate();
-        const std::vector<fs::path> models = modelsAmong(paths);
-        post([this, models, plan, title = titleFor(paths.front(), models.front()),
+        std::vector<fs::path> models = modelsAmong(paths);
+        const std::vector<Merge> merges = takeAdapters(models);
+        if (models.size() > 2) {
+            fail("These are {} different models. Open one, or two to compare them", models.size());
+        }
+        post([this, models, merges, plan,
+              title = titleFor(merges.empty() ? paths.front() : models.front(), models.front()),
               catalog = makeLarge<Catalog>(openCheckpoint(models.front()))] {
             // A dialog or menu that is open belongs to the model that is open.
             if (workspace_ && (QApplication::activeModalWidget() || QApplication::activePopupWidget())) {
@@ -121,6 +170,7 @@ void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan&
             showWorkspace(catalog);
             setWindowTitle(title);
             workspace_->document().editPlan("the plan from before reloading", [&](Plan& fresh) { fresh = plan; });
+            mergeInto(workspace_->document(), merges);
             if (models.size() > 1) {
                 workspace_->document().compareWith(models.back());
             }
@@ -226,7 +276,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
     if (acceptAsCopy(*event)) {
         // Later, so that the program dragged from does not wait while this one asks a question.
-        QTimer::singleShot(0, this, [this, paths = pathsIn(*event->mimeData())] { open(paths); });
+        QTimer::singleShot(0, this, [this, paths = pathsIn(*event->mimeData())] { takeDrop(paths); });
     }
 }
 

@@ -185,6 +185,7 @@ void Menus::addConvertMenu(QMenu* menu) {
     add(menu, "Apply to A&ll", QKeySequence("Ctrl+Shift+Return"), Needs::Draft,
         [](Workspace& w) { w.document().applyDraft({}); });
     menu->addSeparator();
+    add(menu, "Merge an Adap&ter…", {}, Needs::Model, askToMerge);
     add(menu, "&Drop from the Export", QKeySequence("Shift+Del"), Needs::Selection,
         ruleForSelection(Rule::Action::Drop));
     add(menu, "&Keep Unconverted", QKeySequence("Ctrl+Shift+K"), Needs::Selection,

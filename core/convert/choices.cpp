@@ -16,24 +16,26 @@ constexpr std::uint64_t billion = 1'000'000'000;
 struct Row {
     std::string_view target;
     std::string_view title;
-    std::string_view scheme; ///< Empty for a cast to the runtime's 16-bit float.
+    std::string_view conversion; ///< A scheme, or a 16-bit float to cast to.
     /// The first of a target's rows that a model has enough parameters for is recommended: small models lose more.
     std::uint64_t recommendedFrom;
+    bool isLastResort = false; ///< It is offered only where none of the earlier ones is.
 };
 
 constexpr auto rows = std::to_array<Row>({
     {"transformers", "Smallest", "int4", never},
     {"transformers", "Balanced", "int4:g32", 7 * billion},
     {"transformers", "Near lossless", "int8", 0},
+    {"transformers", "Near lossless", "f16", 0, true},
     {"llama.cpp", "Smallest", "q3_k_m", never},
     {"llama.cpp", "Balanced", "q4_k_m", billion},
     {"llama.cpp", "Near lossless", "q8_0", 0},
     {"comfyui", "Smallest", "nvfp4", never},
     {"comfyui", "Balanced", "fp8", 0},
-    {"comfyui", "Near lossless", "", 0},
+    {"comfyui", "Near lossless", "bf16", 0},
     {"onnxruntime", "Smallest", "int4", never},
     {"onnxruntime", "Balanced", "int8", 0},
-    {"onnxruntime", "Near lossless", "", 0},
+    {"onnxruntime", "Near lossless", "f16", 0},
 });
 
 /// From the first rows of weights that are spread evenly over the converted values.
@@ -60,9 +62,9 @@ double estimateSqnr(const Outcome& outcome) {
     return sumOf(differences).sqnrDb();
 }
 
-std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row, const Target& target) try {
-    const Rule rule =
-        row.scheme.empty() ? Rule{.cast = target.writer().half} : Rule{.scheme = Scheme::parse(row.scheme)};
+std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row) try {
+    const Rule rule = row.conversion.ends_with("f16") ? Rule{.cast = requireDType(row.conversion)}
+                                                      : Rule{.scheme = Scheme::parse(row.conversion)};
     addRule(plan, rule);
     dropIdleOptions(plan);
     const Outcome outcome = converter.applyUnchecked(plan);
@@ -87,10 +89,10 @@ std::vector<Choice> namedChoices(const Converter& converter, const Plan& plan) {
     std::vector<Choice> choices;
     bool hasRecommended = false;
     for (const Row& row : rows) {
-        if (row.target != target.name()) {
+        if (row.target != target.name() || (row.isLastResort && !choices.empty())) {
             continue;
         }
-        if (std::optional<Choice> choice = tryRow(converter, withoutConversions(plan), row, target)) {
+        if (std::optional<Choice> choice = tryRow(converter, withoutConversions(plan), row)) {
             choice->isRecommended = !hasRecommended && parameters >= row.recommendedFrom;
             hasRecommended = hasRecommended || choice->isRecommended;
             choices.push_back(std::move(*choice));

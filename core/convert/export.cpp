@@ -78,14 +78,19 @@ fs::path suggestDestination(const Outcome& outcome) {
     const Checkpoint& source = *outcome.source;
     std::vector<std::string> effects;
     for (const Decision& decision : outcome.decisions) {
-        if (decision.action == Decision::Action::Quantize &&
-            std::ranges::count(effects, decision.scheme->family->name) == 0) {
-            effects.emplace_back(decision.scheme->family->name);
+        if (decision.action == Decision::Action::Quantize) {
+            const std::string_view effect = decision.mix.empty() ? decision.scheme->family->name : decision.mix;
+            if (std::ranges::count(effects, effect) == 0) {
+                effects.emplace_back(effect);
+            }
         }
     }
-    if (const auto cast = std::ranges::find(outcome.decisions, Decision::Action::Cast, &Decision::action);
-        effects.empty()) {
-        effects.emplace_back(cast == outcome.decisions.end() ? "copy" : nameOf(*cast->cast));
+    // A runtime may cast some tensors unasked.
+    const auto cast = std::ranges::find_if(outcome.plan.rules, [](const Rule& rule) { return rule.cast.has_value(); });
+    if (effects.empty() && cast != outcome.plan.rules.end() && outcome.convertedCount() > 0) {
+        effects.emplace_back(nameOf(*cast->cast));
+    } else if (effects.empty()) {
+        effects.emplace_back(outcome.plan.merges.empty() ? "copy" : "merged");
     }
     const auto [place, name] = placeAndName(*outcome.original);
     const bool isFolder = (source.isFolder || outcome.plan.shardSize) && !outcome.target().loadsOneFile();

@@ -198,7 +198,9 @@ private:
         }
         for (const auto& [folder, stems] : stemsByFolder) {
             for (const WeightsFile& old : listWeights(folder)) {
-                if (old.name.isStandard() && !stems.contains(old.name.stem)) {
+                // Loaders pass over a pickle of the same weights.
+                if (old.name.isStandard() && !stems.contains(old.name.stem) &&
+                    !stems.contains(old.name.exported().stem)) {
                     refuse(place_, fmt::format("holds another kind of model, {}, which loaders would mix with this one",
                                                old.path.lexically_relative(place_).string()));
                 }

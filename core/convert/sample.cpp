@@ -101,6 +101,7 @@ void writeSample(const fs::path& folder) {
   "dtype": "bfloat16",
   "hidden_size": {},
   "intermediate_size": {},
+  "max_position_embeddings": 8192,
   "num_attention_heads": 4,
   "num_hidden_layers": {},
   "num_key_value_heads": 2,

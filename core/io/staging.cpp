@@ -100,7 +100,9 @@ void Staging::requireSpace(std::uint64_t bytes) const {
 
 StagedFile Staging::create(const fs::path& name, std::uint64_t size) {
     const fs::path path = folder_.path() / fmt::format("{}.partial", pathsByName_.size());
-    pathsByName_.emplace(name, path);
+    if (!pathsByName_.emplace(name, path).second) {
+        fail("{}: two of the files to be written have this name", (home_ / name).string());
+    }
     return {path, home_ / name, size};
 }
 

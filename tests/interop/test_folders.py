@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import resource
 import subprocess
 
@@ -307,3 +308,17 @@ def test_a_folder_of_one_onnx_model_opens_and_packs_whole(ingot, tmp_path, name)
     assert files_of(tmp_path / "back") == files_of(folder)
     ingot.run("convert", folder, "--cast", "f16", "-o", (folder / name).with_name("half.onnx"))
     assert "several models" in ingot.refusal("info", folder)
+
+
+def test_a_training_run_lists_its_checkpoints(ingot, tmp_path):
+    for step in (500, 1000):
+        write_folder(tmp_path / f"checkpoint-{step}", {"w": normal(2)}, model_type="x")
+    assert re.search("checkpoint-1000.*checkpoint-500", ingot.refusal("info", tmp_path))
+
+
+def test_an_export_beside_a_pipelines_part_does_not_join_it(ingot, tmp_path):
+    pipeline = write_folder(tmp_path / "pipeline/unet", {"w": normal(2)}, model_type="x").parent
+    (pipeline / "model_index.json").write_text('{"unet": ["diffusers", "UNet2DModel"]}')
+    ingot.run("convert", pipeline / "unet", "--cast", "f16", "-o", pipeline / "unet-f16")
+    assert ingot.tensors("info", pipeline).keys() == {"unet/w"}
+    assert "unet-f16/" in ingot.run("convert", pipeline, "-o", tmp_path / "out").stderr

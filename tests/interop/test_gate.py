@@ -104,7 +104,7 @@ def test_an_export_harms_no_other_model(ingot, zoo, source, out, cause):
 
 
 def test_an_export_may_replace_the_model_that_is_named(ingot, zoo):
-    for out in ("other/model.safetensors", "loose.safetensors", "pipeline/unet", "m/model-half.safetensors"):
+    for out in ("other/model.safetensors", "loose.safetensors", "pipeline/unet", "torch", "m/model-half.safetensors"):
         ingot.run("convert", zoo / "m", "--cast", "f16", "-o", zoo / out, "--force")
         assert {row["dtype"] for row in ingot.tensors("info", zoo / out).values()} == {"f16"}
 

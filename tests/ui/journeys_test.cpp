@@ -92,6 +92,21 @@ TEST_F(Window, ShrinksAnOnnxModelToAQuarter) {
     EXPECT_EQ(openCheckpoint(folder / "small.onnx")->find("w")->dtype, DType::I8);
 }
 
+TEST_F(Window, OffersAnOnnxModelMostAccurateOrFastest) {
+    drop({test::writeFile(folder / "model.onnx", matMulModel())});
+    waitUntil([this] { return shows("Balanced"); });
+    EXPECT_FALSE(shows("Aim"));
+    click("Balanced");
+    choose("Aim", "Fastest");
+    EXPECT_THAT(rows("Plan"), ElementsAre(HasSubstr("int8"), HasSubstr("Fastest")));
+    exportTo(folder / "fastest.onnx");
+    click("Close");
+    choose("Aim", "Most accurate");
+    EXPECT_THAT(document().plan().options, IsEmpty());
+    exportTo(folder / "accurate.onnx");
+    EXPECT_NE(test::readFile(folder / "fastest.onnx"), test::readFile(folder / "accurate.onnx"));
+}
+
 TEST_F(Window, FitsAModelToASize) {
     click("Try the Sample");
     trigger("Fit to Size");

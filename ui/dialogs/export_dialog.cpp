@@ -7,6 +7,7 @@
 #include "core/io/job.h"
 #include "ui/dialogs/export_quote.h"
 #include "ui/document/text.h"
+#include "ui/document/tuning.h"
 #include "ui/widgets/table_view.h"
 #include "ui/widgets/task_bar.h"
 
@@ -87,11 +88,7 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
 
     connect(&document, &Document::planChanged, this, &ExportDialog::requestQuote);
     connect(&document, &Document::draftChanged, this, &ExportDialog::requestQuote);
-    connect(&document, &Document::forecastChanged, this, [this] {
-        if (!isQuoted_ && !quoteTask_.isRunning() && !document_.planProblem().isEmpty()) {
-            showProblem(document_.planProblem());
-        }
-    });
+    connect(&document, &Document::forecastChanged, this, &ExportDialog::followForecast);
     connect(&document, &Document::ruleRefused, this, [this](const QString& reason) {
         idleness_ = reason;
         scope_->setText(reason);
@@ -239,7 +236,7 @@ void ExportDialog::requestQuote() {
         const ExportQuote first =
             forecast ? ExportQuote(forecast->outcome, wanted) : ExportQuote(converter->applyUnchecked(plan), wanted);
         post([this, first] { showQuote(first); });
-        if (!first.isExact) {
+        if (!first.isExact && !asksToTune(plan)) {
             post([this, exact = ExportQuote(converter->applyChecked(plan), first.destination)] { showQuote(exact); });
         }
     });
@@ -294,6 +291,31 @@ void ExportDialog::start() {
     setStage(Stage::Writing);
     close_->setFocus();
     elapsed_.start();
+    if (awaitsTuning(document_)) {
+        showProgress();
+    } else {
+        write();
+    }
+}
+
+/// An export of a tuned plan waits for the document's tuning, which may be well on its way.
+void ExportDialog::followForecast() {
+    if (awaitsTuning(document_) || exportTask_.isRunning() || stage_ == Stage::Done) {
+        return;
+    }
+    if (!document_.planProblem().isEmpty()) {
+        setStage(Stage::Choosing);
+        showProblem(document_.planProblem());
+    } else if (stage_ == Stage::Writing) {
+        document_.pauseAnalysis();
+        write();
+    } else if (asksToTune(document_.plan())) {
+        requestQuote();
+    }
+}
+
+void ExportDialog::write() {
+    elapsed_.start();
     exportTask_.run(
         {},
         [converter = document_.converter(), plan = document_.plan(), path = destination(),
@@ -306,6 +328,13 @@ void ExportDialog::start() {
 }
 
 void ExportDialog::showProgress() {
+    if (!exportTask_.isRunning()) {
+        const double fraction = document_.planTask().isRunning() ? document_.planTask().job().fraction() : 0;
+        progress_->setValue(static_cast<int>(fraction * progressSteps));
+        headline_->setText("Tuning…");
+        details_->setText("The model is being run on a text. The export follows by itself.");
+        return;
+    }
     const Job& job = exportTask_.job();
     const double seconds = static_cast<double>(std::max<qint64>(1, elapsed_.elapsed())) / 1000;
     const double speed = static_cast<double>(job.done()) / seconds;
@@ -332,7 +361,11 @@ void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& no
 }
 
 void ExportDialog::reject() {
-    if (stage_ == Stage::Writing) {
+    if (stage_ == Stage::Writing && !exportTask_.isRunning()) {
+        document_.planTask().stop();
+        setStage(Stage::Choosing);
+        requestQuote();
+    } else if (stage_ == Stage::Writing) {
         exportTask_.stop();
     } else {
         QDialog::reject();

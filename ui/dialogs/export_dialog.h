@@ -46,6 +46,8 @@ private:
     void showProblem(const QString& message);
     void enableExport();
     void start();
+    void followForecast();
+    void write();
     void showProgress();
     void finish(std::uint64_t size, const std::vector<std::string>& notices, const LoadingHint& hint);
 

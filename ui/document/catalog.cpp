@@ -2,12 +2,14 @@
 
 #include "core/formats/hub_cache.h"
 #include "core/io/text.h"
+#include "core/passes/take_weights.h"
 
 namespace ingot::ui {
 
 Catalog::Catalog(CheckpointPtr opened)
     : checkpoint(std::move(opened)), tree(checkpoint->tensors), totals(totalsByType(*checkpoint)),
-      identity(identify(*checkpoint)), parameters(checkpoint->parameters()) {
+      identity(identify(*checkpoint)), weightChoices(ingot::weightChoices(*checkpoint)),
+      parameters(checkpoint->parameters()) {
     for (const InputFile& file : checkpoint->files) {
         fileSize += file.bytes.size();
     }

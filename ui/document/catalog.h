@@ -13,6 +13,7 @@ struct Catalog {
     NameTree tree;
     std::vector<TypeTotal> totals;
     Identity identity;
+    std::vector<std::string> weightChoices;
     std::uint64_t parameters = 0;
     std::uint64_t fileSize = 0;        ///< With headers and without compression, like the size of an export.
     std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.

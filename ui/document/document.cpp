@@ -2,6 +2,7 @@
 
 #include "core/convert/selection.h"
 #include "ui/document/text.h"
+#include "ui/document/tuning.h"
 
 #include <QTimer>
 
@@ -223,7 +224,7 @@ void Document::setPlan(const Plan& plan) {
     plan_ = plan;
     planProblem_.clear();
     std::ranges::fill(errors_, unmeasured);
-    isMeasured_ = !changesAnything(plan_);
+    isMeasured_ = !changesAnything(plan_) && &target().writer() == &targetOf({}, checkpoint()).writer();
     planTask_.abandon();
     setForecast(nullptr);
     Q_EMIT errorsChanged();
@@ -245,21 +246,22 @@ void Document::analyzePlan() {
     if (isMeasured_ || planTask_.isRunning()) {
         return;
     }
-    planTask_.stream("Measuring", [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
-        auto forecast = makeLarge<Forecast>(converter->applyUnchecked(plan));
-        post([this, forecast] { setForecast(forecast); });
-        if (!forecast->isExact) {
-            forecast = makeLarge<Forecast>(converter->applyChecked(plan));
-            post([this, forecast] { setForecast(forecast); });
-        }
-        meter->measure(forecast->outcome, [&](const WeightErrors& errors) {
-            post([this, errors] {
-                errors_ = errors;
-                Q_EMIT errorsChanged();
-            });
-        });
-        post([this] { isMeasured_ = true; });
-    });
+    planTask_.stream(awaitsTuning(*this) ? "Tuning" : "Measuring",
+                     [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
+                         auto forecast = makeLarge<Forecast>(converter->applyUnchecked(plan));
+                         post([this, forecast] { setForecast(forecast); });
+                         if (!forecast->isExact) {
+                             forecast = makeLarge<Forecast>(converter->applyChecked(plan));
+                             post([this, forecast] { setForecast(forecast); });
+                         }
+                         meter->measure(forecast->outcome, [&](const WeightErrors& errors) {
+                             post([this, errors] {
+                                 errors_ = errors;
+                                 Q_EMIT errorsChanged();
+                             });
+                         });
+                         post([this] { isMeasured_ = true; });
+                     });
 }
 
 void Document::startScan() {
@@ -284,7 +286,12 @@ void Document::addFindings(const std::vector<Finding>& findings) {
 
 void Document::pauseAnalysis() {
     scanTask_.abandon();
-    planTask_.abandon();
+    // An export needs the tuning, which would have to start again.
+    if (awaitsTuning(*this)) {
+        analyzePlan();
+    } else {
+        planTask_.abandon();
+    }
 }
 
 void Document::resumeAnalysis() {

@@ -1,5 +1,6 @@
 #include "ui/document/error_meter.h"
 
+#include "core/convert/plan_edits.h"
 #include "core/convert/prepare.h"
 #include "core/convert/recipe.h"
 #include "core/io/job.h"
@@ -22,7 +23,9 @@ std::vector<std::string> keysOf(const Outcome& outcome, std::span<const std::siz
     std::vector<bool> sharers;
     std::ranges::transform(outcome.after, std::back_inserter(sharers), mayShareScale);
     const std::size_t company = std::hash<std::vector<bool>>()(sharers);
-    const std::size_t preparation = std::hash<std::string>()(toRecipe(preparationOf(outcome.plan)));
+    // A tuned weight follows from all the conversions before it.
+    const std::size_t preparation =
+        std::hash<std::string>()(toRecipe(asksToTune(outcome.plan) ? outcome.plan : preparationOf(outcome.plan)));
 
     std::vector<std::string> keys;
     for (const std::size_t i : indexes) {

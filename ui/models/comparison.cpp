@@ -1,15 +1,35 @@
 #include "ui/models/comparison.h"
 
+#include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/passes/from_gguf.h"
+#include "core/passes/to_gguf.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 namespace ingot::ui {
+namespace {
 
-Comparison::Comparison(CheckpointPtr open, CheckpointPtr other)
-    : a(std::move(open)), b(std::move(other)), matching(matchTensors(*a, *b)), layers(seriesByLayer(a->tensors)) {
+/// The other model under the open one's names, if one of them is a GGUF. The open one must stay as the tree shows it.
+CheckpointPtr inTermsOf(const CheckpointPtr& open, const CheckpointPtr& other) {
+    if (!other->folder || comparableWith(open, *other) == open) {
+        return comparableWith(other, *open);
+    }
+    try {
+        auto renamed = std::make_shared<Checkpoint>(*toGguf(*other));
+        std::erase_if(renamed->tensors, [](const Tensor& tensor) { return !tensor.notes().leftOut.empty(); });
+        return renamed;
+    } catch (const Error&) {
+        return other;
+    }
+}
+
+} // namespace
+
+Comparison::Comparison(CheckpointPtr open, const CheckpointPtr& other)
+    : a(std::move(open)), b(inTermsOf(a, other)), matching(matchTensors(*a, *b)), layers(seriesByLayer(a->tensors)) {
     for (const std::size_t i : matching.onlyInA) {
         rows.push_back({.before = &a->tensors[i]});
     }

@@ -13,7 +13,7 @@ struct Comparison {
         std::optional<std::size_t> pair;
     };
 
-    Comparison(CheckpointPtr open, CheckpointPtr other);
+    Comparison(CheckpointPtr open, const CheckpointPtr& other);
 
     /// "added", "bf16 → int8", "values differ"; the difference is null until it is measured.
     static std::string changeIn(const Row& row, const Difference* difference);

@@ -2,8 +2,11 @@
 
 #include "core/convert/choices.h"
 #include "core/io/error.h"
+#include "core/run/decoder.h"
+#include "core/run/tune.h"
 #include "ui/charts/type_chart.h"
 #include "ui/charts/xy_chart.h"
+#include "ui/document/prose.h"
 #include "ui/document/text.h"
 #include "ui/widgets/conversion_editor.h"
 #include "ui/widgets/task_bar.h"
@@ -30,6 +33,8 @@ Axis sizeAxis(std::uint64_t largest) {
 
 BudgetPage::BudgetPage(Document& document)
     : Page(document), rest_(makeRestChoice()),
+      tuned_(makeCheckBox(
+          {}, "Run the model on a text, to spend the bits where they matter most and to choose the best codes.")),
       chart_(new XyChart("Weight error (SQNR, higher is better) against size", XyChart::Style::Curve)),
       slider_(new QSlider(Qt::Horizontal)), size_(new QLineEdit), result_(makeLine()),
       apply_(makeButton("&Use This Plan", this,
@@ -37,6 +42,9 @@ BudgetPage::BudgetPage(Document& document)
                             applied_ = fitted_;
                             this->document().setDraft(std::nullopt);
                             this->document().editPlan("fit to size", [this](Plan& plan) { plan = *fitted_; });
+                            if (tuned_->isChecked()) {
+                                this->document().reveal(PageId::Preview);
+                            }
                         })),
       mix_(new TypeChart("Data types")) {
     slider_->setAccessibleName("Size on the curve");
@@ -46,6 +54,17 @@ BudgetPage::BudgetPage(Document& document)
     result_->setObjectName("Fit");
     apply_->setDefault(true);
     apply_->setToolTip("Replace the plan's conversions with these. Its other edits stay.");
+    tuned_->setAccessibleName("Tune");
+    tuned_->hide();
+    tuningTask_.run(
+        {},
+        [model = document.catalog()->checkpoint] { return whyNotRunnable(model).empty() ? secondsToTune(*model) : -1; },
+        [this](double seconds) {
+            tuned_->setText(textOf("Tune (about {})", formatDuration(seconds)));
+            tuned_->setVisible(seconds >= 0);
+        });
+    connect(tuned_, &QCheckBox::toggled, this, &BudgetPage::invalidate);
+    addToHeading(tuned_);
     addToHeading(makeCaption("Other floats", rest_));
     addToHeading(rest_);
     slider_->setRange(0, sliderSteps);
@@ -81,8 +100,9 @@ Plan BudgetPage::basePlan() const {
 }
 
 void BudgetPage::refresh() {
-    setHeading("Fit to size", textOf("For each size, the mix of schemes for {} with the least weight error.",
-                                     document().target().title()));
+    setHeading("Fit to size",
+               textOf("For each size, the mix of schemes for {} {}.", document().target().title(),
+                      tuned_->isChecked() ? "that changes the model's output least" : "with the least weight error"));
     base_ = basePlan();
     curve_.reset();
     clearFit();
@@ -92,7 +112,9 @@ void BudgetPage::refresh() {
     size_->setEnabled(false);
     task().run(
         "Measuring",
-        [converter = document().converter(), base = base_, scope = Rule{.cast = chosenRest(*rest_)}] {
+        [converter = document().converter(), base = base_,
+         scope =
+             Rule{.cast = chosenRest(*rest_), .fit = tuned_->isChecked() ? std::optional(Fit::Tuned) : std::nullopt}] {
             return BudgetCurve(*converter, base, scope);
         },
         [this](BudgetCurve curve) { showCurve(std::move(curve)); });

@@ -36,6 +36,8 @@ private:
     std::optional<Plan> applied_;
     std::optional<std::uint64_t> budget_;
     QComboBox* rest_;
+    QCheckBox* tuned_;
+    Task tuningTask_{this};
     XyChart* chart_;
     QSlider* slider_;
     QLineEdit* size_;

@@ -5,6 +5,7 @@
 #include "ui/dialogs/files.h"
 #include "ui/document/text.h"
 #include "ui/models/comparison.h"
+#include "ui/pages/outputs_view.h"
 #include "ui/pages/pair_view.h"
 #include "ui/widgets/figures.h"
 #include "ui/widgets/table_view.h"
@@ -55,7 +56,8 @@ ComparePage::ComparePage(Document& document)
                                                   {"SQNR", 8, true, true},
                                                   {"Max error", 9, true, true}})),
       layers_(new XyChart("Relative change by layer", XyChart::Style::Lines)),
-      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})), pair_(new PairView) {
+      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})), pair_(new PairView),
+      outputs_(new OutputsView) {
     figures_->widen(5, 2);
     figures_->widen(6);
     layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
@@ -67,6 +69,9 @@ ComparePage::ComparePage(Document& document)
     tabs_->addTab(tensors_, "Tensors");
     tabs_->addTab(widgetOf(column({layers_}, {0, 8, 0, 0})), "By Layer");
     tabs_->addTab(metadata_, "Metadata");
+    const int judging = tabs_->addTab(widgetOf(column({outputs_}, {0, 8, 0, 0})), "Is It Still Good?");
+    tabs_->setTabVisible(judging, false);
+    outputs_->whenRunnable(document.catalog()->checkpoint, [this, judging] { tabs_->setTabVisible(judging, true); });
     views_->addWidget(widgetOf(column({figures_, tabs_})));
     views_->addWidget(pair_);
     setContent(views_);
@@ -117,6 +122,7 @@ void ComparePage::refresh() {
 void ComparePage::open() {
     comparison_.reset();
     changes_.reset();
+    outputs_->setRun({});
     layers_->setSeries({});
     pairTask_.abandon();
     tensors_->clear();
@@ -126,8 +132,10 @@ void ComparePage::open() {
     setHeading(textOf(modelName(document().comparedPath())), {});
     task().stream("Comparing", [this, a = document().catalog()->checkpoint,
                                 path = document().comparedPath()](const Task::Post& post) {
-        const auto comparison = makeLarge<Comparison>(a, openCheckpoint(wholeModelOf(path)));
-        post([this, comparison] {
+        const CheckpointPtr b = openCheckpoint(wholeModelOf(path));
+        const auto comparison = makeLarge<Comparison>(a, b);
+        post([this, comparison, a, b] {
+            outputs_->setRun([a, b](std::string_view text) { return compareOutputs(a, b, text); });
             comparison_ = comparison;
             showSummary();
             showSelection();

@@ -8,6 +8,7 @@ class QTabWidget;
 namespace ingot::ui {
 
 class Figures;
+class OutputsView;
 class PairView;
 class TableView;
 class XyChart;
@@ -38,6 +39,7 @@ private:
     XyChart* layers_;
     TableView* metadata_;
     PairView* pair_;
+    OutputsView* outputs_;
     Task pairTask_{this};
 };
 

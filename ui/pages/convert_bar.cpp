@@ -7,6 +7,44 @@
 #include "ui/widgets/conversion_editor.h"
 
 namespace ingot::ui {
+namespace {
+
+/// The old runtime's options go, and so do the rules of schemes that the new one lacks.
+void changeRuntime(Plan& plan, const std::string& name, const Checkpoint& checkpoint) {
+    plan.target = name;
+    plan.options.clear();
+    const std::vector<Scheme> offered = targetOf(plan, checkpoint).schemes();
+    std::erase_if(plan.rules, [&](const Rule& rule) {
+        return rule.scheme && std::ranges::count(offered, rule.scheme->family, &Scheme::family) == 0;
+    });
+}
+
+/// The choice among a training checkpoint's sets of weights; hidden if there is none to make.
+QWidget* makeWeightsChoice(Document& document) {
+    const std::vector<std::string>& names = document.catalog()->weightChoices;
+    QComboBox* choice = makeChoice("Weights");
+    choice->setToolTip("Which of this training checkpoint's sets of weights to export.");
+    choice->setMaximumWidth(choice->fontMetrics().horizontalAdvance('0') * 24);
+    for (const std::string& name : names) {
+        choice->addItem(name.empty() ? "the model" : textOf(name));
+    }
+    QObject::connect(choice, &QComboBox::activated, &document, [&document, &names](int index) {
+        document.editPlan("choice of weights",
+                          [&](Plan& plan) { plan.weights = index == 0 ? "" : names[static_cast<std::size_t>(index)]; });
+    });
+    QObject::connect(&document, &Document::planChanged, choice, [choice, &document, &names] {
+        const std::string& chosen = document.plan().weights;
+        choice->setCurrentIndex(chosen.empty() ? 0
+                                               : static_cast<int>(std::ranges::find(names, chosen) - names.begin()));
+    });
+    QWidget* both = widgetOf(row({makeCaption("&Weights", choice), choice}));
+    if (names.empty()) {
+        both->hide();
+    }
+    return both;
+}
+
+} // namespace
 
 ConvertBar::ConvertBar(Document& document)
     : document_(document), target_(makeChoice("Runtime")), editor_(new ConversionEditor), hint_(makeLine(Tone::Muted)),
@@ -20,7 +58,9 @@ ConvertBar::ConvertBar(Document& document)
     target_->setToolTip("The runtime that must load the export. It decides the schemes, and which tensors are safe.");
     applyToSelection_->setObjectName("Apply to selection");
     setLayout(column({row({makeCaption("&Runtime", target_), target_, new ChoiceStrip(document), Stretch{}}, {}, 10),
-                      row({editor_, new OptionRow(document), Grow{hint_}, applyToSelection_, applyToAll_}, {}, 10)},
+                      row({makeWeightsChoice(document), editor_, new OptionRow(document), Grow{hint_},
+                           applyToSelection_, applyToAll_},
+                          {}, 10)},
                      {14, 0, 14, 8}, 6));
     followPlan();
 
@@ -37,7 +77,7 @@ ConvertBar::ConvertBar(Document& document)
         if (const std::string name = target_->currentData().toString().toStdString();
             name != document_.target().name()) {
             document_.setDraft(std::nullopt);
-            document_.editPlan("runtime", [&](Plan& plan) { plan.target = name; });
+            document_.editPlan("runtime", [&](Plan& plan) { changeRuntime(plan, name, document_.checkpoint()); });
         }
     });
 }

@@ -2,6 +2,7 @@
 
 #include "core/io/json.h"
 #include "ui/dialogs/plan_dialogs.h"
+#include "ui/document/prose.h"
 #include "ui/document/text.h"
 #include "ui/models/value_item.h"
 
@@ -30,11 +31,7 @@ std::string editableText(const TypedValue& value) {
 }
 
 QString readable(std::string_view text) {
-    QStringList lines;
-    for (const std::string_view line : split(text.substr(0, longestShown), "\n")) {
-        lines << QString::fromStdString(printable(line));
-    }
-    return lines.join('\n') + (text.size() > longestShown ? "…" : "");
+    return linesOf(text.substr(0, longestShown)) + (text.size() > longestShown ? "…" : "");
 }
 
 QString stateOf(const MetadataEdit& entry, const std::string* original) {

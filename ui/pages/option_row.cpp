@@ -6,6 +6,12 @@
 
 namespace ingot::ui {
 
+bool isAim(const TargetOption& option, std::span<const Rule> rules) {
+    return option.name == "compute" && std::ranges::any_of(rules, [&](const Rule& rule) {
+               return rule.scheme && option.suits(std::nullopt, rule.scheme);
+           });
+}
+
 OptionRow::OptionRow(Document& document) : document_(document) {
     setLayout(row({}));
     setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
@@ -27,7 +33,9 @@ void OptionRow::rebuild() {
     followers_.clear();
     qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly));
     for (const TargetOption& option : target_->options()) {
-        option.takesFile ? addFile(option) : addSwitch(option);
+        if (&*std::ranges::find(target_->options(), option.name, &TargetOption::name) == &option) {
+            option.takesFile ? addFile(option) : addSwitch(option);
+        }
     }
 }
 
@@ -42,7 +50,6 @@ std::vector<Rule> OptionRow::rulesFor(const TargetOption& option) const {
     return rules;
 }
 
-/// To compute in a scheme's integers is to trade accuracy for speed, and is offered in those words.
 void OptionRow::addSwitch(const TargetOption& option) {
     QCheckBox* box = makeCheckBox(textOf(option.title), sentence(option.help));
     QComboBox* aim = makeChoice("Aim", {"Most accurate", "Fastest"});
@@ -57,10 +64,8 @@ void OptionRow::addSwitch(const TargetOption& option) {
     connect(aim, &QComboBox::activated, this, [set](int index) { set(index == 1); });
     followers_.emplace_back([this, &option, box, aim] {
         const std::vector<Rule> rules = rulesFor(option);
-        const bool isAim = option.name == "compute" && !rules.empty() && rules.back().scheme && option.suits &&
-                           option.suits(std::nullopt, rules.back().scheme);
-        box->setVisible(!rules.empty() && !isAim);
-        aim->setVisible(isAim);
+        box->setVisible(!rules.empty() && !isAim(option, rules));
+        aim->setVisible(isAim(option, rules));
         box->setChecked(document_.options().contains(option.name));
         aim->setCurrentIndex(box->isChecked() ? 1 : 0);
     });

@@ -6,6 +6,9 @@
 
 namespace ingot::ui {
 
+/// Whether the option has these rules compute in a scheme's integers, which trades accuracy for speed.
+bool isAim(const TargetOption& option, std::span<const Rule> rules);
+
 /// The options that only the plan's runtime has. Each shows while it bears on the draft or on a rule.
 class OptionRow : public QWidget {
 public:

@@ -3,6 +3,7 @@
 #include "core/targets/registry.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/text.h"
+#include "ui/pages/option_row.h"
 #include "ui/widgets/theme.h"
 
 #include <QListWidget>
@@ -99,8 +100,10 @@ void PlanPanel::refresh() {
                  [edit](Plan& edited) { std::erase(edited.metadata, edit); });
     }
     for (const auto& [name, value] : plan.options) {
-        addEntry(textOf("{}{}{}", findOption(name)->title, value.empty() ? "" : "  ·  ", value), {},
-                 [name](Plan& edited) { edited.options.erase(name); });
+        const TargetOption& option = *findOption(name);
+        addEntry(textOf("{}{}{}", isAim(option, plan.rules) ? "Fastest: multiply in integers" : option.title,
+                        value.empty() ? "" : "  ·  ", value),
+                 {}, [name](Plan& edited) { edited.options.erase(name); });
     }
     if (!plan.weights.empty()) {
         addEntry(textOf("weights  ·  {}", plan.weights), {}, [](Plan& edited) { edited.weights.clear(); });

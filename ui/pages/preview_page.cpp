@@ -1,7 +1,13 @@
 #include "ui/pages/preview_page.h"
 
+#include "core/convert/evaluate.h"
 #include "core/io/error.h"
+#include "core/run/decoder.h"
+#include "core/run/tune.h"
+#include "ui/document/prose.h"
 #include "ui/document/text.h"
+#include "ui/document/tuning.h"
+#include "ui/pages/outputs_view.h"
 #include "ui/pages/pair_view.h"
 #include "ui/widgets/table_view.h"
 
@@ -31,6 +37,24 @@ std::string fateOf(const Outcome& outcome, std::size_t index) {
         fate += (fate.empty() || more.empty() ? "" : " · ") + more;
     }
     return fate;
+}
+
+/// Makes the plan with the draft in it. That takes passes over every name, so it is for a worker to call.
+std::function<Plan()> triedPlanOf(const Document& document) {
+    return [source = document.catalog()->checkpoint, base = document.plan(), draft = document.draft(),
+            options = document.options(), selected = document.selection().tensors] {
+        Plan plan = base;
+        plan.options = options;
+        return draft ? withRule(std::move(plan), *draft, *source, selected) : plan;
+    };
+}
+
+/// Throws Error if the model cannot be tuned.
+std::string describeTuning(const CheckpointPtr& model) {
+    if (const std::string cause = whyNotRunnable(model); !cause.empty()) {
+        fail("Tuning runs the model, which Ingot cannot: {}. Choose another fit", cause);
+    }
+    return fmt::format("shown untuned; Apply tunes it, in about {}", formatDuration(secondsToTune(*model)));
 }
 
 } // namespace
@@ -74,19 +98,36 @@ struct PreviewPage::Effect {
     std::uint64_t bytesAfter = 0;
     std::string reasons;
     std::string refusal;
+    std::string standIn; ///< Says that the ordinary search stands in for tuning, if it does.
 };
 
 PreviewPage::PreviewPage(Document& document)
     : Page(document),
       table_(new TableView("Previewed tensors",
                            {{"Tensor"}, {"SQNR", 7, true}, {"Max error", 9, true, true}, {"Becomes", 26}})),
-      pair_(new PairView(table_)) {
-    setContent(pair_);
+      pair_(new PairView(table_)), outputs_(new OutputsView) {
+    setContent(widgetOf(column({pair_, outputs_})));
+    outputs_->hide();
+    QPushButton* judge = makeButton("Is It Still Good?", this, [] {});
+    judge->setToolTip("Run the model on a text, before and after, and compare what it predicts.");
+    judge->setCheckable(true);
+    judge->hide();
+    addToHeading(judge);
+    outputs_->whenRunnable(document.catalog()->checkpoint, [judge] { judge->show(); });
+    connect(judge, &QPushButton::toggled, this, [this](bool on) {
+        pair_->setHidden(on);
+        outputs_->setVisible(on);
+    });
     offerWayBack();
     refreshOn({&Document::selectionChanged, &Document::planChanged});
     // Applying changes both the plan and the draft, and one refresh does for both.
     connect(&document, &Document::draftChanged, this, [this, &document] {
         if (tried_ != std::pair(document.draft(), document.options())) {
+            invalidate();
+        }
+    });
+    connect(&document, &Document::forecastChanged, this, [this, &document] {
+        if (awaitsTuning_ && !awaitsTuning(document)) {
             invalidate();
         }
     });
@@ -108,6 +149,8 @@ void PreviewPage::refresh() {
     tried_ = {document().draft(), document().options()};
     pair_->clear(document().selection().tensors.size() != 1);
     table_->clear();
+    outputs_->setRun({});
+    awaitsTuning_ = !document().draft() && awaitsTuning(document());
     if (!document().draft() && document().plan().rules.empty() && document().plan().merges.empty()) {
         setHeading(scopeName(), {});
         showNotice("Pick a conversion above, and see here what it would do before anything is written.",
@@ -115,14 +158,35 @@ void PreviewPage::refresh() {
         return;
     }
     setHeading(scopeName(), status());
+    if (awaitsTuning_) {
+        showNotice("The model is being run on a text, to tune its weights. The preview follows when that ends.");
+    } else if (!document().draft() && !document().planProblem().isEmpty()) {
+        showNotice(document().planProblem());
+    } else {
+        previewWeights();
+        offerOutputs();
+    }
+}
+
+void PreviewPage::offerOutputs() {
+    outputs_->setRun([converter = document().converter(), tried = triedPlanOf(document())](std::string_view text) {
+        return evaluate(*converter, converter->applyChecked(tried()), text);
+    });
+}
+
+void PreviewPage::previewWeights() {
     auto work = [this, catalog = document().catalog(), converter = document().converter(), meter = document().meter(),
-                 base = document().plan(), draft = document().draft(), options = document().options(),
+                 base = document().plan(), draft = document().draft(), tried = triedPlanOf(document()),
                  scope = document().scope()](const Task::Post& post) {
         const Checkpoint& source = *converter->source();
-        Plan plan = base;
-        plan.options = options;
-        if (draft) {
-            plan = withRule(std::move(plan), *draft, source, scope);
+        Plan plan = tried();
+        // Tuning takes minutes, which no mere preview may cost.
+        std::string standIn;
+        if (draft && asksToTune(plan)) {
+            standIn = describeTuning(converter->prepared(plan));
+            for (Rule& rule : plan.rules) {
+                rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
+            }
         }
         std::optional<Outcome> withoutDraft;
         if (draft && draft->scheme && scope.size() < source.tensors.size()) {
@@ -131,6 +195,7 @@ void PreviewPage::refresh() {
         const std::vector<std::size_t> checked = withOffspring(source, *converter->prepared(plan), scope);
         const auto effect = makeLarge<Effect>(converter->applyChecked(plan, std::span(checked)), scope,
                                               withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
+        effect->standIn = standIn;
         post([this, effect] { showEffect(effect); });
         if (!effect->changed.empty() && effect->refusal.empty()) {
             post([this, effect, measured = meter->preview(effect->outcome, effect->changed)] {
@@ -165,6 +230,7 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
         facts << textOf("also converts {} that the runtime fuses with {}", countOf(effect->along, "tensor"),
                         effect->listed.size() == 1 ? "it" : "them");
     }
+    facts << textOf(effect->standIn);
     facts.removeAll(QString());
     setHeading(scopeName(), facts.join(" · "));
     pair_->clear(effect->listed.size() != 1);

@@ -5,6 +5,7 @@
 
 namespace ingot::ui {
 
+class OutputsView;
 class PairView;
 class TableView;
 
@@ -17,6 +18,8 @@ private:
     struct Effect;
 
     void refresh() override;
+    void previewWeights();
+    void offerOutputs();
     void showEffect(const std::shared_ptr<const Effect>& effect);
     /// The facts of a tensor that changes; for one that does not, shows a notice instead.
     QString describeOne(const Outcome& outcome, std::size_t index);
@@ -28,6 +31,8 @@ private:
     CheckpointPtr prepared_;                        ///< The model whose tensors the table lists.
     TableView* table_;
     PairView* pair_;
+    OutputsView* outputs_;
+    bool awaitsTuning_ = false;
 };
 
 } // namespace ingot::ui

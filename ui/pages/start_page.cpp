@@ -37,7 +37,8 @@ StartPage::StartPage()
          row({openFile, makeButton("Open Fol&der…", this, [ask] { ask(PathKind::Folder); }),
               makeButton("Try the &Sample", this, [this] { Q_EMIT sampleChosen(); }), Stretch{}},
              {0, 10, 0, 0}),
-         makeParagraph("Or drop a safetensors file, an ONNX file or a model folder anywhere. Drop two to compare them.",
+         makeParagraph("Or drop a model folder, or a safetensors, GGUF, PyTorch or ONNX file, anywhere. Drop two to "
+                       "compare them.",
                        Tone::Muted),
          problem_, column({recentTitle_, recent_}, {0, 10, 0, 0}, 4)},
         {}, 12));

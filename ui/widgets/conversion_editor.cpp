@@ -74,7 +74,8 @@ ConversionEditor::ConversionEditor()
         fit_->addItem(textOf(nameOf(fit)), static_cast<int>(fit));
     }
     fit_->setToolTip(
-        "minmax takes each scale from the extreme values; search tries ranges for the least weight error.");
+        "minmax takes each scale from the extreme values; search tries ranges for the least weight error;\n"
+        "tuned runs a language model on a text, for the least change in its output.");
     list_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     list_->setMinimumContentsLength(11);
     list_->setMaxVisibleItems(24);

@@ -1,6 +1,7 @@
 #include "ui/widgets/task_bar.h"
 
 #include "core/io/job.h"
+#include "ui/document/prose.h"
 #include "ui/widgets/controls.h"
 
 #include <QProgressBar>
@@ -26,6 +27,7 @@ TaskBar::TaskBar(Task& task) : task_(task), label_(makeLabel({}, Tone::Muted)), 
 }
 
 void TaskBar::follow() {
+    stage_.invalidate();
     if (task_.isRunning()) {
         timer_.start();
     } else {
@@ -35,8 +37,20 @@ void TaskBar::follow() {
 }
 
 void TaskBar::showProgress() {
-    const int percent = static_cast<int>(100 * task_.job().fraction());
-    label_->setText(task_.label() + (task_.job().total() > 0 ? QString(" %1%").arg(percent) : "…"));
+    // A job may have several stages, each of which starts from nothing.
+    const double fraction = task_.job().fraction();
+    if (!stage_.isValid() || fraction < lastFraction_) {
+        stage_.start();
+        firstFraction_ = fraction;
+    }
+    lastFraction_ = fraction;
+    const int percent = static_cast<int>(100 * fraction);
+    QString text = task_.label() + (task_.job().total() > 0 ? QString(" %1%").arg(percent) : "…");
+    if (const double seconds = static_cast<double>(stage_.elapsed()) / 1000; seconds > 2 && fraction > firstFraction_) {
+        text += QString::fromStdString(" · " + formatDuration(seconds * (1 - fraction) / (fraction - firstFraction_)) +
+                                       " left");
+    }
+    label_->setText(text);
     progress_->setValue(percent);
     show();
 }

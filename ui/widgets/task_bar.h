@@ -2,6 +2,7 @@
 
 #include "ui/document/task.h"
 
+#include <QElapsedTimer>
 #include <QTimer>
 #include <QWidget>
 
@@ -23,6 +24,9 @@ private:
     QLabel* label_;
     QProgressBar* progress_;
     QTimer timer_;
+    QElapsedTimer stage_;
+    double firstFraction_ = 0;
+    double lastFraction_ = 0;
 };
 
 } // namespace ingot::ui

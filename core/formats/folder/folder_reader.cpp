@@ -2,6 +2,7 @@
 
 #include "core/formats/folder/companions.h"
 #include "core/formats/folder/file_names.h"
+#include "core/formats/folder/loader_files.h"
 #include "core/formats/folder/shard_index.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
@@ -341,14 +342,16 @@ private:
     std::size_t firstFinding_ = 0;
 };
 
-/// The subfolders that hold weights under a name that loaders look for.
+/// The subfolders that hold weights under a name that loaders look for; of a pipeline that lists its parts, only those.
 std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& folder) {
     std::map<std::string, std::vector<WeightsFile>> components;
+    const std::set<std::string> declared = declaredParts(folder);
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
         const std::string name = entry.path().filename().string();
         if (std::vector<WeightsFile> files = listWeights(entry.path());
-            !name.starts_with('.') && !files.empty() && files.front().name.isStandard()) {
+            !name.starts_with('.') && (declared.empty() || declared.contains(name)) && !files.empty() &&
+            files.front().name.isStandard()) {
             components[name + "/"] = std::move(files);
         }
     }
@@ -373,6 +376,20 @@ std::vector<WeightsFile> listLooseWeights(const fs::path& folder) {
     return files;
 }
 
+/// A run's checkpoints are versions of one model, and not its parts.
+void requireNoTrainingRun(const fs::path& folder, const std::map<std::string, std::vector<WeightsFile>>& components) {
+    std::vector<std::string_view> names;
+    for (const auto& [prefix, weights] : components) {
+        if (!prefix.starts_with("checkpoint-")) {
+            return;
+        }
+        names.push_back(std::string_view(prefix).substr(0, prefix.size() - 1));
+    }
+    std::ranges::sort(names, [](std::string_view a, std::string_view b) { return naturalLess(b, a); });
+    fail("{}: is a training run; open one of its checkpoints, of which the latest comes first: {}", folder.string(),
+         listOf(names, 20));
+}
+
 } // namespace
 
 Checkpoint readLoneFile(const InputFile& file, const Reader& format) {
@@ -393,6 +410,9 @@ Checkpoint readFolder(const fs::path& folder) {
     auto components = findComponents(root);
     std::error_code ignored;
     const bool isPipeline = !components.empty() && (files.empty() || fs::exists(root / "model_index.json", ignored));
+    if (isPipeline) {
+        requireNoTrainingRun(folder, components);
+    }
     const bool isLoose = !isPipeline && files.empty();
     if (isLoose) {
         files = listLooseWeights(root);
