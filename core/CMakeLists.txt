@@ -19,6 +19,11 @@ target_link_libraries(ingot-core
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp blocks/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math"
                             COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+if(INGOT_SANITIZE)
+  # Instrumented, the inlined search takes minutes to compile for each instruction set.
+  set_source_files_properties(blocks/search.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math"
+                              COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)")
+endif()
 
 include(formats/onnx/schema.cmake)
 include(run/texts.cmake)

@@ -31,8 +31,8 @@ void BandedMatrix::rotate(std::size_t row, std::size_t col) {
     turn(mirrored, at(col, col));
     turn(at(left, left), mirrored);
     turn(at(left, col), at(col, col));
-    for (std::size_t right = col + 1; right < std::min(size_, col + bandwidth_ + 1); ++right) {
-        turn(at(left, right), at(col, right));
+    for (std::size_t later = col + 1; later < std::min(size_, col + bandwidth_ + 1); ++later) {
+        turn(at(left, later), at(col, later));
     }
 }
 
