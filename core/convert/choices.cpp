@@ -3,6 +3,7 @@
 #include "core/convert/plan_edits.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
+#include "core/model/folder.h"
 #include "core/quant/cast.h"
 
 #include <algorithm>
@@ -63,8 +64,12 @@ double estimateSqnr(const Outcome& outcome) {
 }
 
 std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row) try {
-    const Rule rule = row.conversion.ends_with("f16") ? Rule{.cast = requireDType(row.conversion)}
-                                                      : Rule{.scheme = Scheme::parse(row.conversion)};
+    Rule rule = row.conversion.ends_with("f16") ? Rule{.cast = requireDType(row.conversion)}
+                                                : Rule{.scheme = Scheme::parse(row.conversion)};
+    // Its embeddings are kept, and in f32 they can outweigh all that the scheme saves.
+    if (rule.scheme && row.target == "transformers" && mainFloatType(converter.source()->tensors) == DType::F32) {
+        rule.cast = DType::BF16;
+    }
     addRule(plan, rule);
     dropIdleOptions(plan);
     const Outcome outcome = converter.applyUnchecked(plan);

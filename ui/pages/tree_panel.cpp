@@ -172,9 +172,8 @@ void TreePanel::fitColumns() {
     view_->setColumnHidden(TensorModel::WeightError, !hasPlan);
 
     // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
-    int spare = width() - widthOf(hasPlan ? "post_attention_layernorm" : "post_attention_layernorm.weight") -
-                view_->columnWidth(TensorModel::Type) - view_->columnWidth(TensorModel::Size) -
-                view_->columnWidth(TensorModel::WeightError);
+    int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
+                view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
     for (const TensorModel::Section section :
          {TensorModel::PlannedSize, TensorModel::Dimensions, TensorModel::Parameters}) {
         if (section == TensorModel::PlannedSize && !hasPlan) {
