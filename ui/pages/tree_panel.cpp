@@ -172,8 +172,13 @@ void TreePanel::fitColumns() {
     view_->setColumnHidden(TensorModel::WeightError, !hasPlan);
 
     // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
+    view_->showColumn(TensorModel::Type);
+    view_->showColumn(TensorModel::Size);
     int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
                 view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
+    const int lack = -spare - widthOf("layernorm.weight");
+    view_->setColumnHidden(TensorModel::Type, lack > view_->columnWidth(TensorModel::Size) / 2);
+    view_->setColumnHidden(TensorModel::Size, lack > 0);
     for (const TensorModel::Section section :
          {TensorModel::PlannedSize, TensorModel::Dimensions, TensorModel::Parameters}) {
         if (section == TensorModel::PlannedSize && !hasPlan) {
