@@ -32,7 +32,7 @@ void BandedMatrix::rotate(std::size_t row, std::size_t col) {
     turn(at(left, left), mirrored);
     turn(at(left, col), at(col, col));
     for (std::size_t later = col + 1; later < std::min(size_, col + bandwidth_ + 1); ++later) {
-        turn(at(left, later), at(col, later));
+        turn(at(left, later), at(left + 1, later));
     }
 }
 

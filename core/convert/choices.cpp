@@ -31,7 +31,7 @@ constexpr auto rows = std::to_array<Row>({
     {"llama.cpp", "Smallest", "q3_k_m", never},
     {"llama.cpp", "Balanced", "q4_k_m", billion},
     {"llama.cpp", "Near lossless", "q8_0", 0},
-    {"comfyui", "Smallest", "nvfp4", never},
+
     {"comfyui", "Balanced", "fp8", 0},
     {"comfyui", "Near lossless", "bf16", 0},
     {"onnxruntime", "Smallest", "int4", never},

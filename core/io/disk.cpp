@@ -122,14 +122,14 @@ Listing listFolder(const fs::path& folder, const fs::path& destination) {
     for (fs::recursive_directory_iterator entry(folder, error); entry != fs::end(entry); entry.increment(error)) {
         const std::string name = entry->path().filename().string();
         const std::string relative = entry->path().lexically_relative(folder).string();
-        if (std::error_code ignored; name.starts_with(".ingot-")) {
+        std::error_code ignored;
+        const bool isFolder = entry->is_directory(ignored) && !entry->is_symlink(ignored);
+        if (name.starts_with(".ingot-") || (isFolder && isSameFile(entry->path(), destination))) {
             entry.disable_recursion_pending();
-        } else if (!entry->is_directory(ignored) || entry->is_symlink(ignored)) {
+        } else if (!isFolder) {
             listing.files.insert(relative);
         } else if (name == ".git" || name == ".cache") {
             listing.passedOver.insert(relative);
-            entry.disable_recursion_pending();
-        } else if (isSameFile(entry->path(), destination)) {
             entry.disable_recursion_pending();
         }
     }

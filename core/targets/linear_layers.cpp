@@ -24,7 +24,7 @@ const family::Family& Families::of(const Tensor& tensor) const {
 std::string whyNotLinear(const Tensor& tensor) {
     using family::Role;
     const Role role = family::roleOf(tensor);
-    const std::string what(family::describe(role));
+    std::string what(family::describe(role));
     switch (role) {
     case Role::Linear:
         return tensor.count() == 0 ? "empty" : "";

@@ -71,8 +71,9 @@ bool takesDequantizeLinear(const Candidate& weight, const LinearForm& form) {
     // In a subgraph, its optimizer fuses f16 scales and a MatMul into a node that gives wrong results.
     const bool mayBeMisfused = !hasSingleScales && weight.graph.scopes().size() > 1;
     // Older runtimes move a rearrangement through it, which is known to work only for a matrix of integers.
-    const bool mayBeMoved = weight.usage.isRearranged && !(weight.usage.canReadCodes && hasSingleScales &&
-                                                           !hasFloatCodes && weight.tensor.count() > small);
+    const bool isSafeToMove =
+        weight.usage.canReadCodes && hasSingleScales && !hasFloatCodes && weight.tensor.count() > small;
+    const bool mayBeMoved = weight.usage.isRearranged && !isSafeToMove;
     return isAvailable && !isSlow && !mayBeMisfused && !mayBeMoved;
 }
 

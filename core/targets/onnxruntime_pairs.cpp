@@ -75,7 +75,8 @@ private:
                 }
                 extend(sums.span());
             } else if (row % 2 == 1) {
-                std::transform(line.begin(), line.end(), &values[(row - 1) * rect.cols], sums.data(), std::plus());
+                std::ranges::transform(line, std::span(&values[(row - 1) * rect.cols], line.size()), sums.data(),
+                                       std::plus());
                 extend(sums.span());
             }
         }

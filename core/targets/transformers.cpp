@@ -95,7 +95,7 @@ private:
             if (isQuantized(i) && decision.scheme != lead.scheme) {
                 decision.scheme = lead.scheme;
                 decision.note = fmt::format("{} like the others, since {}", lead.scheme->name(), all.why);
-            } else if (decision.action == Action::Copy && stored && stored->scheme != lead.scheme->name()) {
+            } else if (decision.action == Action::Copy && stored != nullptr && stored->scheme != lead.scheme->name()) {
                 decision = {.action = Action::Cast,
                             .cast = stored->floatType,
                             .note = fmt::format("stored plain, since {}", all.why)};

@@ -160,7 +160,7 @@ std::string TransformersRules::whySchemeUnfit(const Tensor& tensor, const Scheme
     }
     const bool isFp8 = scheme.element() == DType::F8E4M3FN;
     if (families_.of(tensor).has(Trait::OnlyRowFp8, tensor.name) &&
-        !(isFp8 && scheme.granularity == Granularity::Channel)) {
+        (!isFp8 || scheme.granularity != Granularity::Channel)) {
         return "vLLM reorders this layer's rows, which only fp8 survives";
     }
     if (!isExpert(tensor)) {

@@ -17,13 +17,23 @@ import numpy as np  # noqa: E402
 import tiny_decoders  # noqa: E402
 from built import CLI  # noqa: E402
 
+#: Newer converters join these pairs. Every llama.cpp loads them apart, as Ingot writes them.
+JOINED = {"attn_qkv_gate": ("attn_qkv", "attn_gate"), "ssm_beta_alpha": ("ssm_beta", "ssm_alpha")}
+
 
 def tensors_in(path):
-    return {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(path).tensors}
+    tensors = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(path).tensors}
+    for joined, (first, second) in JOINED.items():
+        for name in [name for name in tensors if f".{second}." in name]:
+            parts = [tensors.pop(name.replace(second, first)), tensors.pop(name)]
+            tensors[name.replace(second, joined)] = np.concatenate(parts)
+    return tensors
 
 
 def convert(folder, architecture, out):
-    converter = conversion.get_model_class(architecture)(folder, gguf.LlamaFileType.ALL_F32, out)
+    kind = conversion.get_model_class(architecture)
+    kind.no_mtp = True  # As Ingot does, it then leaves out the layers that predict several tokens.
+    converter = kind(folder, gguf.LlamaFileType.ALL_F32, out)
     converter.set_vocab = lambda: None  # It knows tokenizers by a hash, and ours are made up.
     converter.write()
 

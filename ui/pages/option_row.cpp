@@ -53,8 +53,8 @@ std::vector<Rule> OptionRow::rulesFor(const TargetOption& option) const {
 void OptionRow::addSwitch(const TargetOption& option) {
     QCheckBox* box = makeCheckBox(textOf(option.title), sentence(option.help));
     QComboBox* aim = makeChoice("Aim", {"Most accurate", "Fastest"});
-    aim->setToolTip("Most accurate keeps the activations as floats.\n"
-                    "Fastest rounds them to 8 bits as the model runs, and multiplies in integers.");
+    aim->setToolTip("Most accurate rounds only the weights.\n"
+                    "Fastest also rounds the activations to 8 bits as the model runs.");
     layout()->addWidget(box);
     layout()->addWidget(aim);
     const auto set = [this, &option](bool on) {

@@ -39,7 +39,8 @@ void writeTokens(QTextCursor cursor, std::span<const TokenComparison> tokens) {
                 format.setToolTip(
                     plainTip(textOf("Next would come “{}”, and now “{}”", token.nextBefore, token.nextAfter)));
             }
-        } while (++at < tokens.size() && continuesLetter(tokens[at].text));
+            ++at;
+        } while (at < tokens.size() && continuesLetter(tokens[at].text));
         cursor.insertText(linesOf(text), format);
     }
     cursor.endEditBlock();

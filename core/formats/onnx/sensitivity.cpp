@@ -200,7 +200,7 @@ private:
         std::vector<const Node*> makers;
         if (const Value* result = node.output(0); result && result->uses.size() <= mostReaders) {
             for (const Use& use : result->uses) {
-                if (isOneOf(use.node, {"Add", "Sub"}) && use.slot < 2 && use.node->input(1 - use.slot)) {
+                if (isOneOf(use.node, {"Add", "Sub"}) && use.slot < 2 && use.node->input(1 - use.slot) != nullptr) {
                     makers.push_back(use.node->input(1 - use.slot)->producer);
                 }
             }
