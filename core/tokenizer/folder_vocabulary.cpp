@@ -60,8 +60,7 @@ public:
 private:
     void readTokens() {
         if (std::optional<std::string> text = files_.text("tokenizer.json")) {
-            reading(files_.folder() / "tokenizer.json",
-                    [&] { tokenizer_ = readTokenizerJson(std::move(*text), result_); });
+            reading(files_.folder() / "tokenizer.json", [&] { tokenizer_ = readTokenizerJson(*text, result_); });
         }
         const bool mayHavePieces = tokenizer_.is_null() || result_.model == TokenModel::SentencePiece;
         if (const auto pieces = mayHavePieces ? files_.text("tokenizer.model") : std::nullopt) {

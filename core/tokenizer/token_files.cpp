@@ -147,7 +147,7 @@ void addPiece(std::string_view message, Vocabulary& vocabulary) {
 
 } // namespace
 
-Json readTokenizerJson(std::string text, Vocabulary& vocabulary) {
+Json readTokenizerJson(const std::string& text, Vocabulary& vocabulary) {
     Json rest = Json::object();
     try {
         dom::parser parser;

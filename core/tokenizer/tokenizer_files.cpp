@@ -30,6 +30,7 @@ std::vector<std::string> mergesByScore(const Vocabulary& vocabulary) {
     }
     std::ranges::stable_sort(scored, {}, [](const auto& merge) { return merge.first; });
     std::vector<std::string> merges;
+    merges.reserve(scored.size());
     for (auto& [score, merge] : scored) {
         merges.push_back(std::move(merge));
     }

@@ -98,7 +98,7 @@ private:
 
     [[nodiscard]] Fate fateOfFolder(const std::string& name) const {
         const Component* component = componentHolding(name + "/");
-        if (parts_.contains(name) || (component && component->prefix == name + "/")) {
+        if (parts_.contains(name) || (component != nullptr && component->prefix == name + "/")) {
             return Fate::Copied;
         }
         if (isTrainingState(name, true)) {

@@ -44,7 +44,7 @@ std::vector<const Node*> traceBack(const Graph& graph, std::span<const Use> read
         for (auto [source, end] = sources.equal_range(value); source != end; ++source) {
             mark(source->second, readers[value->id]);
         }
-        if (const Node* node = value->producer; node && !followed[node->id]) {
+        if (const Node* node = value->producer; node != nullptr && !followed[node->id]) {
             followed[node->id] = true;
             for (std::size_t slot = 0; slot < node->inputs.size(); ++slot) {
                 mark(follows(*node, slot) ? node->inputs[slot] : nullptr, readers[value->id]);

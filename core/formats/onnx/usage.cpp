@@ -121,7 +121,7 @@ void noteLayers(std::span<const Layer> layers, std::size_t flip, Usage& usage) {
         const bool looksUp = layer.node->op == "Gather";
         usage.channelAxis = usage.channelAxis.value_or(layer.channelAxis ^ flip);
         usage.canReadCodes =
-            usage.canReadCodes && (layer.channelAxis ^ flip) == usage.channelAxis && !(looksUp && flip == 1);
+            usage.canReadCodes && (layer.channelAxis ^ flip) == usage.channelAxis && (!looksUp || flip != 1);
         usage.isMultiplied = usage.isMultiplied || !looksUp;
         usage.isLookedUp = usage.isLookedUp || looksUp;
     }
@@ -133,7 +133,8 @@ bool isRearranged(const Value* value, int& stepsLeft) {
                const Node& node = *use.node;
                if (node.callee || node.op == "Identity" || node.op == "Cast" || node.op == "CastLike") {
                    const bool enters = node.callee != nullptr && use.slot < node.callee->inputs.size();
-                   return --stepsLeft < 0 ||
+                   --stepsLeft;
+                   return stepsLeft < 0 ||
                           isRearranged(enters ? node.callee->inputs[use.slot] : node.output(0), stepsLeft);
                }
                constexpr auto ops =
