@@ -6,6 +6,8 @@
 #include "core/kernels/ranges.h"
 #include "core/quant/band.h"
 
+#include <algorithm>
+
 namespace ingot::onnx {
 namespace {
 
