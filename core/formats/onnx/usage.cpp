@@ -129,18 +129,19 @@ void noteLayers(std::span<const Layer> layers, std::size_t flip, Usage& usage) {
 
 /// Looks through what only renames or retypes a value, and into functions.
 bool isRearranged(const Value* value, int& stepsLeft) {
-    return value != nullptr && std::ranges::any_of(value->uses, [&](const Use& use) {
-               const Node& node = *use.node;
-               if (node.callee || node.op == "Identity" || node.op == "Cast" || node.op == "CastLike") {
-                   const bool enters = node.callee != nullptr && use.slot < node.callee->inputs.size();
-                   --stepsLeft;
-                   return stepsLeft < 0 ||
-                          isRearranged(enters ? node.callee->inputs[use.slot] : node.output(0), stepsLeft);
-               }
-               constexpr auto ops =
-                   std::to_array<std::string_view>({"Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
-               return std::ranges::count(ops, node.op) > 0;
-           });
+    if (value == nullptr) {
+        return false;
+    }
+    return std::ranges::any_of(value->uses, [&](const Use& use) {
+        const Node& node = *use.node;
+        if (node.callee || node.op == "Identity" || node.op == "Cast" || node.op == "CastLike") {
+            const bool enters = node.callee != nullptr && use.slot < node.callee->inputs.size();
+            --stepsLeft;
+            return stepsLeft < 0 || isRearranged(enters ? node.callee->inputs[use.slot] : node.output(0), stepsLeft);
+        }
+        constexpr auto ops = std::to_array<std::string_view>({"Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
+        return std::ranges::count(ops, node.op) > 0;
+    });
 }
 
 /// As it will be once the weight is unpacked.
