@@ -114,7 +114,7 @@ def make_gguf_seeds(corpus):
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "vocab_size": 704}
     for family in ("llama", "mixtral", "gemma3", "phi3", "gpt_oss"):
         folder = BUILD / "seed" / family
-        changes = {"partial_rotary_factor": 1.0, "num_attention_heads": 2, "head_dim": 12} if family == "phi3" else {}
+        changes = {"hidden_size": 64} if family == "phi3" else {}
         tiny_decoders.save_model(folder, family, **sizes | changes)
         ingot("convert", folder, "--quantize", "q4_0:pure", "-o", corpus / f"gguf/{family}.gguf")
         names = ("config.json", "tokenizer_config.json", "tokenizer.json", "tokenizer.model")

@@ -35,6 +35,7 @@ def test_the_desktop_files_are_valid(prefix):
     [
         *((name, True) for name in ("a.safetensors", "a.onnx", "model.safetensors.index.json")),
         *((name, True) for name in ("a.safetensors.zst", "a.onnx.zst", "a.ingot")),
+        *((name, True) for name in ("a.gguf", "a.pt", "a.pth", "a.ckpt", "pytorch_model.bin")),
         *((name, False) for name in ("config.json", "a.tar.zst", "a.zst")),
     ],
 )
