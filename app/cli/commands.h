@@ -45,6 +45,8 @@ struct Arguments {
     std::vector<std::string> renames;
     std::vector<std::string> setMetadata;
     std::vector<std::string> removeMetadata;
+    std::vector<std::string> leaveOut;
+    std::vector<std::string> takeAlong;
 };
 
 Status runInfo(const Arguments& arguments);

@@ -87,6 +87,8 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
         plan.merges.push_back({arguments.merges[i], arguments.strengths.empty() ? 1 : arguments.strengths[i]});
     }
     plan.shardSize = arguments.shardSize ? parseSize(*arguments.shardSize) : plan.shardSize;
+    std::ranges::copy(arguments.leaveOut, std::back_inserter(plan.leaveOut));
+    std::ranges::copy(arguments.takeAlong, std::back_inserter(plan.takeAlong));
     for (const std::string& rename : arguments.renames) {
         auto [from, to] = splitAssignment("--rename", rename);
         plan.renames.push_back({std::move(from), std::move(to)});

@@ -178,6 +178,8 @@ private:
         addList(convert, "--rename", a.renames, "OLD=NEW", "Replace a name prefix; NEW may be empty");
         addList(convert, "--set-metadata", a.setMetadata, "KEY=VALUE", "Add or change metadata");
         addList(convert, "--remove-metadata", a.removeMetadata, "KEY", "Remove metadata");
+        addList(convert, "--leave-out", a.leaveOut, "GLOB", "Do not copy these of the folder's other files");
+        addList(convert, "--take-along", a.takeAlong, "GLOB", "Copy these files too, which would be left out");
         convert->add_flag("--dry-run", a.dryRun, "Show the exact size and each tensor's error, and write nothing");
     }
 

@@ -71,6 +71,8 @@ std::optional<std::string> flagsFor(const Plan& plan) {
                   std::ranges::count(plan.metadata, edit.key, &MetadataEdit::key) == 1;
         add(edit.value ? "--set-metadata" : "--remove-metadata", edit.value ? edit.key + "=" + *edit.value : edit.key);
     }
+    addEach("--leave-out", plan.leaveOut);
+    addEach("--take-along", plan.takeAlong);
     flags += plan.shardSize ? fmt::format(" --shard-size {}", *plan.shardSize) : "";
     return isExact ? std::optional(flags) : std::nullopt;
 }

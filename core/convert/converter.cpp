@@ -1,15 +1,16 @@
 #include "core/convert/converter.h"
 
 #include "core/convert/decide.h"
+#include "core/convert/file_choices.h"
 #include "core/convert/plan_edits.h"
 #include "core/convert/prepare.h"
+#include "core/convert/tensor_maker.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/model/typed_value.h"
-#include "core/quant/cast.h"
 #include "core/run/tune.h"
 #include "core/targets/fused.h"
 #include "core/targets/registry.h"
@@ -17,7 +18,6 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-#include <numeric>
 
 namespace ingot {
 namespace {
@@ -81,32 +81,59 @@ std::string summarizeReasons(std::span<const Decision> decisions) {
     return text;
 }
 
-bool Outcome::isChecked() const {
-    return std::ranges::count(observers, nullptr) == std::ssize(observers);
+bool Conversion::isChecked() const {
+    return std::ranges::count(isProvisional, true) == 0;
 }
 
-bool Outcome::isConverted(std::size_t index) const {
+bool Conversion::isConverted(std::size_t index) const {
     return decisions[index].action == Action::Cast || decisions[index].action == Action::Quantize;
 }
 
-std::size_t Outcome::convertedCount() const {
+std::size_t Conversion::convertedCount() const {
     return static_cast<std::size_t>(std::ranges::count(decisions, Action::Cast, &Decision::action) +
                                     std::ranges::count(decisions, Action::Quantize, &Decision::action));
 }
 
-bool Outcome::isChanged(std::size_t index) const {
-    return isConverted(index) || (after[index] != nullptr && !after[index]->notes().adjustment.empty() &&
-                                  before(index).shape == after[index]->shape);
+bool Conversion::isChanged(std::size_t index) const {
+    const Tensor& prepared = source->tensors[index];
+    return isConverted(index) || (decisions[index].action != Action::Drop && !prepared.notes().adjustment.empty() &&
+                                  before(index).shape == prepared.shape);
 }
 
-const Tensor& Outcome::before(std::size_t index) const {
+const Tensor& Conversion::before(std::size_t index) const {
     const std::size_t origin = source->tensors[index].notes().parent.value_or(index);
     return isConverted(index) || origin >= original->tensors.size() ? source->tensors[index]
                                                                     : original->tensors[origin];
 }
 
-const Target& Outcome::target() const {
+const Target& Conversion::target() const {
     return findTarget(plan.target, *original);
+}
+
+Outcome::Outcome(Conversion conversion)
+    : Conversion(std::move(conversion)), after(decisions.size()), observers(decisions.size()) {
+    const TensorMaker maker(*this);
+    auto converted = std::make_shared<Checkpoint>(*source);
+    parallelFor(decisions.size(), [&](std::size_t i) {
+        observers[i] = isProvisional[i] ? std::make_shared<RangeObserver>() : nullptr;
+        if (isConverted(i)) {
+            converted->tensors[i] = maker.make(i, observers[i]);
+        }
+    });
+    std::vector<bool> isDropped(decisions.size());
+    for (std::size_t i = 0; i < decisions.size(); ++i) {
+        isDropped[i] = decisions[i].action == Action::Drop;
+    }
+    removeMarked(converted->tensors, isDropped);
+    target().finish({*source, plan.options}, decisions, *converted);
+    applyRenames(*converted, plan.renames, target().writer());
+    for (const MetadataEdit& edit : plan.metadata) {
+        editMetadata(*converted, edit.key, edit.value);
+    }
+    for (const Tensor& tensor : converted->tensors) {
+        after[tensor.id] = &tensor;
+    }
+    result = std::move(converted);
 }
 
 void Outcome::requireExportable() const {
@@ -148,6 +175,7 @@ Output Outcome::layOut(const fs::path& destination) const {
     Output output =
         writer.layOut(*result, {needsOneFile ? fs::path("model").replace_extension(writer.extension) : destination,
                                 plan.shardSize, plan.options});
+    applyFileChoices(plan, source->path, output);
     output.notices.insert(output.notices.begin(), result->notices.begin(), result->notices.end());
     if (target.loadsOneFile() && output.isFolder) {
         fail("{} loads one file, not a folder or shards; end the output's name in {}", target.title(),
@@ -240,69 +268,31 @@ CheckpointPtr Converter::prepared(const Plan& plan) const {
     return preparedFor(plan)->model;
 }
 
-Outcome Converter::applyUnchecked(const Plan& plan) const {
+Conversion Converter::decideUnchecked(const Plan& plan) const {
     const auto prepared = preparedFor(plan);
     const Extents extents = prepared->extents();
-    return build(plan, *prepared, decide(*source_, *prepared->model, plan, extents), extents);
+    return conclude(plan, *prepared, decide(*source_, *prepared->model, plan, extents), extents);
 }
 
-Outcome Converter::build(const Plan& plan, const Prepared& prepared, std::vector<Decision> decisions,
-                         std::span<const std::optional<Extent>> extents) const {
+Conversion Converter::conclude(const Plan& plan, const Prepared& prepared, std::vector<Decision> decisions,
+                               std::span<const std::optional<Extent>> extents) const {
     const bool tunes = std::ranges::any_of(decisions, isTuned);
     const std::shared_ptr<const Tuned> tuned = tunes ? prepared.tuned(tuningKey(plan, decisions)) : nullptr;
     const CheckpointPtr model = tuned ? tuned->balanced : prepared.model;
-    const Checkpoint& source = *model;
-    const std::size_t count = source.tensors.size();
-    Outcome outcome{.original = source_,
-                    .source = model,
-                    .plan = plan,
-                    .decisions = std::move(decisions),
-                    .observers = std::vector<RangeObserverPtr>(count)};
-    const Target& target = outcome.target();
-    const Request request{source, plan.options};
-    const Target::Quantize quantize = target.quantizer(request, outcome.decisions);
-    auto result = std::make_shared<Checkpoint>(source);
-    parallelFor(count, [&](std::size_t i) {
-        const Tensor& tensor = source.tensors[i];
-        Decision& decision = outcome.decisions[i];
+    std::vector<bool> isProvisional(decisions.size());
+    for (std::size_t i = 0; i < decisions.size(); ++i) {
+        const Tensor& tensor = model->tensors[i];
+        Decision& decision = decisions[i];
         if (tensor.notes().adjustment != prepared.model->tensors[i].notes().adjustment) {
             decision.kept.clear();
             decision.note = tensor.notes().adjustment;
         }
-        // Until the model has been run, the ordinary search stands in, which gives the same sizes.
-        if ((!extents[i] && restsOnValues(tensor, decision)) || (isTuned(decision) && !tuned)) {
-            outcome.observers[i] = std::make_shared<RangeObserver>();
-        }
-        if (decision.action == Action::Cast) {
-            result->tensors[i] = castTensor(tensor, *decision.cast, decision.clamp, outcome.observers[i]);
-        } else if (tuned && tuned->weights.contains(i)) {
-            result->tensors[i] = tuned->weights.at(i);
-        } else if (decision.action == Action::Quantize) {
-            const Fit fit =
-                isTuned(decision) ? Fit::Search : decision.fit.value_or(decision.scheme->family->defaultFit);
-            result->tensors[i] =
-                quantize(tensor, decision, {.scheme = *decision.scheme, .fit = fit, .observer = outcome.observers[i]});
-        }
-    });
-    std::vector<bool> isDropped(count);
-    for (std::size_t i = 0; i < count; ++i) {
-        isDropped[i] = outcome.decisions[i].action == Action::Drop;
+        isProvisional[i] = (!extents[i] && restsOnValues(tensor, decision)) || (isTuned(decision) && !tuned);
     }
-    removeMarked(result->tensors, isDropped);
-    target.finish(request, outcome.decisions, *result);
-    applyRenames(*result, plan.renames, target.writer());
-    for (const MetadataEdit& edit : plan.metadata) {
-        editMetadata(*result, edit.key, edit.value);
-    }
-    outcome.after.resize(source.tensors.size());
-    for (const Tensor& tensor : result->tensors) {
-        outcome.after[tensor.id] = &tensor;
-    }
-    outcome.result = std::move(result);
-    return outcome;
+    return {source_, model, plan, std::move(decisions), std::move(isProvisional), tuned};
 }
 
-Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
+Conversion Converter::decideChecked(const Plan& plan, std::optional<std::span<const std::size_t>> indexes) const {
     const auto prepared = preparedFor(plan);
     const Checkpoint& source = *prepared->model;
     const Target& target = findTarget(plan.target, *source_);
@@ -332,7 +322,7 @@ Outcome Converter::applyChecked(const Plan& plan, std::optional<std::span<const 
             prepared->tuneOnce(plan, target, decisions);
         }
         if (isFinal) {
-            return build(plan, *prepared, std::move(decisions), extents);
+            return conclude(plan, *prepared, std::move(decisions), extents);
         }
     }
 }
@@ -346,6 +336,7 @@ std::optional<Outcome> Converter::recheck(Outcome& outcome) const {
     }
     const auto prepared = preparedFor(outcome.plan);
     bool isChanged = false;
+    outcome.isProvisional.assign(outcome.decisions.size(), false);
     for (std::size_t i = 0; i < outcome.observers.size(); ++i) {
         if (const RangeObserverPtr observer = std::exchange(outcome.observers[i], nullptr)) {
             prepared->remember(i, observer->extent());
@@ -355,24 +346,17 @@ std::optional<Outcome> Converter::recheck(Outcome& outcome) const {
     return isChanged ? std::optional(applyChecked(outcome.plan)) : std::nullopt;
 }
 
-void measureEach(const Outcome& outcome, std::span<const std::size_t> indexes,
-                 const std::function<void(std::size_t, const Difference&)>& report) {
+std::vector<std::optional<Difference>> measureErrors(const Outcome& outcome) {
+    std::vector<std::optional<Difference>> errors(outcome.decisions.size());
     Job::current().begin(0);
-    for (const std::size_t i : indexes) {
+    for (std::size_t i = 0; i < errors.size(); ++i) {
         Job::current().extend(outcome.isChanged(i) ? outcome.before(i).count() : 0);
     }
-    parallelFor(indexes.size(), [&](std::size_t at) {
-        if (const std::size_t i = indexes[at]; outcome.isChanged(i)) {
-            report(i, compare(outcome.before(i), *outcome.after[i]));
+    parallelFor(errors.size(), [&](std::size_t i) {
+        if (outcome.isChanged(i)) {
+            errors[i] = compare(outcome.before(i), *outcome.after[i]);
         }
     });
-}
-
-std::vector<std::optional<Difference>> measureErrors(const Outcome& outcome) {
-    std::vector<std::size_t> indexes(outcome.decisions.size());
-    std::iota(indexes.begin(), indexes.end(), 0);
-    std::vector<std::optional<Difference>> errors(indexes.size());
-    measureEach(outcome, indexes, [&](std::size_t i, const Difference& error) { errors[i] = error; });
     return errors;
 }
 

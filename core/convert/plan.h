@@ -54,8 +54,10 @@ struct Plan {
     std::optional<std::uint64_t> shardSize;
     std::string weights; ///< Which of a training checkpoint's sets of weights to take; empty for the likeliest.
     std::vector<Merge> merges;
-    std::string
-        calibrationText; ///< The path of the text that Fit::Tuned runs the model on; empty for the built-in one.
+    /// The path of the text that Fit::Tuned runs the model on; empty for the built-in one.
+    std::string calibrationText;
+    std::vector<std::string> leaveOut;  ///< Globs for files beside the weights that would be copied, and are not to be.
+    std::vector<std::string> takeAlong; ///< The same for those that would be left out, and are to be copied.
 
     bool operator==(const Plan&) const = default;
 };

@@ -74,7 +74,9 @@ Plan planOf(const Json& json) {
     }
     Plan plan{.target = json.value("for", ""),
               .weights = json.value("weights", ""),
-              .calibrationText = json.value("calibration_text", "")};
+              .calibrationText = json.value("calibration_text", ""),
+              .leaveOut = json.value("leave_out", std::vector<std::string>()),
+              .takeAlong = json.value("take_along", std::vector<std::string>())};
     Json common = json;
     for (const auto& [key, value] : json.items()) {
         if (const TargetOption* option = findOption(key)) {
@@ -85,7 +87,7 @@ Plan planOf(const Json& json) {
         }
     }
     requireKeys(common, {"ingot_recipe", "rules", "for", "weights", "merge", "calibration_text", "rename", "metadata",
-                         "shard_size"});
+                         "shard_size", "leave_out", "take_along"});
     for (const Json& merge : json.value("merge", Json::array_t())) {
         requireKeys(merge, {"adapter", "strength"});
         plan.merges.push_back({merge.at("adapter"), merge.value("strength", 1.0)});
@@ -128,6 +130,11 @@ Json toJson(const Plan& plan) {
          {std::pair("for", plan.target), {"weights", plan.weights}, {"calibration_text", plan.calibrationText}}) {
         if (!value.empty()) {
             json[key] = value;
+        }
+    }
+    for (const auto& [key, globs] : {std::pair("leave_out", plan.leaveOut), {"take_along", plan.takeAlong}}) {
+        if (!globs.empty()) {
+            json[key] = globs;
         }
     }
     for (const auto& [name, value] : plan.options) {

@@ -28,14 +28,13 @@ std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std:
         tried.rules = {rule};
         dropIdleOptions(tried);
         const Outcome outcome = converter.applyChecked(tried, indexes);
-        std::vector<Difference> differences(outcome.decisions.size());
-        measureEach(outcome, indexes, [&](std::size_t i, const Difference& error) { differences[i] = error; });
+        const std::vector<std::optional<Difference>> differences = measureErrors(outcome);
         Trial trial{.rule = rule};
         std::uint64_t count = 0;
         for (const std::size_t i : indexes) {
             if (outcome.isConverted(i)) {
                 ++trial.converted;
-                trial.difference.merge(differences[i]);
+                trial.difference.merge(*differences[i]);
             }
             trial.bytes += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
             count += outcome.after[i] ? outcome.after[i]->count() : 0;

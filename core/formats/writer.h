@@ -19,6 +19,14 @@ struct OutputFile {
     [[nodiscard]] std::uint64_t size() const { return sizeOf(pieces); }
 };
 
+/// One of the source folder's files that an export does without.
+struct LeftOutFile {
+    std::string name;  ///< Within the folder.
+    std::string group; ///< The subfolder that it goes with, ending in a slash; or else its name again.
+    std::string_view cause;
+    bool isHarmless = false; ///< No loader would take it for a part of the export, so it may be copied after all.
+};
+
 /// An export laid out to the byte, with nothing yet computed or written.
 struct Output {
     bool isFolder = false;
@@ -28,6 +36,7 @@ struct Output {
     std::vector<fs::path> superseded;
     /// What the user should be told before exporting.
     std::vector<std::string> notices;
+    std::vector<LeftOutFile> leftOut;
 
     /// The size of all its files.
     [[nodiscard]] std::uint64_t modelSize() const;

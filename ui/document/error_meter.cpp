@@ -61,7 +61,9 @@ void ErrorMeter::measure(const Outcome& outcome, const std::function<void(const 
     }
     QElapsedTimer sinceReport;
     sinceReport.start();
-    measureEach(outcome, unknown, [&](std::size_t i, const Difference& error) {
+    parallelFor(unknown.size(), [&](std::size_t at) {
+        const std::size_t i = unknown[at];
+        const Difference error = compare(outcome.before(i), *outcome.after[i]);
         const std::scoped_lock lock(mutex_);
         errors[i] = known_[keys[static_cast<std::size_t>(std::ranges::lower_bound(changed, i) - changed.begin())]] =
             error.sqnrDb();

@@ -89,6 +89,16 @@ public:
         return {fateOfFile(name), name};
     }
 
+    /// Loaders look for weights and their configs only right in a component's folder.
+    [[nodiscard]] bool isHarmless(const std::string& name, Fate fate) const {
+        if (fate != Fate::OtherCopy) {
+            return fate != Fate::Unreadable;
+        }
+        const Component* component = componentHolding(name);
+        return component == nullptr || name.find('/', component->prefix.size()) != std::string::npos ||
+               isOneOf(fs::path(name).extension().string(), {".gguf", ".tflite", ".onnx"});
+    }
+
 private:
     [[nodiscard]] const Component* componentHolding(const std::string& name) const {
         const std::vector<Component>& all = checkpoint_.folder->components;
@@ -206,7 +216,9 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
     }
     const Listing listing = listFolder(checkpoint.path, destination);
     Sorter sorter(checkpoint, requantized, listing);
-    std::map<Fate, std::set<std::string>> leftOut;
+    const auto leaveOut = [&](const std::string& name, const std::string& group, Fate fate) {
+        output.leftOut.push_back({name, group, causes[static_cast<std::size_t>(fate)], sorter.isHarmless(name, fate)});
+    };
     for (const std::string& relative : listing.files) {
         // A packed folder's other weights come out unpacked, like the model's own.
         const bool isWeights = isWeightsFile(relative);
@@ -215,20 +227,16 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
             continue;
         }
         if (const auto [fate, shown] = sorter.fateOf(name); fate < Fate::Copied) {
-            leftOut[fate].insert(shown == name ? relative : shown);
+            leaveOut(relative, shown == name ? relative : shown, fate);
         } else if (fate == Fate::Copied) {
             try {
                 const fs::path path = checkpoint.path / relative;
                 output.files.push_back(
                     {name, {(isWeights ? openWeightsFile(path) : InputFile::open(path)).bytes}, true});
             } catch (const Error&) {
-                leftOut[Fate::Unreadable].insert(relative);
+                leaveOut(relative, relative, Fate::Unreadable);
             }
         }
-    }
-    for (const auto& [fate, names] : leftOut) {
-        output.notices.push_back(fmt::format("Left out, as {}: {}.", causes[static_cast<std::size_t>(fate)],
-                                             listOf(std::vector<std::string_view>(names.begin(), names.end()), 12)));
     }
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/convert/plan.h"
+#include "core/formats/writer.h"
+
+// Which of the files beside a model's weights go into its export.
+
+namespace ingot {
+
+/// The cause that a LeftOutFile has if the plan names it.
+inline constexpr std::string_view leftOutAsAsked = "you asked";
+
+/// Whether the export would not load without this one of its files.
+bool isNeeded(const OutputFile& file, const Output& output, const fs::path& sourceFolder);
+
+/// Leaves out and takes along the files that the plan names, and says in the notices what is left out.
+/// Throws Error for a glob with no match, and for a choice that would break the export.
+void applyFileChoices(const Plan& plan, const fs::path& sourceFolder, Output& output);
+
+} // namespace ingot
