@@ -98,7 +98,7 @@ std::vector<Decision> followRules(const Checkpoint& original, const Checkpoint& 
             } else if (selected[i] && rule.action == Rule::Action::Drop) {
                 decisions[i] = {.action = Action::Drop};
             } else if (selected[i] || (named[i] && converts && decisions[i].action == Action::Copy)) {
-                decisions[i] = {.kept = "asked to be kept"};
+                decisions[i] = {.isKeptByUser = true, .kept = "asked to be kept"};
             }
         }
     }

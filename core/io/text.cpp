@@ -133,6 +133,12 @@ std::string lowerCase(std::string_view text) {
     return lower;
 }
 
+std::string withoutByteOrderMark(std::string text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    text.erase(0, text.starts_with(mark) ? mark.size() : 0);
+    return text;
+}
+
 bool naturalLess(std::string_view a, std::string_view b) {
     // Skip what they share, back to the start of any number.
     std::size_t shared = 0;

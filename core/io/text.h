@@ -26,6 +26,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 /// Whether it is one or more digits.
 bool isNumber(std::string_view text);
 std::string lowerCase(std::string_view text);
+/// Without the mark that Windows editors put at the start of UTF-8.
+std::string withoutByteOrderMark(std::string text);
 /// Orders runs of digits by their value: "layers.2" before "layers.10".
 bool naturalLess(std::string_view a, std::string_view b);
 

@@ -11,7 +11,7 @@ Companions::Companions(const Checkpoint& model)
 
 std::optional<std::string> Companions::text(const std::string& name) {
     constexpr std::uint64_t largest = std::uint64_t{128} << 20;
-    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+
     Bytes bytes;
     if (model_.folder && model_.folder->addedFiles.contains(name)) {
         bytes = model_.folder->addedFiles.at(name);
@@ -23,8 +23,7 @@ std::optional<std::string> Companions::text(const std::string& name) {
     if (bytes.size() > largest) {
         fail("{}: is larger than the limit of {}", (folder_ / name).string(), formatBytes(largest));
     }
-    std::string content = bytes.toString();
-    return content.starts_with(byteOrderMark) ? content.substr(byteOrderMark.size()) : content;
+    return withoutByteOrderMark(bytes.toString());
 }
 
 Json Companions::json(const std::string& name) {

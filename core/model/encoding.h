@@ -82,6 +82,8 @@ struct Encoding {
     /// If not empty, names each row's or each column's block, in place of the division (`g_idx`).
     std::vector<std::uint32_t> blockOfRow;
     std::vector<std::uint32_t> blockOfCol;
+    /// If not 0, a power of 4 that divides `cols`: each run of that many values then goes through kernels::rotate().
+    std::uint32_t rotation = 0;
     /// For grids that are made in bands: how many elements one thread should decode in a row.
     std::uint64_t grain = 0;
     /// Set by transposed(): the encoding that this one is the transpose of.

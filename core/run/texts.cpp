@@ -8,7 +8,7 @@ namespace ingot {
 
 std::string readText(const fs::path& path, std::string_view builtIn) {
     constexpr std::uint64_t longest = std::uint64_t{1} << 20;
-    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+
     if (path.empty()) {
         return std::string(builtIn);
     }
@@ -16,8 +16,7 @@ std::string readText(const fs::path& path, std::string_view builtIn) {
     if (bytes.size() > longest) {
         fail("{}: is longer than the limit of {}; a few pages are enough", path.string(), formatBytes(longest));
     }
-    std::string text = bytes.toString();
-    text.erase(0, text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0);
+    std::string text = withoutByteOrderMark(bytes.toString());
     if (!isUtf8(text) || text.find('\0') != std::string::npos) {
         fail("{}: is not text in UTF-8; save it in that encoding", path.string());
     }

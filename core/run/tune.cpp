@@ -80,7 +80,7 @@ private:
                    decisionOn(*input.producer).scheme->granularity != Granularity::Tensor;
         }
         return input.norm != nullptr && !input.norm->tensor->quantized && info(typeOf(*input.norm)).bits >= 16 &&
-               decisions_[input.norm->tensor->id].kept != "asked to be kept";
+               !decisions_[input.norm->tensor->id].isKeptByUser;
     }
 
     /// Divides the gains by the factors, and then makes the factors exactly what the rounded gains were divided by.

@@ -17,6 +17,7 @@ struct Decision {
     std::optional<Fit> fit; ///< Empty for the scheme's default.
     bool clamp = false;
     bool isNamed = false; ///< The rule names its tensors, and is not one for all.
+    bool isKeptByUser = false;
     std::size_t rule = 0; ///< Which of the plan's rules asked for it.
     std::string kept;     ///< Why it does not get what the plan asked for: "a norm". Empty if it does.
     std::string note;     ///< What else the user should see: "converted with the q_proj that it is fused to".
@@ -42,6 +43,8 @@ struct TargetOption {
     /// Whether it bears on such a conversion; null if it bears on all. A plan must have one, which `needs` describes.
     bool (*suits)(std::optional<DType> cast, const std::optional<Scheme>& scheme) = nullptr;
     std::string_view needs;
+    /// If set, it takes one of these values, each with its title. The default is first; a model may offer none.
+    Metadata (*choices)(const Checkpoint& source) = nullptr;
 };
 
 /// A runtime's rules: which tensors may be converted, and how quantized ones are stored.
@@ -62,6 +65,8 @@ public:
     /// The schemes to offer, most bits first. review() may accept other options of the same families.
     [[nodiscard]] virtual std::vector<Scheme> schemes() const = 0;
 
+    /// A line on the hardware and the software that a scheme calls for; empty if there is nothing to say.
+    [[nodiscard]] virtual std::string_view adviceOn(const Scheme& /*scheme*/) const { return {}; }
     /// Those worth weighing against each other for a size.
     [[nodiscard]] virtual std::vector<Scheme> budgetSchemes() const { return schemes(); }
     /// Whether the runtime can load a weight that is quantized already.

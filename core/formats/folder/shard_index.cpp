@@ -17,13 +17,11 @@ ShardIndex parseIndex(const Bytes& bytes) {
     if (bytes.size() > safetensors::longestHeaderRead) {
         fail("is larger than the limit of {}", formatBytes(safetensors::longestHeaderRead));
     }
-    std::string text = bytes.toString();
+    std::string text = withoutByteOrderMark(bytes.toString());
     if (const std::string_view impostor = describeImpostor(std::string_view(text).substr(0, 512)); !impostor.empty()) {
         fail("{}", impostor);
     }
-    if (text.starts_with("\xEF\xBB\xBF")) {
-        text.erase(0, 3);
-    }
+
     simdjson::dom::parser parser;
     simdjson::dom::element root;
     if (const auto error = parser.parse(text).get(root)) {
