@@ -56,9 +56,9 @@ inline constexpr std::string_view singleSchemeFamilies =
     "laguna layoutlmv3 lfm2_vl lfm3 lfm3_vl lilt llava_onevision longt5 lw_detr mamba mamba2 minicpm3 minicpm5_moe "
     "mistral_large4_text mlcd mlcd_vision_model modernbert modernbert-decoder modernvbert mt5 muse_spark_audio "
     "nanochat neomme owlv2 owlvit paligemma phi4_multimodal phimoe pi0 pi05 pix2struct pixio pocket_tts pop2piano "
-    "pp_doclayout_v2 pp_doclayout_v3 pp_doclayout_v4 pvt pvt_v2 recurrent_gemma rf_detr rt_detr rt_detr_v2 rwkv "
-    "segformer shieldgemma2 siglip siglip2 siglip_text_model siglip_vision_model swiftformer swin switch_transformers "
-    "t5 t5gemma2 timm_wrapper tipsv2 tipsv2_text_model udop ultravbert umt5 vision-encoder-decoder vit vit_mae "
-    "vit_msn xlstm zamba zamba2 zaya";
+    "pp_doclayout_v2 pp_doclayout_v3 pp_doclayout_v4 pvt pvt_v2 qwen2_audio recurrent_gemma rf_detr rt_detr "
+    "rt_detr_v2 rwkv segformer shieldgemma2 siglip siglip2 siglip_text_model siglip_vision_model swiftformer swin "
+    "switch_transformers t5 t5gemma2 timm_wrapper tipsv2 tipsv2_text_model udop ultravbert umt5 "
+    "vision-encoder-decoder vit vit_mae vit_msn vitdet xlstm zamba zamba2 zaya";
 
 } // namespace ingot::family

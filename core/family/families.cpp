@@ -77,7 +77,8 @@ constexpr auto traitRows = std::to_array<TraitRow>({
     {Trait::KeptInF32, "nemotron3_5_transcribe", "audio_tower multi_modal_projector"},
     {Trait::KeptInF32, "reformer", "position_embeddings.weights"},
     {Trait::KeptInF32, "slanext", "structure_attention_cell structure_generator"},
-    {Trait::KeptInF32, "voxtral", "embed_positions"},
+
+    {Trait::KeptInF32, "voxtral voxtral_encoder", "embed_positions"},
 
     {Trait::PlainInVllm, everyFamily, "indexer.wk. indexer.weights_proj. eh_proj. res_proj. mtp_linear_proj."},
     {Trait::PlainInVllm, everyFamily, "qformer."},
@@ -87,6 +88,9 @@ constexpr auto traitRows = std::to_array<TraitRow>({
     {Trait::PlainInVllm, "jamba", ".mamba."},
     {Trait::PlainInVllm, "minicpm_ocr minicpmv4_6 minicpmv4_7", "merger."},
     {Trait::OnlyRowFp8, "bloom", "query_key_value."},
+    {Trait::NamelessInVllm, "falcon_h1 minicpm3 zaya", everyTensor},
+    {Trait::OverflowsF16, "gemma2 gemma3 gemma3_text glm4 shieldgemma2", everyTensor},
+    {Trait::NeedsF32, "xlnet", everyTensor},
 
     {Trait::WithoutBias, "gemma gemma2 gemma3_text llama mistral mixtral phi3 qwen3 qwen3_moe", everyTensor},
     {Trait::WithoutBias, "qwen2 qwen2_moe", ".o_proj. .mlp."},

@@ -10,13 +10,16 @@ namespace ingot::family {
 
 /// Something that holds for some of a family's tensors.
 enum class Trait : std::uint8_t {
-    Conv1d,      ///< Stored transposed, which vLLM undoes only for plain weights.
-    Unloadable,  ///< transformers fails on the model, or leaves weights out, under any compressed-tensors config.
-    Rebuilt,     ///< transformers splits, joins or reshapes it while loading, and would lose its scales.
-    KeptInF32,   ///< In transformers' `_keep_in_fp32_modules_strict`.
-    PlainInVllm, ///< vLLM builds the layer without quantization, whatever the config says.
-    OnlyRowFp8,  ///< vLLM reorders its rows, and does the same to every part that is stored with it.
-    WithoutBias, ///< The layer has no bias, unless the config asks for some.
+    Conv1d,         ///< Stored transposed, which vLLM undoes only for plain weights.
+    Unloadable,     ///< transformers fails on the model, or leaves weights out, under any compressed-tensors config.
+    Rebuilt,        ///< transformers splits, joins or reshapes it while loading, and would lose its scales.
+    KeptInF32,      ///< In transformers' `_keep_in_fp32_modules_strict`.
+    PlainInVllm,    ///< vLLM builds the layer without quantization, whatever the config says.
+    OnlyRowFp8,     ///< vLLM reorders its rows, and does the same to every part that is stored with it.
+    NamelessInVllm, ///< vLLM has other names for some layers, or none, so a config cannot tell them apart.
+    OverflowsF16,   ///< Its activations pass 65,504.
+    NeedsF32,       ///< transformers' code for it fails in 16 bits.
+    WithoutBias,    ///< The layer has no bias, unless the config asks for some.
 };
 
 /// What is known of a model, by the `model_type`s of its config and of the configs inside that.

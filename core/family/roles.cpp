@@ -61,7 +61,9 @@ constexpr auto roleRows = std::to_array<RoleRow>({
      {.leafIs = "output output_layer proj_out score decoder vocab_projector qa_outputs output_projection "
                 "seq_relationship",
       .leafHas = "head"}},
-    {Role::Router, Scope::MatrixWeight, {.leafIs = "gate shared_expert_gate wg", .pathHas = "router .mlp.gate."}},
+    {Role::Router,
+     Scope::MatrixWeight,
+     {.leafIs = "gate shared_expert_gate wg block_inject_weight", .pathHas = "router .mlp.gate."}},
     {Role::Adapter, Scope::MatrixWeight, {.pathHas = "lora_a lora_b lora_up lora_down"}},
 });
 

@@ -117,7 +117,9 @@ std::vector<SchemeGroup> TransformersRules::schemeGroups() const {
         const auto join = [&](const std::string& key, std::string_view why) {
             byKey.try_emplace(key, why).first->second.members.push_back(tensor.id);
         };
-        if (isExpert(tensor)) {
+        if (families_.of(tensor).has(Trait::NamelessInVllm) && whyNeverQuantized(tensor).empty()) {
+            join(source_.componentOf(tensor).prefix + "/all", "vLLM cannot tell this model's layers apart by name");
+        } else if (isExpert(tensor)) {
             join(source_.componentOf(tensor).prefix + "/experts", "transformers loads all experts by one scheme");
         } else if (const std::string key = family::fusedGroupOf(tensor); !key.empty()) {
             join(key, "vLLM fuses them");

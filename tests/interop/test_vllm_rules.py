@@ -98,3 +98,16 @@ def test_a_budget_never_picks_int8_with_zero_points(ingot, tmp_path):
     picked = {row["to"] for row in ingot.tensors("convert", source, "--budget", "300kB", "--dry-run").values()}
     assert "int8" in picked
     assert not [scheme for scheme in picked if scheme.startswith("int8:")]
+
+
+def test_layers_that_vllm_cannot_name_go_together(ingot, tmp_path):
+    source = folder_of(tmp_path, {"o_proj.weight": (8, 128), "mamba.in_proj.weight": (8, 128)}, "falcon_h1")
+    declared(ingot, source, "--quantize", "int8", "--only", "*o_proj*")
+    assert {row["dtype"] for row in ingot.tensors("info", ingot.scratch / "out").values()} == {"i8"}
+
+
+@pytest.mark.parametrize(("family", "dtype"), [("llama", "float16"), ("gemma2", "bfloat16"), ("xlnet", "float32")])
+def test_the_config_names_a_type_that_the_family_runs_in(ingot, tmp_path, family, dtype):
+    source = write_folder(tmp_path / "in", {LAYER + "o_proj.weight": normal(8, 128).float()}, model_type=family)
+    ingot.run("convert", source, "--cast", "f16", "-o", tmp_path / "out")
+    assert config_of(tmp_path / "out")["dtype"] == dtype

@@ -50,6 +50,9 @@ class Subject:
         self.inputs = torch.load(folder / "inputs.pt")
         self.kind = getattr(transformers, tiny_models.classes()[folder.name])
         self.plain = functools.cache(lambda dtype: self.kind.from_pretrained(folder, dtype=dtype))
+        _, report = self.kind.from_pretrained(folder, output_loading_info=True)
+        if any(report.values()):
+            raise ValueError("transformers does not load its own save")
         self.weights = {name: weight.clone() for name, weight in self.plain(torch.float32).state_dict().items()}
 
     def run(self, model):
@@ -59,12 +62,12 @@ class Subject:
         except Exception as error:
             return brief(error)
 
-    def fault_in_weights(self, model, most_error):
+    def fault_in_weights(self, model, most_error, held_in_f32):
         loaded = model.state_dict()
         for name, original in self.weights.items():
             if name not in loaded:
                 return f"{name} is still packed"
-            must_be_exact = model.dtype == torch.bfloat16 and loaded[name].dtype == torch.float32
+            must_be_exact = model.dtype == torch.bfloat16 and name in held_in_f32
             allowed = 0 if must_be_exact else most_error * original.float().norm() + 1e-4
             if (loaded[name].float() - original.float()).norm() > allowed:
                 return f"{name} has other values"
@@ -80,12 +83,13 @@ class Subject:
         model, report = self.kind.from_pretrained(out, output_loading_info=True)
         if stray := [key for keys in report.values() for key in keys]:
             return f"not loaded: {stray[0]}"
+        held_in_f32 = {name for name, weight in model.state_dict().items() if weight.dtype == torch.float32}
         outputs = self.run(model)
         if hasattr(model.config, "quantization_config") and not isinstance(outputs, str):
             # In a mix, fp8 layers round their inputs too, which the plain model cannot copy.
             model.apply(disable_quantization)
             outputs = self.run(model)
-        if fault := self.fault_in_weights(model, most_error):
+        if fault := self.fault_in_weights(model, most_error, held_in_f32):
             return fault
         loaded, plain = model.state_dict(), self.plain(model.dtype)
         plain.load_state_dict({name: loaded[name] for name in self.weights}, assign=True)

@@ -3,6 +3,7 @@ outputs are to the original's, and fails if an export crashes or falls below its
 
 Usage: real_use.py [REPOSITORY...]"""
 
+import functools
 import logging
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from onnx_models import speech
 from PIL import Image
 from sentence_transformers import SentenceTransformer
 from sweep import MIX, RefusalError, brief, export
@@ -34,6 +36,9 @@ PLANS = {
 GREEDY = {"max_new_tokens": 10, "do_sample": False, "output_logits": True, "return_dict_in_generate": True}
 
 
+spoken = functools.cache(speech)
+
+
 def generated(model, tokenizer, **inputs):
     """The first token's logits, less their mean, and the text."""
     result = model.generate(**inputs, **GREEDY)
@@ -54,12 +59,12 @@ def translate(folder):
 
 
 def transcribe(folder):
-    """The pipeline on a chord, and the encoder's outputs."""
+    """The pipeline on a sentence that piper speaks, and the encoder's outputs."""
     pipeline = transformers.pipeline("automatic-speech-recognition", folder)
-    sound = np.sin(np.outer([220, 330, 440], np.arange(16000) / 16000 * 2 * np.pi)).mean(0).astype(np.float32)
+    sound = spoken()
     encoded = []
     pipeline.model.get_encoder().register_forward_hook(lambda module, inputs, output: encoded.append(output[0]))
-    text = pipeline(sound, generate_kwargs={"language": "en", "max_new_tokens": 4, "num_beams": 1})["text"]
+    text = pipeline(sound, generate_kwargs={"language": "en", "max_new_tokens": 8, "num_beams": 1})["text"]
     return encoded[0], text
 
 

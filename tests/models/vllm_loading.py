@@ -26,6 +26,7 @@ from vllm_weights import leave_out_linear_kernels, unpacked
 PLANS = {
     "fp8": ["--quantize", "fp8"],
     "int4": ["--quantize", "int4"],
+    "int4, in part": ["--quantize", "int4", "--only", "*.0.*"],
     "mix": MIX,
 }
 MORE_PLANS = {name: ["--quantize", name] for name in ("int8", "fp8:block128", "fp8:tensor", "nvfp4", "mxfp4")}

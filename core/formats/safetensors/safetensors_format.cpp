@@ -1,6 +1,7 @@
 #include "core/formats/safetensors/safetensors_format.h"
 
 #include "core/archive/compression.h"
+#include "core/family/families.h"
 #include "core/formats/folder/companions.h"
 #include "core/formats/folder/file_names.h"
 #include "core/formats/folder/shard_index.h"
@@ -31,6 +32,22 @@ bool updateDType(Json& config, DType type) {
         }
     }
     return found;
+}
+
+/// Runtimes compute in the type that the config names.
+void declareFloatType(Json& config, DType type, std::vector<std::string>& notices) {
+    const family::Family family(config);
+    if (info(type).bits == 16 && family.has(family::Trait::NeedsF32)) {
+        type = DType::F32;
+        notices.emplace_back(
+            "transformers runs this family only in f32, so the config has it widen the weights as it loads them.");
+    } else if (type == DType::F16 && family.has(family::Trait::OverflowsF16)) {
+        type = DType::BF16;
+        notices.emplace_back("This family's activations overflow f16, so the config has the runtime compute in bf16.");
+    }
+    if (!updateDType(config, type) && config.contains("model_type")) {
+        config["dtype"] = info(type).numpy;
+    }
 }
 
 void addParts(const Tensor& tensor, Shard& shard) {
@@ -127,9 +144,8 @@ private:
             fail("{}: cannot be read, so it cannot be brought up to date; mend it first",
                  (checkpoint_.path / component.prefix / "config.json").string());
         }
-        if (part.hasConfigFile && (isRetyped || part.hasDequantized) && floatType != DType::Unknown &&
-            !updateDType(part.config, floatType) && part.config.contains("model_type")) {
-            part.config["dtype"] = info(floatType).numpy;
+        if (part.hasConfigFile && (isRetyped || part.hasDequantized) && floatType != DType::Unknown) {
+            declareFloatType(part.config, floatType, output_.notices);
         }
         addWeights(component, part);
         if (part.hasConfigFile && (component.isConfigEdited || part.config != *component.config)) {
