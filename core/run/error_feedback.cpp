@@ -24,8 +24,10 @@ constexpr float dampingOfMedian = 0.15F;
 constexpr float dampingOfOwn = 0.01F;
 
 /// The sums of products of the columns, on and above the diagonal.
-Matrix productsOf(const MatrixView& x) {
+Matrix productsOf(const MatrixView& activations) {
     constexpr std::size_t strip = 192;
+    const Matrix x = Matrix::padded(activations.rows, activations.cols);
+    forEachRow(x.rows, [&](std::size_t row) { std::ranges::copy(activations.row(row), x.row(row).begin()); });
     Matrix products(x.cols, x.cols);
     parallelFor(divideUp(x.cols, strip), [&](std::size_t index) {
         const std::size_t first = index * strip;
@@ -91,7 +93,7 @@ ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std
     const auto meanProduct = [&](std::size_t a, std::size_t b) {
         return products.row(std::min(a, b) - first)[std::max(a, b) - first] / (factors[a] * factors[b] * tokens);
     };
-    Block block{std::vector<std::size_t>(count), Matrix(count, count)};
+    Block block{std::vector<std::size_t>(count), Matrix::padded(count, count)};
     std::iota(block.cols.begin(), block.cols.end(), first);
     for (const std::size_t col : block.cols) {
         energies_[col] = meanProduct(col, col);

@@ -15,9 +15,15 @@ extern "C" void omp_set_num_threads(int count);
 namespace ingot {
 
 Matrix::Matrix(std::size_t rowCount, std::size_t colCount)
-    : MatrixView{nullptr, rowCount, colCount, colCount},
-      memory_(static_cast<float*>(::operator new(rowCount* colCount * sizeof(float))), ::operator delete) {
-    data = memory_.get();
+    : MatrixView{nullptr, rowCount, colCount, colCount}, memory_(allocateLarge(rowCount * colCount * sizeof(float))) {
+    data = static_cast<float*>(memory_.get());
+}
+
+Matrix Matrix::padded(std::size_t rows, std::size_t cols) {
+    constexpr std::size_t cacheLine = 16;
+    Matrix matrix(rows, (divideUp(cols, cacheLine) | 1) * cacheLine);
+    matrix.cols = cols;
+    return matrix;
 }
 
 Matrix Matrix::zeros(std::size_t rows, std::size_t cols) {

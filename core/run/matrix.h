@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/io/large_block.h"
 #include "core/model/tensor.h"
 
 #include <functional>
@@ -22,13 +23,16 @@ struct MatrixView {
     }
 };
 
-/// A view of memory of its own, with no gap between rows.
+/// A view of memory of its own, with no gap between rows unless it is padded.
 class Matrix : public MatrixView {
 public:
     Matrix() = default;
     /// Uninitialized.
     Matrix(std::size_t rowCount, std::size_t colCount);
 
+    /// Uninitialized, for a factor that is transposed first: with a pitch that is a power of two, its columns would
+    /// evict one another from the cache.
+    static Matrix padded(std::size_t rows, std::size_t cols);
     static Matrix zeros(std::size_t rows, std::size_t cols);
     static Matrix copyOf(const MatrixView& other);
     /// Some rows of a readable tensor, decoded on all threads.
@@ -37,7 +41,7 @@ public:
     [[nodiscard]] std::span<float> all() const { return {data, rows * cols}; }
 
 private:
-    std::unique_ptr<float, void (*)(void*)> memory_{nullptr, nullptr};
+    LargeBlock memory_{nullptr, nullptr};
 };
 
 /// Which factor of a product is transposed.
