@@ -44,12 +44,33 @@ Compute computeOf(const Request& request, std::span<const Decision> decisions) {
                : Compute::Half;
 }
 
-Candidate candidateOf(const Checkpoint& source, std::size_t index, Compute compute, std::uint64_t fixedTokens) {
-    const Tensor& tensor = source.tensors[index];
-    const Contents& contents = Contents::of(source);
-    return {contents.graph, tensor, usageOf(contents.graph, *contents.values.at(tensor.id), tensor), compute,
-            fixedTokens};
-}
+/// What a plan's weights have in common.
+struct Setting {
+    Setting(const Request& request, std::span<const Decision> decisions)
+        : source(request.source), contents(Contents::of(source)), compute(computeOf(request, decisions)),
+          census(contents) {
+        const bool drops = std::ranges::count(decisions, Action::Drop, &Decision::action) > 0;
+        if (const auto tied = drops ? contents.tiedHead.in(contents) : std::nullopt;
+            tied && decisions[tied->head].action == Action::Drop) {
+            sharedTable = tied->table;
+        }
+    }
+
+    [[nodiscard]] Candidate candidateOf(std::size_t index) const {
+        const Tensor& tensor = source.tensors[index];
+        Usage usage = usageOf(contents.graph, *contents.values.at(tensor.id), tensor);
+        if (index == sharedTable) {
+            usage.isMultiplied = usage.isRearranged = true;
+        }
+        return {contents.graph, tensor, usage, compute, census.fixedTokens};
+    }
+
+    const Checkpoint& source;
+    const Contents& contents;
+    Compute compute;
+    LayerCensus census;
+    std::optional<std::size_t> sharedTable; ///< It also stands in for its transposed copy, which is dropped.
+};
 
 void requireSupported(const Scheme& scheme) {
     if (scheme.element() == DType::F4E2M1) {
@@ -66,22 +87,44 @@ void requireSupported(const Scheme& scheme) {
 
 class Review {
 public:
-    Review(const Request& request, Compute compute)
-        : request_(request), contents_(Contents::of(request.source)), steered_(findSteering(contents_.graph)),
-          sensitivity_(contents_.graph), compute_(compute), census_(contents_) {
-        if (compute == Compute::Half) {
+    Review(const Request& request, std::span<const Decision> decisions)
+        : setting_(request, decisions), contents_(setting_.contents), steered_(findSteering(contents_.graph)),
+          sensitivity_(contents_.graph) {
+        if (setting_.compute == Compute::Half) {
             halfNodes_ = findHalfNodes(contents_.graph, inferTypes(contents_.graph), Weights::ToBeCast);
         }
     }
 
+    /// Drops the transposed copy of a tied embedding, if both are to be quantized and the table can serve for both.
+    void shareTable(std::span<Decision> decisions) {
+        const bool quantizes = std::ranges::count(decisions, Action::Quantize, &Decision::action) > 1;
+        const auto tied = quantizes ? contents_.tiedHead.in(contents_) : std::nullopt;
+        if (!tied || decisions[tied->table].scheme != decisions[tied->head].scheme) {
+            return;
+        }
+        const auto staysQuantized = [&](std::size_t index) {
+            Decision trial = decisions[index];
+            if (trial.action == Action::Quantize) {
+                judgeQuantization(index, trial);
+            }
+            return trial.action == Action::Quantize;
+        };
+        if (staysQuantized(tied->table) && staysQuantized(tied->head)) {
+            setting_.sharedTable = tied->table;
+            decisions[tied->head] = {.action = Action::Drop,
+                                     .note = fmt::format("a copy of {}, which is stored once for both",
+                                                         setting_.source.tensors[tied->table].name)};
+        }
+    }
+
     void judge(std::size_t index, Decision& decision) {
-        const Tensor& tensor = request_.source.tensors[index];
+        const Tensor& tensor = setting_.source.tensors[index];
         const Value& value = *contents_.values.at(tensor.id);
         if (decision.action == Action::Quantize) {
-            judgeQuantization(candidateOf(request_.source, index, compute_, census_.fixedTokens), value, decision);
+            judgeQuantization(index, decision);
         }
         if (decision.action == Action::Cast) {
-            if (std::string reason = whyNotCast(tensor, value, *decision.cast); !reason.empty()) {
+            if (std::string reason = whyNotCast(tensor, value, decision); !reason.empty()) {
                 decision.keep(std::move(reason));
             }
         }
@@ -104,8 +147,8 @@ public:
     /// Throws Error unless the model's opset has the types that were decided on, or can be raised to have them.
     void requireOpset() const {
         const std::int64_t opset = contents_.graph.opset();
-        const std::string path = request_.source.path.string();
-        if (opset < oldestOpset && (converts_ || compute_ == Compute::Half)) {
+        const std::string path = setting_.source.path.string();
+        if (opset < oldestOpset && (converts_ || setting_.compute == Compute::Half)) {
             fail("{}: is at opset {}, and conversions need {} or later, where operators broadcast by themselves; "
                  "export it again at a later one",
                  path, opset, oldestOpset);
@@ -125,17 +168,20 @@ public:
 
 private:
     /// Why a tensor is left alone, whatever the conversion; empty if it is not.
-    [[nodiscard]] std::string whyLeftAlone(const Tensor& tensor, const Value& value, bool needsNoCast) const {
+    [[nodiscard]] std::string whyLeftAlone(const Tensor& tensor, const Value& value, bool isNamed,
+                                           bool needsNoCast) const {
         if (const Node* node = steered_[value.id]) {
             return fmt::format("it steers a shape or an index, at {}", node->label());
         }
-        if (std::string reason = sensitivity_.whyExact(value); !reason.empty() && info(tensor.valueType()).isFloat()) {
+        if (std::string reason = sensitivity_.whyExact(value, isNamed);
+            !reason.empty() && info(tensor.valueType()).isFloat()) {
             return reason;
         }
         return tensor.count() < smallTensor && !needsNoCast ? "too small to gain from it" : "";
     }
 
-    [[nodiscard]] std::string whyNotCast(const Tensor& tensor, const Value& value, DType to) const {
+    [[nodiscard]] std::string whyNotCast(const Tensor& tensor, const Value& value, const Decision& decision) const {
+        const DType to = *decision.cast;
         if (tensor.quantized || (to == commonCast(value) && info(tensor.dtype).isFloat())) {
             return {}; // It goes back to the type that its readers take.
         }
@@ -144,8 +190,8 @@ private:
         };
         const bool isHalfOperand =
             !halfNodes_.empty() && to == DType::F16 && !value.isOutput && std::ranges::all_of(value.uses, readsHalf);
-        std::string reason = whyLeftAlone(tensor, value, isHalfOperand);
-        if (reason.empty() && info(to).bits <= 8 && census_.isSmallConvolution[tensor.id]) {
+        std::string reason = whyLeftAlone(tensor, value, decision.isNamed, isHalfOperand);
+        if (reason.empty() && info(to).bits <= 8 && setting_.census.isSmallConvolution[tensor.id]) {
             return std::string(smallConvolution);
         }
         const auto normalizes = [](const Use& use) { return use.node->op == "BatchNormalization"; };
@@ -155,11 +201,13 @@ private:
         return reason;
     }
 
-    void judgeQuantization(const Candidate& weight, const Value& value, Decision& decision) const {
+    void judgeQuantization(std::size_t index, Decision& decision) const {
+        const Candidate weight = setting_.candidateOf(index);
         decision.scheme->isSizeFree = false; // MatMulNBits pads its last group, so the default size always fits.
         requireSupported(*decision.scheme);
-        std::string reason = whyLeftAlone(weight.tensor, value, false);
-        if (reason.empty() && census_.isSmallConvolution[weight.tensor.id]) {
+        std::string reason =
+            whyLeftAlone(weight.tensor, *contents_.values.at(weight.tensor.id), decision.isNamed, false);
+        if (reason.empty() && setting_.census.isSmallConvolution[weight.tensor.id]) {
             reason = smallConvolution;
         }
         if (reason.empty()) {
@@ -184,22 +232,25 @@ private:
             !reason.empty()) {
             replace(asked.asymmetric, reason);
         } else if (asked.element() == DType::I4 && weight.usage.isLookedUp && !decision.isNamed &&
-                   census_.hasMatrixLayers) {
+                   setting_.census.hasMatrixLayers) {
             replace(false, "an embedding loses much in 4 bits, and takes them only if it is named or selected");
         } else if (asked.granularity == Granularity::Group && asked.element() == DType::I8) {
             decision.note = fmt::format("needs onnxruntime {} or later", firstWithByteGroups);
         }
         if (decision.scheme->asymmetric && weight.roundsActivations(*decision.scheme)) {
             replace(false, "with zero points, the products could saturate on CPUs without VNNI");
+        } else if (setting_.compute != Compute::Integers && weight.roundsActivations(*decision.scheme)) {
+            decision.note = fmt::format(
+                "its inputs are rounded to 8 bits too, or {} tokens would take more memory than in the source",
+                weight.fixedTokens);
         }
     }
 
-    const Request& request_;
+    Setting setting_;
     const Contents& contents_;
     std::vector<const Node*> steered_;
     Sensitivity sensitivity_;
-    Compute compute_;
-    LayerCensus census_;
+
     std::vector<bool> halfNodes_; ///< Empty unless the graph is to compute in f16.
     DType newest_ = DType::F32;   ///< Of the types decided on, the one that came to ONNX last.
     bool converts_ = false;
@@ -236,7 +287,8 @@ public:
     }
 
     void review(const Request& request, std::span<Decision> decisions) const override {
-        Review review(request, computeOf(request, decisions));
+        Review review(request, decisions);
+        review.shareTable(decisions);
         for (std::size_t index = 0; index < decisions.size(); ++index) {
             if (decisions[index].action == Action::Cast || decisions[index].action == Action::Quantize) {
                 review.judge(index, decisions[index]);
@@ -245,13 +297,18 @@ public:
         review.requireOpset();
     }
 
+    [[nodiscard]] std::vector<std::vector<std::size_t>> fusedGroups(const Checkpoint& source) const override {
+        const Contents& contents = Contents::of(source);
+        const auto tied = contents.tiedHead.in(contents);
+        return tied ? std::vector(1, std::vector{tied->table, tied->head}) : Target::fusedGroups(source);
+    }
+
     [[nodiscard]] Quantize quantizer(const Request& request, std::span<const Decision> decisions) const override {
-        const Compute compute = computeOf(request, decisions);
-        const std::uint64_t tokens = LayerCensus(Contents::of(request.source)).fixedTokens;
-        return [&request, compute, tokens](const Tensor& tensor, const Decision& decision, QuantizeOptions options) {
+        return [setting = Setting(request, decisions)](const Tensor& tensor, const Decision& decision,
+                                                       QuantizeOptions options) {
             // With signed scales in both, the search gave worse outputs on most of the models measured.
             options.fit = decision.fit.value_or(Fit::MinMax);
-            return candidateOf(request.source, tensor.id, compute, tokens).quantized(std::move(options));
+            return setting.candidateOf(tensor.id).quantized(std::move(options));
         };
     }
 

@@ -33,12 +33,10 @@ bool layersReadCodes(const Candidate& weight, const Scheme& scheme) {
         usage.readType == DType::BF16 || opset < patterns::firstOpset || weight.tensor.shape[*usage.channelAxis] < 2) {
         return false;
     }
-    // Two digits take many nodes, and with many tokens more memory than the expanded weight would.
+    // Two digits take many nodes.
     constexpr std::uint64_t leastCount = 1 << 13;
-    constexpr std::uint64_t mostTokens = 1024;
     const bool gains = weight.compute == Compute::Integers ||
-                       (weight.compute == Compute::AsBefore && weight.tensor.count() >= leastCount &&
-                        weight.fixedTokens <= mostTokens);
+                       (weight.compute == Compute::AsBefore && weight.tensor.count() >= leastCount);
     return !usage.isMultiplied ||
            (gains && opset <= patterns::lastOpset && std::ranges::min(weight.tensor.shape) >= narrowest &&
             weight.tensor.shape[1 - *usage.channelAxis] <= longestSum);
@@ -166,7 +164,10 @@ std::string Candidate::whyNot(const Scheme& scheme) const {
 }
 
 bool Candidate::roundsActivations(const Scheme& scheme) const {
-    return compute == Compute::Integers && usage.isMultiplied && layersReadCodes(*this, scheme);
+    // With more tokens, the second digit takes more memory than the weights save.
+    constexpr std::uint64_t mostTokens = 1024;
+    return (compute == Compute::Integers || fixedTokens > mostTokens) && usage.isMultiplied &&
+           layersReadCodes(*this, scheme);
 }
 
 Tensor Candidate::quantized(QuantizeOptions options) const {

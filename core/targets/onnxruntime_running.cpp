@@ -28,14 +28,18 @@ std::uint64_t expandedSize(const Tensor& tensor) {
 
 std::uint64_t loadedSizeOf(const Checkpoint& result) {
     const Contents& contents = Contents::of(result);
+    const auto tied = result.tensors.size() < contents.tensors.size() ? contents.tiedHead.in(contents) : std::nullopt;
     std::uint64_t size = 0;
     std::uint64_t largestAtCall = 0;
     for (const Tensor& tensor : result.tensors) {
         const Value* value = contents.values.at(tensor.id);
         const Usage usage = value ? usageOf(contents.graph, *value, contents.tensors[tensor.id]) : Usage();
         // A product repacks its matrix, so a tied embedding is held twice.
-        const std::uint64_t copies = usage.isLookedUp && usage.isMultiplied ? 2 : 1;
-        size += copies * (isExpandedAtLoad(tensor) ? expandedSize(tensor) : tensor.storedSize());
+        const std::uint64_t packed = isExpandedAtLoad(tensor) ? expandedSize(tensor) : tensor.storedSize();
+        const bool staysAsStored =
+            usage.isLookedUp && !tensor.quantized && info(tensor.dtype).bits == 16 && usage.canReadCodes;
+        size += staysAsStored ? tensor.storedSize() : packed;
+        size += usage.isLookedUp && (usage.isMultiplied || (tied && tied->table == tensor.id)) ? packed : 0;
         largestAtCall =
             std::max(largestAtCall, hasLayout(tensor, layouts::dequantizeLinear) ? expandedSize(tensor) : 0);
     }

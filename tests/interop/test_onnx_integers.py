@@ -119,12 +119,52 @@ def test_a_tied_embedding_is_stored_once_and_stays_small_in_memory(convert, tmp_
         assert sqnr(before["output"], after["output"]) > 14
 
 
-def test_many_fixed_tokens_leave_the_weights_to_be_expanded(ingot, convert, tmp_path):
+@pytest.mark.parametrize("flags", [ACCURATE, FASTEST, ["--quantize", "int4:g32"], ["--quantize", "fp8"]])
+@pytest.mark.parametrize("lookup", ["e = Gather(w, x)", "r = Gather(w, x)  e = Cast<to=1>(r)"])
+def test_a_tied_embedding_that_was_written_twice_is_stored_once(ingot, convert, tmp_path, flags, lookup):
+    table = normal(40_000, 64)
+    text = f"(int64[n] x) => (float[n, m] y) {{ {lookup}  y = MatMul(e, head) }}"
+    feeds = {"x": np.array([3, 39_999])}
+
+    def large_tensors(head, *more):
+        model = build(text, w=table, head=head)
+        out = convert(model, *flags, *more)
+        assert_agrees(model, out, feeds, 14)
+        assert "output" in run_in(OLD[0], [(out, feeds)])[0] or "fp8" in flags
+        return sum(value.size > 2**20 for value in stored_tensors(onnx.load(out)).values())
+
+    assert large_tensors(table.T.copy()) == 1
+    assert large_tensors(table.T.copy(), "--keep", "w") == 2
+    other = table.T.copy()
+    other[-1, -1] += 1e-3
+    assert large_tensors(other) == 2
+
+
+def test_a_budget_counts_a_tied_embedding_once(convert):
+    table = normal(4000, 64)
+    model = build("(int64[n] x) => (float[n, m] y) { e = Gather(w, x)  y = MatMul(e, head) }", w=table, head=table.T)
+    out = convert(model, "--budget", "300KB")
+    assert_agrees(model, out, {"x": np.array([3, 7])}, 35)
+
+
+@pytest.mark.parametrize("cast", ["f16", "bf16"])
+def test_a_16_bit_embedding_stays_small_in_memory(ingot, convert, tmp_path, cast):
+    model = build("(int64[n] x) => (float[n, 512] y) { y = Gather(w, x) }", w=normal(48_000, 512))
+    out = convert(model, "--cast", cast)
+    feeds = {"x": np.array([3, 47_999])}
+    for version in (None, OLD[0]):
+        [before], [after] = (run_in(version, [(path, feeds)]) for path in (tmp_path / "source.onnx", out))
+        assert after["memory"] < 0.7 * before["memory"]
+        np.testing.assert_array_equal(after["output"], ingot.values(out, "w")[feeds["x"]])
+    ingot.run("convert", out, "-o", tmp_path / "back.onnx", "--cast", "f32")
+    assert operators(tmp_path / "back.onnx") == ["Gather"]
+
+
+def test_many_fixed_tokens_get_one_digit(ingot, convert, tmp_path):
     text = "(float[1500, 128] x) => (float[1500, 64] y) { a = Add(x, positions)  y = MatMul(a, w) }"
     model = build(text, positions=normal(1500, 128), w=normal(128, 64))
-    assert "MatMulInteger" in operators(convert(model, *FASTEST))
-    assert "MatMulInteger" not in operators(convert(model, *ACCURATE))
-    assert "slower" in ingot.run("convert", tmp_path / "source.onnx", "--dry-run", *ACCURATE).stderr
+    assert operators(convert(model, *ACCURATE)).count("MatMulInteger") == 1
+    assert "1500 tokens" in ingot.run("convert", tmp_path / "source.onnx", "-o", tmp_path / "x.onnx", *ACCURATE).stderr
 
 
 def test_a_form_for_newer_runtimes_names_the_first(ingot, tmp_path):

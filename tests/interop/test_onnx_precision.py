@@ -99,6 +99,19 @@ def test_what_needs_its_precision_keeps_it(ingot, tmp_path, name, conversion):
     np.testing.assert_allclose(got, want, rtol=1e-3 if conversion == "f16 compute" else 0)
 
 
+def test_a_module_for_the_pitch_is_kept_unless_it_is_named_or_most_of_the_model(ingot, tmp_path):
+    def dtypes(rest, *flags):
+        nodes = "h = MatMul(x, p)  a = Relu(h)  f = MatMul(a, q)  c = CumSum(f, axis)  s = Sin(c)  y = MatMul(s, w)"
+        weights = {"p": normal(64, 64), "q": normal(64, 64), "w": normal(64, rest), "axis": np.array(0)}
+        source = save(build(f"(float[n, 64] x) => (float[n, m] y) {{ {nodes} }}", **weights), tmp_path / "m.onnx")
+        ingot.run("convert", source, "-o", tmp_path / "out.onnx", "--force", "--quantize", "int8", *flags)
+        return [ingot.tensors("info", tmp_path / "out.onnx")[name]["dtype"] for name in "pw"]
+
+    assert dtypes(512) == ["f32", "i8"]
+    assert dtypes(512, "--only", "*") == ["i8", "i8"]
+    assert dtypes(64) == ["i8", "i8"]
+
+
 def test_the_preview_says_why(ingot, tmp_path):
     source = save(beside_a_layer(*GRAPHS["frequencies"])[0], tmp_path / "m.onnx")
     assert ingot.tensors("convert", source, "--dry-run", "--cast", "bf16")["f"]["kept"] == "it becomes an angle, at Cos"

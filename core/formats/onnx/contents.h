@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/onnx/graph.h"
+#include "core/formats/onnx/tied_head.h"
 #include "core/model/checkpoint.h"
 
 namespace ingot::onnx {
@@ -17,6 +18,7 @@ struct Contents final : FormatData {
     Graph graph;
     std::vector<Tensor> tensors;
     std::vector<const Value*> values; ///< What each tensor's consumers read; null for one that is an attribute.
+    TiedHead tiedHead;
 };
 
 /// Stands in for the Contents of a converted model whose graph is to compute in f16.

@@ -9,16 +9,19 @@ namespace {
 
 /// The rows of a stored tensor that are added to something: all, or those that stored indices pick.
 std::uint64_t rowsAdded(const Graph& graph, const Value& value, const Tensor& tensor) {
+    const auto pastCast = [](const Value* read) {
+        const bool isCast = read != nullptr && !read->uses.empty() && read->uses.front().node->op == "Cast";
+        return isCast ? read->uses.front().node->output(0) : read;
+    };
     const auto isAdded = [](const Value* read) {
         return read != nullptr && std::ranges::any_of(read->uses, [](const Use& use) { return use.node->op == "Add"; });
     };
-    const std::optional<DType> cast = commonCast(value);
-    const Value* read = cast ? value.uses.front().node->output(0) : &value;
+    const Value* read = pastCast(&value);
     if (isAdded(read)) {
         return tensor.shape.back() > 1 ? tensor.shape[tensor.shape.size() - 2] : 0;
     }
-    const Node* gather = read->uses.size() == 1 ? read->uses.front().node : nullptr;
-    const bool picks = gather != nullptr && gather->op == "Gather" && isAdded(gather->output(0));
+    const Node* gather = read != nullptr && read->uses.size() == 1 ? read->uses.front().node : nullptr;
+    const bool picks = gather != nullptr && gather->op == "Gather" && isAdded(pastCast(gather->output(0)));
     const std::optional<Tensor> indices = picks ? graph.tensorOf(gather->input(1)) : std::nullopt;
     return indices ? indices->count() : 0;
 }

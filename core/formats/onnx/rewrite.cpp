@@ -39,6 +39,9 @@ std::vector<Change> findChanges(const Contents& contents, const Checkpoint& chec
                            &before,
                            now[id],
                            value->name});
+        if (const auto tied = now[id] ? std::nullopt : contents.tiedHead.in(contents); tied && tied->head == id) {
+            changes.back().transposeOf = Place{0, contents.values[tied->table]->name};
+        }
     }
     return changes;
 }
@@ -110,6 +113,7 @@ Model rewrite(const Checkpoint& checkpoint) {
         // The passes add initializers, which before IR 4 would all have to be inputs too.
         raiseIrVersion(model, 4);
         raiseOpset(model, opsetFor(changes));
+
         applyChanges(model, changes);
     }
     if (inHalf) {

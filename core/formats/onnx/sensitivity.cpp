@@ -12,6 +12,8 @@ namespace {
 
 using Reads = std::vector<Use>;
 
+constexpr std::string_view pitch = "it predicts a pitch that is summed into a phase";
+
 bool isOneOf(const Node* node, std::initializer_list<std::string_view> ops) {
     return node != nullptr && std::ranges::find(ops, node->op) != ops.end();
 }
@@ -89,6 +91,32 @@ public:
             return weightOf(node).shorter <= mostCoordinates ||
                    (isConstant(node.inputs[slot]) && node.output(0) != nullptr && isOnlyAngle[node.output(0)->id]);
         });
+    }
+
+    /// A vocoder sums its pitch into a phase, so the least error in the network that predicts it grows with time.
+    void findPitches() {
+        const Reads reads = readsWhere(graph_, [&](const Node& node, std::size_t slot) {
+            return slot == 0 && node.op == "CumSum" && found_.exactNodes_[node.id];
+        });
+        const auto follows = [](const Node& node, std::size_t slot) {
+            return !isOneOf(&node, {"Ceil", "Round"}) && operatorOf(node).takesValuesOf(slot) &&
+                   operatorOf(node).output(0) != Operator::Index;
+        };
+        if (reads.empty()) {
+            return;
+        }
+        const std::vector<const Node*> readers = traceBack(graph_, reads, follows);
+        std::uint64_t all = 0;
+        std::uint64_t upstream = 0;
+        for (const Value& value : graph_.values()) {
+            const Sides sides = value.isStored() ? sidesOf(&value) : Sides{};
+            all += sides.longer * sides.shorter;
+            upstream += readers[value.id] ? sides.longer * sides.shorter : 0;
+        }
+        // Where most of a model leads there, it is not a module for the pitch.
+        if (upstream <= all / 3) {
+            trace(pitch, reads, follows);
+        }
     }
 
     void findRankings() {
@@ -282,11 +310,13 @@ Sensitivity::Sensitivity(const Graph& graph) : causes_(graph.values().size()), e
     search.findRankings();
     search.findTables();
     search.findSpectra();
+    search.findPitches();
 }
 
-std::string Sensitivity::whyExact(const Value& value) const {
+std::string Sensitivity::whyExact(const Value& value, bool isNamed) const {
     const Cause& cause = causes_[value.id];
-    return cause.at ? fmt::format("{}, at {}", cause.what, cause.at->op) : "";
+    return cause.at != nullptr && (!isNamed || cause.what != pitch) ? fmt::format("{}, at {}", cause.what, cause.at->op)
+                                                                    : "";
 }
 
 } // namespace ingot::onnx

@@ -10,8 +10,9 @@ class Sensitivity {
 public:
     explicit Sensitivity(const Graph& graph);
 
-    /// Why a value must keep its precision; empty if it need not.
-    [[nodiscard]] std::string whyExact(const Value& value) const;
+    /// Why a value must keep its precision; empty if it need not. A pitch's weights are many, and yield to a rule that
+    /// names them.
+    [[nodiscard]] std::string whyExact(const Value& value, bool isNamed) const;
     /// Whether a node computes with such a value on the way to, or as, the operator that ends it.
     [[nodiscard]] bool isExact(const Node& node) const { return exactNodes_[node.id]; }
 

@@ -104,8 +104,7 @@ bool addLayers(const Value& value, std::size_t flip, int depth, Layers& layers) 
             layers.views.push_back(node.output(0));
             return addLayers(*node.output(0), node.op == "Identity" ? flip : 1 - flip, depth + 1, layers);
         }
-        const bool looksUp = node.op == "Gather" && use.slot == 0 && flip == 0 && node.input(1) != nullptr &&
-                             intAttribute(*node.proto, "axis", 0) == 0;
+        const bool looksUp = flip == 0 && looksUpRows(use);
         const bool multiplies = (node.op == "MatMul" || node.op == "Gemm") && use.slot == 1 && node.input(0) != nullptr;
         if (looksUp || multiplies) {
             layers.all.push_back({&node, layerAxis(use, {}) == 0 ? flip : 1 - flip});
@@ -142,6 +141,17 @@ bool isRearranged(const Value* value, int& stepsLeft) {
         constexpr auto ops = std::to_array<std::string_view>({"Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
         return std::ranges::count(ops, node.op) > 0;
     });
+}
+
+/// The Cast that a read is, or that alone reads the rows that it looks up; else null.
+const Node* castOf(const Use& use) {
+    const Node* node = use.node;
+    if (const Value* rows = looksUpRows(use) ? node->output(0) : nullptr;
+        rows != nullptr && !rows->isOutput && rows->uses.size() == 1) {
+        node = rows->uses.front().node;
+    }
+    const bool isCast = node->op == "Cast" && node->inputs.size() == 1 && node->output(0) != nullptr;
+    return isCast && node->scope == use.node->scope ? node : nullptr;
 }
 
 /// As it will be once the weight is unpacked.
@@ -184,8 +194,10 @@ Usage usageOf(const Graph& graph, const Value& value, const Tensor& tensor) {
     }
     usage.canReadCodes = tensor.shape.size() == 2 && usage.channelAxis;
     if (usage.canReadCodes && cast) {
-        std::ranges::for_each(value.uses,
-                              [&](const Use& use) { noteLayers(findLayers(*use.node->output(0)).all, 0, usage); });
+        for (const Use& use : value.uses) {
+            noteLayers(looksUpRows(use) ? std::vector{Layer{use.node}} : findLayers(*use.node->output(0)).all, 0,
+                       usage);
+        }
     } else if (usage.canReadCodes) {
         noteLayers(findLayers(value).all, 0, usage);
     }
@@ -205,17 +217,23 @@ bool transposesMatrix(const Node& node) {
     return order == nullptr || std::ranges::equal(order->ints(), std::array{1, 0});
 }
 
+bool looksUpRows(const Use& use) {
+    const Node& node = *use.node;
+    return node.op == "Gather" && use.slot == 0 && node.input(1) != nullptr && node.output(0) != nullptr &&
+           !node.callee && !hasOpenAttribute(*node.proto) && intAttribute(*node.proto, "axis", 0) == 0;
+}
+
 std::optional<DType> commonCast(const Value& value) {
-    if (value.uses.empty() || value.uses.front().node->op != "Cast" || value.isOutput) {
+    if (value.uses.empty() || !castOf(value.uses.front()) || value.isOutput) {
         return std::nullopt;
     }
-    const auto targetOf = [](const Use& use) { return dtypeOf(intAttribute(*use.node->proto, "to", 0)); };
+    const auto targetOf = [](const Use& use) { return dtypeOf(intAttribute(*castOf(use)->proto, "to", 0)); };
     const DType type = targetOf(value.uses.front());
     const auto seesValue = [&](const Use& use) { return use.node->scope->find(value.name) == &value; };
     const bool agree = std::ranges::all_of(value.uses, [&](const Use& use) {
         const Value* result = use.node->output(0);
-        return use.node->op == "Cast" && use.node->inputs.size() == 1 && targetOf(use) == type && result &&
-               !result->isOutput && std::ranges::all_of(result->uses, seesValue);
+        return castOf(use) != nullptr && targetOf(use) == type &&
+               (looksUpRows(use) || (!result->isOutput && std::ranges::all_of(result->uses, seesValue)));
     });
     return agree && info(type).isFloat() && info(type).bits >= 16 ? std::optional(type) : std::nullopt;
 }

@@ -36,8 +36,11 @@ Layers findLayers(const Value& matrix);
 /// Whether a node is a Transpose that exchanges the axes of a matrix.
 bool transposesMatrix(const Node& node);
 
-/// The float type that Cast nodes turn a value into, if they all agree, it has no other reader, and whatever
-/// reads them could read it instead.
+/// Whether it is a Gather of some of the value's rows.
+bool looksUpRows(const Use& use);
+
+/// The float type that Cast nodes turn a value or its looked-up rows into, if they all agree, it has no other reader,
+/// and whatever reads them could read it instead.
 std::optional<DType> commonCast(const Value& value);
 
 } // namespace ingot::onnx

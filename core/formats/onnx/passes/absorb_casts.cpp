@@ -10,8 +10,15 @@ void absorbCasts(Model& model, Changes changes) {
         const Value& value = editor.graph().at(change.place);
         for (const Use& use : value.uses) {
             const Value& result = *use.node->output(0);
-            Editor::redirect(result, value.name);
-            editor.remove(result);
+            if (looksUpRows(use)) {
+                const Node& cast = *result.uses.front().node;
+                use.node->proto->set_output(0, cast.output(0)->name);
+                editor.undeclare(result);
+                editor.remove(cast);
+            } else {
+                Editor::redirect(result, value.name);
+                editor.remove(result);
+            }
         }
         editor.replace(value, castTensor(*change.before, change.usage.readType));
     }

@@ -9,7 +9,10 @@ void dropTensors(Model& model, Changes changes) {
     for (const Change& change : changes) {
         const Value& value = editor.graph().at(change.place);
         const std::string& name = change.before->name;
-        if (!value.uses.empty()) {
+        if (change.transposeOf) {
+            editor.addAfter(editor.graph().at(*change.transposeOf), "Transpose", {change.transposeOf->name},
+                            value.name);
+        } else if (!value.uses.empty()) {
             fail("{} cannot be dropped: {} still reads it", name, value.uses.front().node->label());
         }
         if (value.isOutput) {

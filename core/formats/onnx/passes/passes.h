@@ -13,6 +13,7 @@ struct Change {
     const Tensor* before = nullptr;
     const Tensor* after = nullptr; ///< Null if it is dropped.
     std::string formerName; ///< Its value's name until it is unpacked, which is that of its codes if layers read those.
+    std::optional<Place> transposeOf; ///< For a tied head that is dropped: its table.
 };
 
 using Changes = std::span<const Change>;
@@ -32,7 +33,7 @@ void unpackWeights(Model& model, Changes changes);
 /// Stores weights that are read only through a Cast in the type that it gives, and removes the Cast.
 void absorbCasts(Model& model, Changes changes);
 
-/// Removes tensors. Throws Error if the graph still reads one.
+/// Removes tensors. A Transpose stands in for one that is another's copy. Throws Error if the graph reads any other.
 void dropTensors(Model& model, Changes changes);
 
 /// Stores plain weights in their new type, with a Cast back to the one that their readers take.

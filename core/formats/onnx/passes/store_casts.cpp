@@ -3,6 +3,29 @@
 #include "core/quant/cast.h"
 
 namespace ingot::onnx {
+namespace {
+
+/// onnxruntime folds the Cast of a whole weight as it loads, so of a 16-bit table only the looked-up rows are cast.
+void restoreForReaders(Editor& editor, const Value& value, const Tensor& stored, DType readType) {
+    const bool staysSmall = stored.shape.size() == 2 && info(stored.dtype).bits == 16;
+    std::string restored;
+    for (const Use& use : value.uses) {
+        if (staysSmall && looksUpRows(use)) {
+            const Value& rows = *use.node->output(0);
+            const std::string narrow = editor.freshName(rows.name + "_" + std::string(nameOf(stored.dtype)));
+            use.node->proto->set_output(0, narrow);
+            editor.addCast(rows, narrow, readType, rows.name);
+            continue;
+        }
+        if (restored.empty()) {
+            restored = editor.freshName(value.name + "_" + std::string(nameOf(readType)));
+            editor.addCast(value, value.name, readType, restored);
+        }
+        Editor::setInput(*use.node, use.slot, restored);
+    }
+}
+
+} // namespace
 
 void storeCasts(Model& model, Changes changes) {
     Editor editor(model);
@@ -23,11 +46,7 @@ void storeCasts(Model& model, Changes changes) {
                 // onnxruntime 1.24 crashes on an f16 weight that may be fed.
                 editor.undeclare(value);
             }
-            if (!value.uses.empty()) {
-                const std::string restored = editor.freshName(value.name + "_" + std::string(nameOf(readType)));
-                editor.addCast(value, value.name, readType, restored);
-                Editor::redirect(value, restored);
-            }
+            restoreForReaders(editor, value, plain, readType);
         }
     }
     editor.commit();
