@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t billion = 1'000'000'000;
-constexpr std::size_t samples = 32;
+constexpr std::size_t samples = 128;
 
 struct Row {
     std::string_view target;

@@ -291,7 +291,7 @@ std::uint64_t ErrorMeter::measurements() const {
 
 std::vector<std::size_t> roundsOfSamples(std::uint64_t values) {
     // A round is worth its time if the measurement would take many times as long.
-    std::vector<std::size_t> rounds{16, 256};
+    std::vector<std::size_t> rounds{48, 1024};
     std::erase_if(rounds, [&](std::size_t samples) { return 8 * samples * sampleSize > values; });
     return rounds;
 }

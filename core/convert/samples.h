@@ -13,7 +13,7 @@ struct Sample {
 };
 
 /// About how many values a sample has.
-inline constexpr std::uint64_t sampleSize = 16384;
+inline constexpr std::uint64_t sampleSize = 4096;
 
 /// At most `count` of these tensors, in their order, spread evenly over their values.
 std::vector<std::size_t> spreadOver(const Conversion& conversion, std::span<const std::size_t> indexes,

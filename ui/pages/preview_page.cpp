@@ -19,7 +19,7 @@ namespace ingot::ui {
 namespace {
 
 /// The histograms of more values than this are those of a sample, so that no tensor need be measured again for them.
-constexpr std::size_t histogramSamples = 256;
+constexpr std::size_t histogramSamples = 1024;
 
 /// What becomes of a tensor, and whatever else there is to say of it.
 std::string fateOf(const Forecast& forecast, std::size_t index) {
