@@ -115,7 +115,8 @@ void selectByPattern(Workspace& workspace) {
 
 void selectInEveryLayer(Workspace& workspace) {
     Document& document = workspace.document();
-    document.selectMatching({globAcrossLayers(document.catalog()->nameOf(document.selection().tensors.front()))});
+    document.selectMatching(
+        {globAcrossLayers(document.checkpoint().tensors[document.selection().tensors.front()].name)});
 }
 
 void renamePrefix(Workspace& workspace) {

@@ -19,6 +19,7 @@
 #include <QMimeData>
 #include <QSettings>
 #include <QStackedWidget>
+#include <QStandardPaths>
 
 namespace ingot::ui {
 namespace {
@@ -134,10 +135,9 @@ void MainWindow::takeDrop(const QStringList& paths) {
 
 void MainWindow::openSample() {
     if (mayDiscardPlan()) {
-        load([folder = sampleFolder(SampleKind::Base), fineTuned = sampleFolder(SampleKind::FineTuned)] {
+        load([folder = toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "sample"] {
             fs::create_directories(folder.parent_path());
             writeSample(folder);
-            writeSample(fineTuned, SampleKind::FineTuned);
             return std::vector{folder};
         });
     }

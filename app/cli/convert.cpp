@@ -71,7 +71,6 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
         plan.rules.push_back({.action = Rule::Action::Drop, .only = arguments.drop});
     }
     plan.target = arguments.target.value_or(plan.target);
-    inferTarget(plan, *converter.source(), arguments.output);
     for (const auto& [name, value] : arguments.options) {
         plan.options[name] = value;
     }
@@ -89,6 +88,7 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
     plan.shardSize = arguments.shardSize ? parseSize(*arguments.shardSize) : plan.shardSize;
     std::ranges::copy(arguments.leaveOut, std::back_inserter(plan.leaveOut));
     std::ranges::copy(arguments.takeAlong, std::back_inserter(plan.takeAlong));
+    inferTarget(plan, *converter.source(), arguments.output);
     for (const std::string& rename : arguments.renames) {
         auto [from, to] = splitAssignment("--rename", rename);
         plan.renames.push_back({std::move(from), std::move(to)});

@@ -135,8 +135,12 @@ private:
                 const std::string name(option.name);
                 const std::string help = fmt::format("For {}: {}", target->name(), option.help);
                 const auto set = [this, name](const std::string& value) { arguments_.options[name] = value; };
-                if (option.takesFile) {
-                    command->add_option_function<std::string>("--" + name, set, help)->type_name("FILE");
+                if (findOption(name) != &option) {
+                    continue;
+                }
+                if (option.takesFile || option.choices != nullptr) {
+                    command->add_option_function<std::string>("--" + name, set, help)
+                        ->type_name(option.takesFile ? "FILE" : "NAME");
                 } else {
                     command->add_flag_callback("--" + name, [set] { set(""); }, help);
                 }

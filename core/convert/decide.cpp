@@ -112,8 +112,10 @@ std::vector<Decision> followRules(const Checkpoint& original, const Checkpoint& 
 }
 
 void requireSchemesSuit(const Plan& plan, const Target& target) {
-    if (!knowsEveryScheme(target, plan.rules)) {
-        fail("{} does not load GGUF's types; end the output's name in .gguf, or use {}", target.name(),
+    if (const Scheme* foreign = foreignSchemeIn(plan.rules, target)) {
+        const bool isGgml = foreign->family->scaleRule == ScaleRule::Ggml;
+        fail("{} does not load {}; {}, or use {}", target.name(), isGgml ? "GGUF's types" : foreign->name(),
+             isGgml ? "end the output's name in .gguf" : "export one .safetensors file for ComfyUI",
              target.schemes().front().name());
     }
 }

@@ -5,6 +5,7 @@
 #include "core/convert/tensor_map.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_file.h"
+#include "core/targets/comfyui.h"
 
 #include <algorithm>
 
@@ -92,7 +93,10 @@ fs::path suggestDestination(const Outcome& outcome) {
     } else if (effects.empty()) {
         effects.emplace_back(outcome.plan.merges.empty() ? "copy" : "merged");
     }
-    const auto [place, name] = placeAndName(*outcome.original);
+    auto [place, name] = placeAndName(*outcome.original);
+    if (const std::string_view part = comfyui::partIn(outcome.plan.options); !part.empty()) {
+        name += fmt::format("-{}", fs::path(part).filename().string());
+    }
     const bool isFolder = (source.isFolder || outcome.plan.shardSize) && !outcome.target().loadsOneFile();
     return place / fmt::format("{}-{}{}", name, effects.size() > 1 ? "mixed" : effects.front(),
                                isFolder ? "" : outcome.target().writer().extension);

@@ -1,6 +1,7 @@
 #include "core/convert/loading.h"
 
 #include "core/archive/compression.h"
+#include "core/family/image_models.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/model/folder.h"
@@ -61,6 +62,27 @@ std::string codeForFolder(const Checkpoint& model, const fs::path& folder) {
                        path);
 }
 
+std::string placeInComfyUi(const Checkpoint& model, bool isGguf) {
+    const std::vector<family::ImagePart> parts = family::imagePartsOf(model);
+    const auto say = [](std::string_view folder, std::string_view node) {
+        return fmt::format("Put it in ComfyUI's models/{} folder, and choose it in the node {}.", folder, node);
+    };
+    if (parts.size() > 1) {
+        return say("checkpoints", "Load Checkpoint");
+    }
+    switch (parts.empty() || parts.front().model == nullptr ? family::Stage::Other : parts.front().model->stage) {
+    case family::Stage::Denoiser:
+        return say("diffusion_models", isGguf ? "Unet Loader (GGUF)" : "Load Diffusion Model");
+    case family::Stage::TextEncoder:
+        return say("text_encoders", isGguf ? "CLIPLoader (GGUF)" : "Load CLIP");
+    case family::Stage::Vae:
+        return say("vae", "Load VAE");
+    case family::Stage::Other:
+        break;
+    }
+    return "Put it where its source would go in ComfyUI's models folder, and choose it in the same loader.";
+}
+
 } // namespace
 
 LoadingHint howToLoad(const Outcome& outcome, const fs::path& destination) {
@@ -70,8 +92,8 @@ LoadingHint howToLoad(const Outcome& outcome, const fs::path& destination) {
                             shellQuote(withoutCompression(destination).string()))};
     }
     const std::string_view target = outcome.target().name();
-    if (target == "comfyui") {
-        return {"Put it where its source would go in ComfyUI's models folder, and choose it in the same loader."};
+    if (target.starts_with("comfyui")) {
+        return {placeInComfyUi(*outcome.result, target != "comfyui")};
     }
     if (target == "llama.cpp") {
         const std::string* architecture = findValue(outcome.result->metadata, "general.architecture");

@@ -2,12 +2,36 @@
 
 #include "core/convert/selection.h"
 #include "core/formats/registry.h"
+#include "core/targets/comfyui.h"
 #include "core/targets/fused.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
 
 namespace ingot {
+namespace {
+
+/// No other runtime takes an image model in GGUF, or quantized in one file.
+bool callsForComfyUi(const Plan& plan, const Checkpoint& source, const Writer* named) {
+    if (plan.options.contains(comfyui::partOption)) {
+        return true;
+    }
+    const bool isGguf = named == &comfyUiGgufTarget().writer();
+    const std::vector<family::ImagePart> parts = family::imagePartsOf(source);
+    if (parts.empty()) {
+        return false;
+    }
+    const bool quantizes = std::ranges::any_of(plan.rules, [](const Rule& rule) { return rule.scheme.has_value(); });
+    const bool hasGgmlTypes = foreignSchemeIn(plan.rules, comfyUiTarget()) != nullptr;
+    if (parts.size() > 1 || parts.front().is(family::Stage::Denoiser)) {
+        return isGguf || hasGgmlTypes || (quantizes && (named != nullptr || !source.isFolder));
+    }
+    // A T5 that only encodes is no language model.
+    return (isGguf || hasGgmlTypes) && source.folder != nullptr && parts.front().model != nullptr &&
+           parts.front().model->inGguf == family::Naming::T5Gguf && !source.find("decoder.final_layer_norm.weight");
+}
+
+} // namespace
 
 const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint) {
     const auto named = std::ranges::find(allTargets(), plan.target, &Target::name);
@@ -27,10 +51,16 @@ bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules) {
            std::ranges::any_of(rules, [&](const Rule& rule) { return option.suits(rule.cast, rule.scheme); });
 }
 
-bool knowsEveryScheme(const Target& target, std::span<const Rule> rules) {
+const Scheme* foreignSchemeIn(std::span<const Rule> rules, const Target& target) {
+    const std::vector<Scheme> offered = target.schemes();
     const auto isGgml = [](const Scheme& scheme) { return scheme.family->scaleRule == ScaleRule::Ggml; };
-    return std::ranges::none_of(rules, [&](const Rule& rule) { return rule.scheme && isGgml(*rule.scheme); }) ||
-           std::ranges::any_of(target.schemes(), isGgml);
+    const auto isForeign = [&](const Scheme& scheme) {
+        return isGgml(scheme) ? std::ranges::none_of(offered, isGgml)
+                              : scheme.family->name == "mxfp8" && std::ranges::count(offered, scheme) == 0;
+    };
+    const auto rule =
+        std::ranges::find_if(rules, [&](const Rule& each) { return each.scheme && isForeign(*each.scheme); });
+    return rule == rules.end() ? nullptr : &*rule->scheme;
 }
 
 void dropIdleOptions(Plan& plan) {
@@ -81,17 +111,27 @@ Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<cons
 }
 
 void inferTarget(Plan& plan, const Checkpoint& source, const fs::path& destination) {
-    if (!plan.target.empty()) {
+    const bool namesComfyUi = plan.target == comfyUiTarget().name();
+    if (!plan.target.empty() && !namesComfyUi) {
         return;
     }
     const Writer* named = writerNamedBy(destination);
     const auto suits = [&](const Target* target) {
         const bool writesIt = named ? &target->writer() == named : destination.empty() || !target->loadsOneFile();
-        return target->takes(source) && writesIt && knowsEveryScheme(*target, plan.rules);
+        const bool cannotShard = plan.shardSize && target == &comfyUiTarget();
+        return writesIt && !cannotShard && foreignSchemeIn(plan.rules, *target) == nullptr && target->takes(source);
     };
-    if (const auto found = std::ranges::find_if(allTargets(), suits);
-        found != allTargets().end() && !suits(&findTarget("", source))) {
+    const std::array forComfyUi{&comfyUiTarget(), &comfyUiGgufTarget()};
+    std::span<const Target* const> candidates = allTargets();
+    if (namesComfyUi || callsForComfyUi(plan, source, named)) {
+        candidates = forComfyUi;
+    } else if (suits(&findTarget("", source))) {
+        return;
+    }
+    if (const auto found = std::ranges::find_if(candidates, suits); found != candidates.end()) {
         plan.target = (*found)->name();
+    } else if (namesComfyUi && named == &comfyUiGgufTarget().writer()) {
+        plan.target = comfyUiGgufTarget().name();
     }
 }
 

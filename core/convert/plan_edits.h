@@ -13,8 +13,8 @@ const Target& targetOf(const Plan& plan, const Checkpoint& checkpoint);
 bool changesAnything(const Plan& plan);
 
 bool asksToTune(const Plan& plan);
-/// False if a rule has one of ggml's types, and the target none.
-bool knowsEveryScheme(const Target& target, std::span<const Rule> rules);
+/// The first of the rules' schemes that belongs to another runtime: one of ggml's types, or mxfp8. Null if none does.
+const Scheme* foreignSchemeIn(std::span<const Rule> rules, const Target& target);
 bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules);
 /// Turns off the options that no rule is left for.
 void dropIdleOptions(Plan& plan);
@@ -25,7 +25,8 @@ void addRule(Plan& plan, const Rule& rule);
 /// rule of its kind for the same tensors.
 Plan withRule(Plan plan, Rule rule, const Checkpoint& checkpoint, std::span<const std::size_t> tensors);
 
-/// If the plan names no runtime, names the one that the destination or the schemes call for. Throws Error.
+/// If the plan names no runtime, names the one that the destination, the schemes or the model call for. Of ComfyUI's
+/// two, it chooses by the same. Throws Error.
 void inferTarget(Plan& plan, const Checkpoint& source, const fs::path& destination);
 
 } // namespace ingot

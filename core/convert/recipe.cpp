@@ -81,8 +81,8 @@ Plan planOf(const Json& json) {
     for (const auto& [key, value] : json.items()) {
         if (const TargetOption* option = findOption(key)) {
             common.erase(key);
-            if (option->takesFile || value.get<bool>()) {
-                plan.options[key] = option->takesFile ? value.get<std::string>() : "";
+            if (const bool hasValue = option->takesFile || option->choices != nullptr; hasValue || value.get<bool>()) {
+                plan.options[key] = hasValue ? value.get<std::string>() : "";
             }
         }
     }

@@ -74,54 +74,6 @@ constexpr auto processorEndings = std::to_array<Pair>({
     {"self_attn_to_out", "self_attn_out_proj"},
 });
 
-/// diffusers' name, and Stability's.
-constexpr auto resnetLayers = std::to_array<Pair>({
-    {"norm1", "in_layers_0"},
-    {"conv1", "in_layers_2"},
-    {"time_emb_proj", "emb_layers_1"},
-    {"norm2", "out_layers_0"},
-    {"conv2", "out_layers_3"},
-    {"conv_shortcut", "skip_connection"},
-});
-constexpr auto outerUnetLayers = std::to_array<Pair>({
-    {"conv_in", "input_blocks_0_0"},
-    {"conv_norm_out", "out_0"},
-    {"conv_out", "out_2"},
-    {"time_embedding_linear_1", "time_embed_0"},
-    {"time_embedding_linear_2", "time_embed_2"},
-    {"add_embedding_linear_1", "label_emb_0_0"},
-    {"add_embedding_linear_2", "label_emb_0_2"},
-    {"mid_block_attentions_0", "middle_block_1"},
-});
-
-/// A kind of block, by the starts of its two names, in which # is its number. Its layers are written "original:parts".
-struct Block {
-    std::string_view original;
-    std::string_view diffusers;
-    std::string_view layers;
-};
-
-constexpr auto blocks = std::to_array<Block>({
-    // Flux
-    {"double_blocks_#_", "transformer_blocks_#_",
-     "img_attn_qkv:attn_to_q,attn_to_k,attn_to_v txt_attn_qkv:attn_add_q_proj,attn_add_k_proj,attn_add_v_proj "
-     "img_attn_proj:attn_to_out_0 txt_attn_proj:attn_to_add_out img_mlp_0:ff_net_0_proj img_mlp_2:ff_net_2 "
-     "txt_mlp_0:ff_context_net_0_proj txt_mlp_2:ff_context_net_2 img_mod_lin:norm1_linear "
-     "txt_mod_lin:norm1_context_linear"},
-    {"single_blocks_#_", "single_transformer_blocks_#_",
-     "linear1:attn_to_q,attn_to_k,attn_to_v,proj_mlp linear2:proj_out modulation_lin:norm_linear"},
-    {"", "",
-     "img_in:x_embedder txt_in:context_embedder final_layer_linear:proj_out "
-     "final_layer_adaLN_modulation_1:norm_out_linear"},
-    {"time_in_", "time_text_embed_timestep_embedder_", "in_layer:linear_1 out_layer:linear_2"},
-    {"vector_in_", "time_text_embed_text_embedder_", "in_layer:linear_1 out_layer:linear_2"},
-    {"guidance_in_", "time_text_embed_guidance_embedder_", "in_layer:linear_1 out_layer:linear_2"},
-    // OpenCLIP
-    {"transformer_resblocks_#_", "encoder_layers_#_",
-     "attn_in_proj:self_attn_q_proj,self_attn_k_proj,self_attn_v_proj attn_out_proj:self_attn_out_proj "
-     "mlp_c_fc:mlp_fc1 mlp_c_proj:mlp_fc2"},
-});
-
 ImageLayer imageLayerOf(std::string_view module, std::span<const Start> starts) {
     const auto start = std::ranges::find_if(starts, [&](const Start& each) { return module.starts_with(each.first); });
     ImageLayer layer{.path = std::string(module)};
@@ -136,45 +88,14 @@ ImageLayer imageLayerOf(std::string_view module, std::span<const Start> starts) 
     return layer;
 }
 
-std::vector<std::pair<std::string, std::string>> unetStarts(int resnets) {
-    constexpr int mostLevels = 6;
-    std::vector<std::pair<std::string, std::string>> pairs(outerUnetLayers.begin(), outerUnetLayers.end());
-    const auto addResnet = [&](const std::string& diffusers, const std::string& original) {
-        for (const auto& [ours, theirs] : resnetLayers) {
-            pairs.emplace_back(fmt::format("{}_{}", diffusers, ours), fmt::format("{}_{}", original, theirs));
-        }
-    };
-    const auto addLayer = [&](const std::string& block, int index, const std::string& original) {
-        addResnet(fmt::format("{}_resnets_{}", block, index), original + "_0");
-        pairs.emplace_back(fmt::format("{}_attentions_{}", block, index), original + "_1");
-    };
-    addResnet("mid_block_resnets_0", "middle_block_0");
-    addResnet("mid_block_resnets_1", "middle_block_2");
-    for (int level = 0; level < mostLevels; ++level) {
-        const int first = level * (resnets + 1);
-        const std::string down = fmt::format("down_blocks_{}", level);
-        const std::string up = fmt::format("up_blocks_{}", level);
-        for (int index = 0; index <= resnets; ++index) {
-            if (index < resnets) {
-                addLayer(down, index, fmt::format("input_blocks_{}", first + index + 1));
-            }
-            addLayer(up, index, fmt::format("output_blocks_{}", first + index));
-        }
-        pairs.emplace_back(down + "_downsamplers_0_conv", fmt::format("input_blocks_{}_0_op", first + resnets + 1));
-        // It follows the attention, in a level that has one.
-        for (const int place : {1, 2}) {
-            pairs.emplace_back(up + "_upsamplers_0_conv",
-                               fmt::format("output_blocks_{}_{}_conv", first + resnets, place));
+std::vector<SplitLayer> withUnderscores(std::vector<SplitLayer> layers) {
+    for (SplitLayer& layer : layers) {
+        std::ranges::replace(layer.original, '.', '_');
+        for (std::string& part : layer.parts) {
+            std::ranges::replace(part, '.', '_');
         }
     }
-    return pairs;
-}
-
-std::string numbered(std::string_view start, std::string_view number, std::string_view layer) {
-    const std::size_t mark = start.find('#');
-    return mark == std::string_view::npos
-               ? fmt::format("{}{}", start, layer)
-               : fmt::format("{}{}{}{}", start.substr(0, mark), number, start.substr(mark + 1), layer);
+    return layers;
 }
 
 } // namespace
@@ -221,9 +142,9 @@ std::vector<std::string> otherUnetPaths(std::string_view path, int resnetsPerLev
             paths.push_back(fmt::format("{}{}", to, path.substr(from.size())));
         }
     };
-    for (const auto& [diffusers, original] : unetStarts(resnetsPerLevel)) {
-        addIfUnder(diffusers, original);
-        addIfUnder(original, diffusers);
+    for (const SplitLayer& layer : withUnderscores(unetLayers(resnetsPerLevel, [](auto /*start*/) { return false; }))) {
+        addIfUnder(layer.parts.front(), layer.original);
+        addIfUnder(layer.original, layer.parts.front());
     }
     return paths;
 }
@@ -233,14 +154,8 @@ std::vector<SplitLayer> splitLayersWith(std::string_view path) {
     const auto found = std::ranges::find_if(words, isNumber);
     const std::string_view number = found == words.end() ? "" : *found;
     std::vector<SplitLayer> layers;
-    for (const Block& block : blocks) {
-        for (const std::string_view entry : split(block.layers, " ")) {
-            const std::vector<std::string_view> names = split(entry, ":,");
-            SplitLayer layer{.original = numbered(block.original, number, names[0]),
-                             .swapsHalves = names[1] == "norm_out_linear"};
-            for (const std::string_view part : std::span(names).subspan(1)) {
-                layer.parts.push_back(numbered(block.diffusers, number, part));
-            }
+    for (const Naming naming : {Naming::Flux, Naming::Wan, Naming::OpenClip}) {
+        for (SplitLayer& layer : withUnderscores(layersOf(naming, number, {}))) {
             if (layer.original == path || std::ranges::count(layer.parts, path) != 0) {
                 layers.push_back(std::move(layer));
             }

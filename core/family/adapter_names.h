@@ -1,9 +1,6 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "core/family/image_names.h"
 
 /// The different names that one layer has in checkpoints and in adapters.
 namespace ingot::family {
@@ -25,14 +22,8 @@ ImageLayer imageLayerInAdapter(std::string_view module);
 /// What the path may be in the other naming of a UNet: diffusers' for Stability's, and Stability's for diffusers'.
 std::vector<std::string> otherUnetPaths(std::string_view path, int resnetsPerLevel);
 
-/// A layer under its original name, and the layers that diffusers has for its rows, in order.
-struct SplitLayer {
-    std::string original;
-    std::vector<std::string> parts; ///< If there are several, the first three are square.
-    bool swapsHalves = false;
-};
-
-/// Those that have the path on either side.
+/// The layers of Flux, Wan and OpenCLIP that have the path on either side. Of several parts, the first three are
+/// square.
 std::vector<SplitLayer> splitLayersWith(std::string_view path);
 
 } // namespace ingot::family

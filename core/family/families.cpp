@@ -110,38 +110,6 @@ constexpr auto renameRows = std::to_array<RenameRow>({
     {"granitemoehybrid", ".mamba.", ".mixer."},
 });
 
-struct MarkerRow {
-    UnscaledKind kind;
-    std::string_view anyOf;  ///< How the name of some tensor starts.
-    std::string_view also;   ///< The same of another, if not empty.
-    std::string_view unless; ///< The same of none.
-};
-
-constexpr UnscaledKind clip{"a CLIP model", false, true};
-
-/// The first row that matches says what the file is.
-constexpr auto markerRows = std::to_array<MarkerRow>({
-    {{"a ControlNet", false, true}, "control_model. controlnet_ zero_convs. input_hint_block."},
-    {{"a VAE", false, false}, "decoder.conv_in. decoder.conv1. decoder.mid decoder.up post_quant_conv."},
-    {clip, "text_model.encoder.layers. encoder.layers.0.mlp.fc1. transformer.resblocks. visual.transformer.resblocks."},
-    {clip, "vision_model.encoder.layers.", "", "model.layers. language_model."},
-    {{"a BERT or DINOv2 encoder", false, true}, "encoder.layer.0. bert.encoder.layer.0."},
-    {{"a style model", false, false}, "redux_down. style_embedding"},
-    {{"a UNet", true, true}, "down_blocks."},
-    {{"a Flux or AuraFlow model", true, true}, "single_transformer_blocks. joint_transformer_blocks."},
-    {{"an SD3 model", true, true}, "transformer_blocks.0.attn.add_q_proj.weight", "pos_embed.proj.weight"},
-    {{"a PixArt model", true, true}, "adaln_single.emb.timestep_embedder.linear_1.bias", "pos_embed.proj.bias"},
-    {{"a Z-Image model", true, true}, "noise_refiner.0.attention.norm_k.weight"},
-});
-
-/// ComfyUI tells T5's sizes apart by one layer's rows.
-bool marksT5Xxl(const Tensor& tensor) {
-    constexpr std::string_view layer = "encoder.block.23.layer.1.DenseReluDense.";
-    const std::string_view name = tensor.name;
-    return name.starts_with(layer) && tensor.shape.size() == 2 &&
-           (name.ends_with(".wi.weight") || (name.ends_with(".wi_1.weight") && tensor.shape[0] == 10240));
-}
-
 } // namespace
 
 Family::Family(const Json& config) : modelType_(textOf(config, "model_type")) {
@@ -195,23 +163,6 @@ std::string Family::vllmNameOf(std::string_view layer) const {
         }
     }
     return "";
-}
-
-std::optional<UnscaledKind> unscaledKindOf(std::span<const Tensor> tensors) {
-    const auto hasOne = [&](std::string_view starts) {
-        return anyWord(starts, [&](std::string_view start) {
-            return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return tensor.name.starts_with(start); });
-        });
-    };
-    for (const MarkerRow& row : markerRows) {
-        if (hasOne(row.anyOf) && (row.also.empty() || hasOne(row.also)) && !hasOne(row.unless)) {
-            return row.kind;
-        }
-    }
-    if (hasOne("encoder.block.") && std::ranges::none_of(tensors, marksT5Xxl)) {
-        return UnscaledKind{"a T5 smaller than XXL", false, true};
-    }
-    return std::nullopt;
 }
 
 } // namespace ingot::family

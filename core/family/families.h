@@ -49,24 +49,4 @@ private:
     std::vector<std::pair<std::string_view, std::string_view>> renames_;
 };
 
-/// The parts of a single-file diffusion checkpoint besides its denoiser.
-inline constexpr NamePattern builtInVae{.pathHas = "first_stage_model. vae."};
-inline constexpr NamePattern builtInTextEncoder{.pathHas = "cond_stage_model. conditioner. text_encoders."};
-/// A denoiser's input and output layers, and others whose shapes ComfyUI reads to recognise it.
-inline constexpr NamePattern denoiserEnds{.pathHas =
-                                              "embed _emb img_in txt_in time_in vector_in guidance_in final_layer "
-                                              "time_projection patchify caption_projection adaln_single"};
-inline constexpr NamePattern denoiserMarkers{
-    .pathHas = "transformer_blocks.0.attn2.to_k.weight blocks.0.ffn.0.weight head.head.weight"};
-
-/// A kind of file whose loader in ComfyUI does not apply scales.
-struct UnscaledKind {
-    std::string_view what; ///< "a ControlNet"
-    bool isRenamed;        ///< The loader would, but drops them as it renames diffusers' tensors.
-    bool bearsFp8;         ///< Whether a plain cast to fp8 leaves it fit for use.
-};
-
-/// By the names that ComfyUI itself recognises a file by.
-std::optional<UnscaledKind> unscaledKindOf(std::span<const Tensor> tensors);
-
 } // namespace ingot::family

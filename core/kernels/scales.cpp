@@ -30,9 +30,13 @@ HWY_INLINE V scaleFor(D d, const ScaleFormula& formula, V low, V high) {
     case Mapping::PowerOfTwo:
         break;
     }
+    // Whatever would round to the top level stays under its exponent.
+    const int exponent = (std::bit_cast<int>(formula.codes.high) >> 23) - 127;
+    const int top = std::bit_cast<int>(formula.codes.high) + (1 << (22 - formula.codes.mantissaBits));
     const auto raised =
-        hn::Add(hn::Min(hn::BitCast(di, hn::Abs(magnitude)), hn::Set(di, 0x7F000000)), hn::Set(di, 0x200000));
-    return hn::Mul(hn::BitCast(d, hn::And(raised, hn::Set(di, floatInfinity))), hn::Set(d, 0.25F));
+        hn::Add(hn::Min(hn::BitCast(di, hn::Abs(magnitude)), hn::Set(di, 0x7F000000)), hn::Set(di, -top & 0x7FFFFF));
+    return hn::Mul(hn::BitCast(d, hn::And(raised, hn::Set(di, floatInfinity))),
+                   hn::Set(d, 1 / static_cast<float>(1 << exponent)));
 }
 
 /// A subnormal scale rounds up: rounding it down could clip a third of the range.

@@ -9,7 +9,7 @@ enum class Mapping : std::uint8_t {
     Symmetric,  ///< The largest magnitude goes to half of the codes' range.
     Signed,     ///< The value furthest from zero goes to the lowest code, so a scale may be negative.
     Asymmetric, ///< The two ends go to the two ends, with a zero point.
-    PowerOfTwo, ///< The largest magnitude goes to between 3.5 and 7, around the 6 that four-bit floats end at.
+    PowerOfTwo, ///< The largest magnitude goes to the codes' top octave: for four-bit floats, between 3.5 and 7.
 };
 
 struct ScaleFormula {

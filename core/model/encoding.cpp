@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/groups.h"
+#include "core/kernels/rotation.h"
 #include "core/model/tensor.h"
 
 #include <algorithm>
@@ -205,15 +206,28 @@ void Encoding::decode(std::uint64_t batch, const Rect& rect, std::span<float> ou
     if (out.empty()) {
         return;
     }
+    if (rotation != 0 && (rect.col % rotation != 0 || rect.cols % rotation != 0)) {
+        const std::uint64_t skipped = rect.col % rotation;
+        const Rect runs{rect.row, rect.col - skipped, 1, roundUp(skipped + rect.cols, rotation)};
+        const Scratch<float> whole(runs.cols);
+        for (std::uint64_t row = 0; row < rect.rows; ++row) {
+            decode(batch, {runs.row + row, runs.col, 1, runs.cols}, whole.span());
+            std::copy_n(&whole[skipped], rect.cols, &out[row * rect.cols]);
+        }
+        return;
+    }
     codes.read({batch * rows + rect.row, rect.col, rect.rows, rect.cols}, out);
     forEachRun(*this, batch, rect, [&](std::size_t offset, std::size_t count, const kernels::Groups& groups) {
         kernels::dequantize(out.subspan(offset, count), groups);
     });
+    if (rotation != 0) {
+        kernels::rotate(out, rotation);
+    }
 }
 
 std::uint64_t Encoding::countClipped(std::uint64_t batch, const Rect& rect, kernels::FloatSpan values) const {
     const std::vector<double> numbers = codes.bits() <= 8 ? numbersOf(codes) : std::vector<double>();
-    if (values.size == 0 || numbers.size() < 2) {
+    if (values.size == 0 || numbers.size() < 2 || rotation != 0) {
         return 0;
     }
     const double halfStep = (numbers.back() - numbers[numbers.size() - 2]) / 2;
@@ -227,6 +241,9 @@ std::uint64_t Encoding::countClipped(std::uint64_t batch, const Rect& rect, kern
 }
 
 std::vector<double> Encoding::levels(std::uint64_t batch, std::uint64_t row, std::uint64_t col) const {
+    if (rotation != 0) {
+        return {}; // Each value is a sum over many codes.
+    }
     const std::vector<double> numbers = numbersOf(codes);
     std::vector<float> values(numbers.begin(), numbers.end());
     forEachRun(*this, batch, {row, col, 1, 1},

@@ -107,6 +107,11 @@ std::shared_ptr<Checkpoint> restore(const Checkpoint& gguf, const Checkpoint* li
     model->folder = folder;
     model->metadata = {{"format", "pt"}};
     model->typedMetadata.clear();
+    if (gguf::isForComfyUi(gguf)) {
+        const std::string* config = findValue(gguf.metadata, "config");
+        setValue(model->metadata, "config", config ? std::optional(*config) : std::nullopt);
+        return model;
+    }
     if (!familyOfGguf(gguf) || !gguf.find("token_embd.weight")) {
         model->notices.push_back(fmt::format("Ingot does not know the architecture \"{:.60}\", so the tensors keep "
                                              "their GGUF names, and there is no config.",

@@ -1,6 +1,6 @@
 #include "core/passes/views.h"
 
-#include "core/io/banded_source.h"
+#include "core/io/made_bands.h"
 #include "core/io/scratch.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/transpose.h"
@@ -14,23 +14,6 @@ namespace {
 
 /// In values: a band stays in a core's cache.
 constexpr std::uint64_t bandSize = std::uint64_t{1} << 16;
-
-class MadeRows final : public BandedSource {
-public:
-    MadeRows(Part part, std::uint64_t bandRows, DType dtype, RowMaker make)
-        : BandedSource(std::array{part}), bandRows_(bandRows), dtype_(dtype), make_(std::move(make)) {}
-
-    void makeBand(std::size_t band, const Shares& shares) const override {
-        const Scratch<float> values(shares[0].size() / info(dtype_).byteSize());
-        make_(band * bandRows_, values.span());
-        kernels::narrow(values.span(), dtype_, shares[0].data(), false);
-    }
-
-private:
-    std::uint64_t bandRows_;
-    DType dtype_;
-    RowMaker make_;
-};
 
 /// Calls visit(row, first, count) for the runs of neighbours among `rows`.
 template <typename Visit>
@@ -106,8 +89,12 @@ Tensor fromRows(const Tensor& like, Shape shape, DType dtype, RowMaker make, std
     const std::uint64_t bandRows = roundUp(divideUp(bandSize, rowWidth(shape)), rowsAtOnce);
     const BandedSource::Part part{byteCount(dtype, checkedCount(shape).value_or(0)),
                                   byteCount(dtype, bandRows * rowWidth(shape))};
-    Tensor result =
-        withBytes(like, std::move(shape), Bytes(std::make_shared<MadeRows>(part, bandRows, dtype, std::move(make))));
+    const auto makeBand = [bandRows, dtype, make = std::move(make)](std::size_t band, const auto& shares) {
+        const Scratch<float> values(shares[0].size() / info(dtype).byteSize());
+        make(band * bandRows, values.span());
+        kernels::narrow(values.span(), dtype, shares[0].data(), false);
+    };
+    Tensor result = withBytes(like, std::move(shape), MadeBands::bytesOf({part}, makeBand));
     result.dtype = dtype;
     return result;
 }

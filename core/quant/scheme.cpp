@@ -22,8 +22,7 @@ std::optional<std::uint32_t> sizeAfter(std::string_view option, std::string_view
 bool applyOption(Scheme& scheme, std::string_view option) {
     if (option == "pure" || scheme.family->scaleRule == ScaleRule::Ggml) {
         scheme.isPure = true;
-        return option == "pure" &&
-               (scheme.family->scaleRule == ScaleRule::Ggml || scheme.family->scaleRule == ScaleRule::PowerOfTwo);
+        return option == "pure" && (scheme.family->scaleRule == ScaleRule::Ggml || scheme.family->name == "mxfp4");
     }
     if (option == "asym" || option == "sym") {
         scheme.asymmetric = option == "asym";
@@ -96,6 +95,7 @@ std::span<const SchemeFamily> schemeFamilies() {
     static const std::vector<SchemeFamily> families = withGgml({
         {"int8",  "8-bit integers",                     DType::I8,       ScaleRule::Linear,     Channel, 0,   {Channel, Group},         Fit::MinMax},
         {"fp8",   "8-bit floats (E4M3)",                DType::F8E4M3FN, ScaleRule::Linear,     Channel, 0,   {Channel, Tensor, Block}, Fit::MinMax},
+        {"mxfp8", "8-bit floats, an exponent in 32",    DType::F8E4M3FN, ScaleRule::PowerOfTwo, Group,   32,  {},                       Fit::MinMax},
         {"int4",  "4-bit integers in groups",           DType::I4,       ScaleRule::Linear,     Group,   128, {Group, Channel},         Fit::Search},
         {"nvfp4", "4-bit floats, an 8-bit scale in 16", DType::F4E2M1,   ScaleRule::TwoLevel,   Group,   16,  {},                       Fit::Search},
         {"mxfp4", "4-bit floats, an exponent in 32",    DType::F4E2M1,   ScaleRule::PowerOfTwo, Group,   32,  {},                       Fit::MinMax},

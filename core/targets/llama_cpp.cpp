@@ -1,15 +1,15 @@
 #include "core/targets/llama_cpp.h"
 
+#include "core/family/image_models.h"
 #include "core/formats/gguf/container.h"
 #include "core/formats/gguf/gguf_format.h"
 #include "core/formats/gguf/importance_matrix.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/model/block_matrix.h"
-#include "core/model/typed_value.h"
 #include "core/passes/to_gguf.h"
 #include "core/quant/quantize_blocks.h"
-#include "core/targets/llama_cpp_mixes.h"
+#include "core/targets/ggml_types.h"
 
 #include <algorithm>
 
@@ -18,23 +18,13 @@ namespace {
 
 using Action = Decision::Action;
 
+constexpr std::string_view runtime = "llama.cpp";
 constexpr std::string_view importanceOption = "imatrix";
 
 /// The importance matrix, read once for all the plans of a prepared model.
 struct Importance final : FormatData {
     gguf::ImportanceMatrix matrix;
 };
-
-bool isRunnable(DType type) {
-    return type == DType::F32 || type == DType::F16 || type == DType::BF16;
-}
-
-/// ComfyUI's models have other tensors that must keep their precision.
-bool isImageModel(const Checkpoint& model) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"flux", "sd1", "sdxl", "sd3", "aura", "hidream", "cosmos", "ltxv", "hyvid", "wan", "lumina2", "qwen_image"});
-    return std::ranges::count(names, gguf::architectureOf(model)) > 0;
-}
 
 CheckpointPtr withImportance(const Checkpoint& source, const fs::path& path) {
     auto model = std::make_shared<Checkpoint>(source);
@@ -70,32 +60,17 @@ CheckpointPtr withImportance(const Checkpoint& source, const fs::path& path) {
 }
 
 void chooseType(const Tensor& tensor, const MixChooser& chooser, Decision& decision) {
-    const std::string_view asked = decision.scheme->family->name;
-    const Mix* mix = findMix(asked);
-    if (!mix) {
-        fail("llama.cpp does not load {}; use one of its own types, such as q4_k_m or q8_0", decision.scheme->name());
-    }
-    const bool isExact = decision.scheme->isPure || (decision.isNamed && asked == mix->base);
-    const std::string_view type = isExact ? mix->base : chooser.typeOf(*mix, tensor);
-    const blocks::Codec* codec = fitting(type, tensor.shape.back());
+    const Mix& mix = ggml::takeMix(decision, runtime);
+    const bool isExact = ggml::asksForBase(decision, mix);
     const BlockMatrix* stored = blocksOf(tensor);
-    decision.mix = mix->name;
+    // Experts that were trained in mxfp4 gain nothing from more bits.
+    const bool staysMxfp4 = !isExact && stored != nullptr && stored->codec().name == "mxfp4" &&
+                            tensor.name.find("_exps.") != std::string::npos;
     if (tensor.count() == 0 || (!isExact && tensor.name.starts_with("per_layer_model_proj"))) {
         decision.keep("llama.cpp keeps it in full");
-    } else if (!codec) {
-        decision.cast = decision.cast.value_or(tensor.dtype == DType::BF16 ? DType::BF16 : DType::F16);
-        decision.keep(fmt::format("its {} columns do not divide into blocks of 32", tensor.shape.back()));
-    } else if (stored != nullptr && (&stored->codec() == codec || (!isExact && stored->codec().name == "mxfp4" &&
-                                                                   tensor.name.find("_exps.") != std::string::npos))) {
-        // Experts that were trained in mxfp4 gain nothing from more bits.
-        decision.action = Action::Copy;
-        decision.kept = "already " + tensor.typeLabel();
     } else {
-        decision.scheme = Scheme::parse(codec->name);
-        decision.note = codec->name == type
-                            ? ""
-                            : fmt::format("{} in place of {}, since its {} columns do not divide into blocks of 256",
-                                          codec->name, type, tensor.shape.back());
+        const std::string_view type = isExact ? mix.base : chooser.typeOf(mix, tensor);
+        ggml::giveType(tensor, tensor.shape.back(), staysMxfp4 ? "mxfp4" : type, decision);
     }
 }
 
@@ -106,25 +81,12 @@ void reviewTensor(const Tensor& tensor, const MixChooser& chooser, Decision& dec
     if (tensor.notes().pinned.starts_with(unknownToFamily)) {
         fail("{} is {}. If the model works without it, drop it", tensor.name, tensor.notes().pinned);
     }
-    if (decision.action != Action::Copy && decision.cast && info(*decision.cast).isFloat() &&
-        !isRunnable(*decision.cast)) {
-        fail("llama.cpp does not run {}; cast to f16, bf16 or f32, or quantize to q8_0", nameOf(*decision.cast));
-    }
+    ggml::requireRunnableCast(decision, runtime);
     if (decision.action != Action::Copy && staysF32(tensor.name, tensor.shape) &&
         (decision.action != Action::Cast || decision.cast != DType::F32)) {
         decision = {.kept = "llama.cpp needs it in f32"};
     } else if (decision.action == Action::Quantize) {
         chooseType(tensor, chooser, decision);
-    }
-}
-
-/// What no rule converts must still be something that llama.cpp runs.
-void makeRunnable(const Tensor& tensor, Decision& decision) {
-    if (decision.action == Action::Copy && !blocksOf(tensor) && tensor.isReadable() &&
-        (tensor.quantized || !isRunnable(tensor.dtype))) {
-        decision.action = Action::Cast;
-        decision.cast = tensor.quantized && isRunnable(tensor.valueType()) ? tensor.valueType() : DType::F32;
-        decision.note = fmt::format("stored plain, since llama.cpp does not run {}", tensor.typeLabel());
     }
 }
 
@@ -156,33 +118,9 @@ void giveOneType(const Checkpoint& model, std::span<const std::size_t> experts, 
     }
 }
 
-/// By the mix that most parameters follow, or else by the commonest float. Nothing if it stays as it is.
-std::optional<std::uint32_t> fileTypeOf(const Checkpoint& source, std::span<const Decision> decisions,
-                                        const Checkpoint& result) {
-    std::map<std::string_view, std::uint64_t> counts;
-    for (const Tensor& tensor : source.tensors) {
-        counts[decisions[tensor.id].mix] += decisions[tensor.id].mix.empty() ? 0 : tensor.count();
-    }
-    if (const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-        most != counts.end() && most->second > 0) {
-        return findMix(most->first)->fileType;
-    }
-    const std::vector<TypeTotal> totals = totalsByType(result);
-    if (totals.empty() ||
-        (source.format == ggufReader().name && std::ranges::count(decisions, Action::Cast, &Decision::action) == 0)) {
-        return std::nullopt;
-    }
-    const std::string& label = std::ranges::max_element(totals, {}, &TypeTotal::parameters)->label;
-    const std::map<std::string, std::uint32_t> floats{{"f32", 0}, {"f16", 1}, {"bf16", 32}};
-    if (floats.contains(label)) {
-        return floats.at(label);
-    }
-    return findMix(label) ? std::optional(findMix(label)->fileType) : std::nullopt;
-}
-
 class LlamaCppTarget final : public Target {
 public:
-    [[nodiscard]] std::string_view name() const override { return "llama.cpp"; }
+    [[nodiscard]] std::string_view name() const override { return runtime; }
     [[nodiscard]] std::string_view title() const override { return "llama.cpp, Ollama and LM Studio"; }
     [[nodiscard]] const Writer& writer() const override { return ggufWriter(); }
     [[nodiscard]] bool takes(const Checkpoint& source) const override {
@@ -219,16 +157,16 @@ public:
 
     void review(const Request& request, std::span<Decision> decisions) const override {
         const Checkpoint& model = request.source;
-        if (isImageModel(model) && std::ranges::count(decisions, Action::Quantize, &Decision::action) > 0) {
-            fail("{}: is an image model, and llama.cpp's mixes are for language models; export it as safetensors for "
-                 "ComfyUI",
+        if (std::ranges::count(decisions, Action::Quantize, &Decision::action) > 0 && family::denoiserOf(model)) {
+            fail("{}: is an image model, and llama.cpp's mixes are for language models; export it for ComfyUI (--for "
+                 "comfyui)",
                  model.path.string());
         }
         const MixChooser chooser(model, request.options.contains(importanceOption));
         for (const Tensor& tensor : model.tensors) {
             reviewTensor(tensor, chooser, decisions[tensor.id]);
             if (model.folder) {
-                makeRunnable(tensor, decisions[tensor.id]);
+                ggml::makeRunnable(tensor, decisions[tensor.id], runtime);
             }
         }
         for (const std::vector<std::size_t>& experts : fusedGroups(model)) {
@@ -262,15 +200,7 @@ public:
     }
 
     void finish(const Request& request, std::span<const Decision> decisions, Checkpoint& result) const override {
-        if (const std::optional<std::uint32_t> type = fileTypeOf(request.source, decisions, result)) {
-            setTyped(result, "general.file_type", TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&*type, 1}, false));
-        }
-        if (std::ranges::any_of(request.source.tensors, [&](const Tensor& tensor) {
-                return tensor.quantized && decisions[tensor.id].action == Action::Quantize;
-            })) {
-            result.notices.emplace_back("The source is quantized already, so the two errors add up. The original model "
-                                        "would give a better file.");
-        }
+        ggml::finish(request.source, decisions, result);
     }
 };
 

@@ -1,5 +1,6 @@
 #include "core/targets/registry.h"
 
+#include "core/formats/gguf/container.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/targets/comfyui.h"
@@ -13,18 +14,29 @@ namespace ingot {
 
 std::span<const Target* const> allTargets() {
     // A format's usual target is its first.
-    static const std::array targets{&transformersTarget(), &llamaCppTarget(), &comfyUiTarget(), &onnxruntimeTarget()};
+    static const std::array targets{&transformersTarget(), &llamaCppTarget(), &comfyUiTarget(), &comfyUiGgufTarget(),
+                                    &onnxruntimeTarget()};
     return targets;
 }
 
 const Target& findTarget(std::string_view name, const Checkpoint& source) {
+    if (name.empty() && source.format == comfyUiGgufTarget().writer().name && gguf::isForComfyUi(source)) {
+        return comfyUiGgufTarget();
+    }
+    // A denoiser under other names is not yet a file for ComfyUI, and a plain copy of it must keep them.
+    if (name.empty() && source.folder && !source.isFolder) {
+        if (const auto denoiser = family::denoiserOf(source); denoiser && denoiser->naming == family::Naming::None) {
+            return comfyUiTarget();
+        }
+    }
     const Target* usual = nullptr;
     std::vector<std::string_view> names;
     for (const Target* target : allTargets()) {
         if (target->name() == name && !target->takes(source)) {
-            fail("{} loads {} files, which Ingot cannot make from {}", name, target->writer().name, source.format);
+            fail("{} loads {} files, which Ingot cannot make from {}", name, target->writer().name,
+                 source.folder ? "this model" : source.format);
         }
-        if (target->takes(source) && (name.empty() ? target->writer().name == source.format : target->name() == name)) {
+        if ((name.empty() ? target->writer().name == source.format : target->name() == name) && target->takes(source)) {
             return *target;
         }
         usual = usual == nullptr && target->takes(source) ? target : usual;

@@ -161,9 +161,9 @@ Json readTokenizerJson(const std::string& text, Vocabulary& vocabulary) {
     return rest;
 }
 
-void readSentencePiece(std::string_view bytes, Vocabulary& vocabulary) {
+PieceSettings readPieces(std::string_view bytes, Vocabulary& vocabulary) {
     constexpr std::uint64_t bytePairs = 2;
-    std::uint64_t algorithm = 1;
+    PieceSettings settings;
     vocabulary.model = TokenModel::SentencePiece;
     vocabulary.addsSpacePrefix = true;
     forEachField(bytes, [&](std::uint32_t part, std::uint64_t /*size*/, const std::string& message) {
@@ -171,14 +171,19 @@ void readSentencePiece(std::string_view bytes, Vocabulary& vocabulary) {
             addPiece(message, vocabulary);
             return;
         }
-        // The third field of the trainer's settings is the algorithm, and that of the normalizer's the prefix.
+        // The third field of the trainer's settings is the algorithm, and the normalizer's go on with spaces.
         forEachField(
             part <= 3 ? message : "", [&](std::uint32_t field, std::uint64_t scalar, const std::string& /*bytes*/) {
-                algorithm = part == 2 && field == 3 ? scalar : algorithm;
+                settings.isBpe = part == 2 && field == 3 ? scalar == bytePairs : settings.isBpe;
+                settings.joinsSpaces = part == 3 && field == 4 ? scalar != 0 : settings.joinsSpaces;
                 vocabulary.addsSpacePrefix = part == 3 && field == 3 ? scalar != 0 : vocabulary.addsSpacePrefix;
             });
     });
-    if (algorithm != bytePairs) {
+    return settings;
+}
+
+void readSentencePiece(std::string_view bytes, Vocabulary& vocabulary) {
+    if (!readPieces(bytes, vocabulary).isBpe) {
         fail("it is a unigram tokenizer, and llama.cpp would merge its pieces as BPE does");
     }
 }

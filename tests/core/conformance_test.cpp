@@ -19,6 +19,9 @@ protected:
         writeSample(dir / "folder");
         const onnx::Sketch graph({"y = MatMul(x, w)"}, {randomTensor("w", {256, 256})});
         sources = {openCheckpoint(dir / "folder"), openCheckpoint(writeFile(dir / "graph.onnx", graph.bytes()))};
+        exportCheckpoint(Converter(sources.front()), {.renames = {{"model.layers.", "double_blocks."}}},
+                         dir / "image.safetensors", false);
+        sources.push_back(openCheckpoint(dir / "image.safetensors"));
     }
 
     [[nodiscard]] CheckpointPtr sourceFor(const Target& target) const {
@@ -39,7 +42,7 @@ protected:
     void expectExportsItsPreview(const Target& target, const Scheme& scheme) const {
         const Converter converter(sourceFor(target));
         const bool isGraph = converter.source()->folder == nullptr;
-        const Plan plan{.rules = {{.only = {isGraph ? "w" : "model.layers.4.*"}, .scheme = scheme}},
+        const Plan plan{.rules = {{.only = {isGraph ? "w" : "*s.4.*"}, .scheme = scheme}},
                         .target = std::string(target.name())};
         const Outcome previewed = converter.applyChecked(plan);
         const fs::path out = dir / ("out" + std::string(target.writer().extension));

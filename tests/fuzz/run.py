@@ -78,6 +78,13 @@ def make_seeds(corpus):
     for scheme in ("int8", "int4:g16:asym", "fp8", "nvfp4", "mxfp4"):
         ingot("convert", plain, "--quantize", scheme, "-o", files / f"{scheme}.safetensors")
     ingot("convert", plain, "--quantize", "fp8", "--for", "comfyui", "-o", files / "comfyui.safetensors")
+    flux = write(files / "flux.safetensors", {"double_blocks.0.img_attn.qkv.weight": normal(32, 64)})
+    for scheme in ("int8", "mxfp8", "nvfp4"):
+        ingot("convert", flux, "--quantize", scheme, "-o", files / f"comfyui-{scheme}.safetensors")
+    for kind, width in (("asym_w4a8_int8", 8), ("w6a8_int8", 12)):
+        declared = json_tensor({"format": kind, "convrot_groupsize": 16})
+        parts = {"weight": np.ones((2, width), np.int8), "weight_s_rel": normal(2, 1), "weight_s_channel": normal(2)}
+        write(files / f"{kind}.safetensors", {f"l.{k}": v for k, v in (parts | {"comfy_quant": declared}).items()})
     for number, (parts, config) in enumerate(LAYOUTS):
         write(files / f"{number}.safetensors", parts, {"quantization_config": json.dumps(config)})
     for number, (parts, config) in enumerate([(tensors, None), *LAYOUTS]):

@@ -224,7 +224,7 @@ def test_compressed_tensors_own_output(ingot, tmp_path, rng, preset, layout):
     "parts",
     [
         {"weight": np.ones((4, 8), np.uint32), "scales": normal(4, 1), "biases": normal(4, 1)},
-        {"weight": np.ones((4, 8), np.uint8), "weight_scale": np.ones((4, 1), FP8), "weight_scale_2": np.float32(1)},
+        {"weight": np.ones((4, 8), np.uint8), "weight_scale": np.ones((4, 2), FP8), "weight_scale_2": np.float32(1)},
         {
             "weight": np.ones((4, 8), np.uint8),
             "weight_scale": np.float32(1),

@@ -12,7 +12,7 @@ namespace ingot::ui {
 namespace {
 
 double labelHeight() {
-    return QFontMetricsF(smallFont()).height();
+    return QFontMetricsF(scaledFont(0.9)).height();
 }
 
 } // namespace

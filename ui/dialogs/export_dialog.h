@@ -16,7 +16,7 @@ struct LoadingHint;
 
 namespace ingot::ui {
 
-class FileList;
+class TableView;
 struct ExportQuote;
 
 /// Where to export and what will be written; then its progress; then what to do with the result.
@@ -66,7 +66,7 @@ private:
     QWidget* scopeBanner_;
     QLabel* headline_;
     QLabel* details_;
-    FileList* files_;
+    TableView* files_;
     QLabel* advice_;
     QLineEdit* code_;
     QWidget* loading_;

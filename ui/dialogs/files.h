@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/convert/destination.h"
-#include "core/convert/sample.h"
 
 #include <QStringList>
 
@@ -20,9 +19,6 @@ void askToCompare(QWidget* parent, Document& document, PathKind kind);
 std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title, const QString& name,
                                           const QString& filter);
 QString askForFile(QWidget* parent, const QString& title, const QString& filter);
-
-/// Where the window keeps the built-in sample.
-fs::path sampleFolder(SampleKind kind);
 
 /// Newest first.
 QStringList recentModels();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/model/checkpoint.h"
 #include "ui/charts/heat_map.h"
 #include "ui/widgets/controls.h"
 
@@ -14,7 +13,7 @@ class MatrixView : public QWidget {
     Q_OBJECT
 
 public:
-    explicit MatrixView(CheckpointPtr model);
+    MatrixView();
 
     /// Shows a readable tensor, or compares two of one shape.
     void setTensors(const Tensor& before, const Tensor* after = nullptr);
@@ -31,15 +30,12 @@ private:
     };
 
     void makeSelectors();
-    void showTokens(const Tensor& tensor);
     void showSlice();
     void applyLook();
     void jumpToExtreme();
     void readOut(std::uint64_t row, std::uint64_t col);
     void readLevels();
 
-    CheckpointPtr model_;
-    std::shared_ptr<const std::vector<std::string>> tokens_; ///< The last that were read.
     std::shared_ptr<const Subject> subject_;
     Shape shape_; ///< Of the last subject, so that the next one of that shape keeps its slice.
     std::uint64_t pointed_ = 0;
@@ -56,7 +52,6 @@ private:
     Task extremeTask_{this};
     Task readoutTask_{this};
     Task levelsTask_{this};
-    Task tokensTask_{this};
 };
 
 } // namespace ingot::ui

@@ -33,7 +33,9 @@ void OptionRow::rebuild() {
     followers_.clear();
     qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly));
     for (const TargetOption& option : target_->options()) {
-        if (&*std::ranges::find(target_->options(), option.name, &TargetOption::name) == &option) {
+        if (option.choices) {
+            addChoice(option);
+        } else if (&*std::ranges::find(target_->options(), option.name, &TargetOption::name) == &option) {
             option.takesFile ? addFile(option) : addSwitch(option);
         }
     }
@@ -68,6 +70,32 @@ void OptionRow::addSwitch(const TargetOption& option) {
         aim->setVisible(isAim(option, rules));
         box->setChecked(document_.options().contains(option.name));
         aim->setCurrentIndex(box->isChecked() ? 1 : 0);
+    });
+}
+
+void OptionRow::addChoice(const TargetOption& option) {
+    const Metadata choices = option.choices(document_.checkpoint());
+    if (choices.empty()) {
+        return;
+    }
+    QComboBox* box = makeChoice(textOf(option.title));
+    box->setToolTip(sentence(option.help));
+    for (const auto& [value, title] : choices) {
+        box->addItem(textOf(title), textOf(value));
+    }
+    layout()->addWidget(makeCaption(textOf(option.title), box));
+    layout()->addWidget(box);
+    connect(box, &QComboBox::activated, this, [this, &option, choices](int index) {
+        // It says what is exported, so it goes into the plan at once, and does not wait with a draft.
+        const std::optional<Rule> draft = document_.draft();
+        document_.setDraft(std::nullopt);
+        document_.setOption(option,
+                            index == 0 ? std::nullopt : std::optional(choices[static_cast<std::size_t>(index)].first));
+        document_.setDraft(draft);
+    });
+    followers_.emplace_back([this, &option, box] {
+        const auto chosen = document_.options().find(option.name);
+        box->setCurrentIndex(chosen == document_.options().end() ? 0 : box->findData(textOf(chosen->second)));
     });
 }
 

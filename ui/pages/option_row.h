@@ -19,6 +19,7 @@ private:
     void follow();
     void addSwitch(const TargetOption& option);
     void addFile(const TargetOption& option);
+    void addChoice(const TargetOption& option);
     /// The draft and the rules that an option bears on.
     [[nodiscard]] std::vector<Rule> rulesFor(const TargetOption& option) const;
 

@@ -1,5 +1,6 @@
 #include "core/formats/gguf/container.h"
 
+#include "core/family/image_models.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/model/typed_value.h"
@@ -16,6 +17,11 @@ double numberOf(const Checkpoint& checkpoint, std::string_view key, double fallb
 std::string architectureOf(const Checkpoint& checkpoint) {
     const std::string* name = findValue(checkpoint.metadata, architectureKey);
     return name ? *name : "";
+}
+
+bool isForComfyUi(const Checkpoint& checkpoint) {
+    return !findTyped(checkpoint, architectureOf(checkpoint) + ".block_count") &&
+           !family::imagePartsOf(checkpoint).empty();
 }
 
 std::uint64_t alignmentOf(const Checkpoint& checkpoint) {

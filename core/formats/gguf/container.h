@@ -40,6 +40,8 @@ inline constexpr auto plainTypes = std::to_array<PlainType>({{0, DType::F32},
 double numberOf(const Checkpoint& checkpoint, std::string_view key, double fallback = 0);
 /// Empty if it is not given.
 std::string architectureOf(const Checkpoint& checkpoint);
+/// Whether it holds an image pipeline's model, with none of the sizes that llama.cpp would need.
+bool isForComfyUi(const Checkpoint& checkpoint);
 /// Throws Error unless it is a power of two.
 std::uint64_t alignmentOf(const Checkpoint& checkpoint);
 

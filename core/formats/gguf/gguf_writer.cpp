@@ -193,10 +193,10 @@ std::vector<Bytes> layOutPart(const Checkpoint& model, std::span<const Entry> en
 Output layOutModel(const Checkpoint& model, const WriteOptions& options) {
     const fs::path name = withoutCompression(options.destination.filename());
     if (architectureOf(model).empty() && model.format != ggufReader().name) {
-        fail("{}: cannot be written as GGUF, which is for llama.cpp and needs a model folder", model.path.string());
+        fail("{}: cannot be written as GGUF, which is for llama.cpp or ComfyUI-GGUF", model.path.string());
     }
     if (lowerCase(name.extension().string()) != ".gguf") {
-        fail("{}: llama.cpp loads GGUF files, so end the name in .gguf", options.destination.string());
+        fail("{}: the runtime loads GGUF files, so end the name in .gguf", options.destination.string());
     }
     const std::vector<Entry> entries = entriesOf(model);
     const auto parts = splitBySize(entries, options.shardSize.value_or(UINT64_MAX));
@@ -207,6 +207,9 @@ Output layOutModel(const Checkpoint& model, const WriteOptions& options) {
     if (parts.size() == 1) {
         output.files.push_back({options.destination.filename(), layOutPart(model, entries, {0, 1, entries.size()})});
         return output;
+    }
+    if (isForComfyUi(model)) {
+        fail("ComfyUI-GGUF loads one file, not parts; leave out the shard size");
     }
     // The first part is what a loader opens, so it is put in place last.
     const std::vector<std::string> names = partNames(name, parts.size());

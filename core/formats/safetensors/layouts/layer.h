@@ -62,6 +62,7 @@ std::string blockSuffix(const Encoding& encoding);
 std::optional<Tensor> readCompressedTensors(Layer& layer);
 std::optional<Tensor> readComfyUi(Layer& layer);
 std::optional<Tensor> readOldComfyUi(Layer& layer);
+std::optional<Tensor> readModelOptNvfp4(Layer& layer);
 std::optional<Tensor> readBlockFp8(Layer& layer);
 std::optional<Tensor> readScaledFp8(Layer& layer);
 std::optional<Tensor> readGptOss(Layer& layer);

@@ -21,7 +21,9 @@ struct Layout {
 /// The first reader that knows a layer takes it.
 constexpr auto layouts = std::to_array<Layout>({
     {"weight_scale", readComfyUi},
+    {"weight_s_rel", readComfyUi},
     {"weight_scale", readCompressedTensors},
+    {"weight_scale", readModelOptNvfp4},
     {"weight_scale", readScaledFp8},
     {"scale_weight", readOldComfyUi},
     {"weight_scale_inv", readBlockFp8},
@@ -55,9 +57,9 @@ bool isCodes(const Tensor& tensor) {
 
 /// Whether a name marks a part of a quantized weight for certain.
 bool isPartName(std::string_view leaf) {
-    constexpr auto names =
-        std::to_array<std::string_view>({"scale_weight", "qweight", "qzeros", "weight_packed", "absmax", "quant_map",
-                                         "SCB", "comfy_quant", "W_q", "weight_zero_point", "weight_global_scale"});
+    constexpr auto names = std::to_array<std::string_view>(
+        {"scale_weight", "qweight", "qzeros", "weight_packed", "absmax", "quant_map", "SCB", "comfy_quant", "W_q",
+         "weight_zero_point", "weight_global_scale", "weight_s_rel"});
     return leaf.starts_with("weight_scale") || std::ranges::count(names, leaf) != 0;
 }
 
