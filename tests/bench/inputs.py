@@ -82,6 +82,15 @@ def one_matrix(name, rows, cols):
     return saved(name, lambda: {"l.weight": (torch.randn(rows // 8, cols) * 0.02).bfloat16().repeat(8, 1)})
 
 
+def flux():
+    """One double block and one single block."""
+    stream = {"attn.qkv": (3, 1), "attn.proj": (1, 1), "mlp.0": (4, 1), "mlp.2": (1, 4), "mod.lin": (6, 1)}
+    single = {"linear1": (7, 1), "linear2": (1, 5), "modulation.lin": (3, 1)}
+    sizes = {f"double_blocks.0.{side}_{name}": size for side in ("img", "txt") for name, size in stream.items()}
+    sizes |= {f"single_blocks.0.{name}": size for name, size in single.items()}
+    return {f"{name}.weight": (torch.randn(3072 * a, 3072 * b) * 0.02).bfloat16() for name, (a, b) in sizes.items()}
+
+
 def tiny_tensors():
     return {f"model.layers.{i // 1000}.experts.{i % 1000}.weight": torch.randn(4, 4) for i in range(100_000)}
 
@@ -162,6 +171,7 @@ INPUTS = {
     "f16": language_model(torch.float16, 8),
     "f32": F32,
     "bf16 .bin": pickled("llm-bfloat16.bin", BF16),
+    "Flux": saved("flux", flux),
     "one huge tensor": one_matrix("huge", 65536, 8192),
     "wide rows": one_matrix("wide", 256, 1 << 20),
     "narrow rows": one_matrix("narrow", 1 << 23, 32),

@@ -1,5 +1,7 @@
 """Every job that is timed, with its peers and its targets."""
 
+from functools import partial
+
 import peers
 import torch
 from timing import Job, Peer
@@ -147,6 +149,19 @@ GGUF = [
     )
     for mix, aim in (("q4_k_m", 8), ("iq4_xs", 8), ("q8_0", 3), ("q4_0", 3))
 ]
+COMFYUI = [
+    Job("Flux", "convert --quantize nvfp4", [Peer("comfy-kitchen", peers.comfy_kitchen("TensorCoreNVFP4Layout"), 5)]),
+    Job("Flux", "convert --quantize mxfp8", [Peer("comfy-kitchen", peers.comfy_kitchen("TensorCoreMXFP8Layout"), 5)]),
+    Job("Flux", "convert --quantize int8"),
+    *(
+        Job(
+            "Flux",
+            f"convert --quantize {mix} -o OUT.gguf",
+            [Peer("llama-quantize", partial(peers.llama_quantize, kind=mix), 2, "llama-quantize")],
+        )
+        for mix in ("q4_k_m", "q8_0")
+    ),
+]
 ONNX = [
     Job("ONNX", "info", [Peer("onnx.load", peers.onnx_load, 30)]),
     cast("ONNX", "f16 --compute", Peer("onnxruntime", peers.onnx_f16, 20)),
@@ -169,4 +184,4 @@ ONNX = [
     ),
     Job("ONNX, 50,000 nodes", "info", [Peer("onnx.load", peers.onnx_load)]),
 ]
-JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + PICKLES_AND_ADAPTERS + REAL + GGUF + ONNX
+JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + PICKLES_AND_ADAPTERS + REAL + GGUF + COMFYUI + ONNX

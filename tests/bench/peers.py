@@ -9,6 +9,7 @@ import onnx
 import peft
 import torch
 from built import CLI
+from comfy_kitchen import tensor as kitchen
 from inputs import ADAPTER, INNER, KEY_WIDTH, SMOLLM2, WIDTH, converted, llama, once
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
@@ -115,11 +116,24 @@ def int4(weight):
     return {"_packed": (codes[:, ::2] | codes[:, 1::2] << 4).view(torch.int32), "_scale": scale.squeeze(2)}
 
 
+def comfy_kitchen(layout):
+    """From bf16, as ComfyUI calls it."""
+
+    @on_paths
+    def run(source, out):
+        kind, result = getattr(kitchen, layout), {}
+        for name, tensor in load_file(source).items():
+            result |= {name + end: part for end, part in kind.state_dict_tensors(*kind.quantize(tensor)).items()}
+        save_file(result, out)
+
+    return run
+
+
 # llama.cpp.
 
 
 def write_gguf(source, path):
-    """The same bf16 weights, under llama.cpp's names."""
+    """The same bf16 weights, under llama.cpp's names where it has some."""
     tensors = load_file(source)
     layers = len({name.split(".")[2] for name in tensors})
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
@@ -133,16 +147,16 @@ def write_gguf(source, path):
     writer.add_layer_norm_rms_eps(1e-5)
     for name, tensor in tensors.items():
         stored = tensor.view(torch.uint8).numpy()
-        writer.add_tensor(names.get_name(name, [".weight"]), stored, raw_dtype=gguf.GGMLQuantizationType.BF16)
+        writer.add_tensor(names.get_name(name, [".weight"]) or name, stored, raw_dtype=gguf.GGMLQuantizationType.BF16)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
 
 
-def llama_quantize(trial):
+def llama_quantize(trial, kind="Q4_0"):
     model = once(f"{trial.source.stem}.gguf", lambda path, _: write_gguf(trial.source, path))(trial.folder)
-    return partial(trial.run, "llama-quantize", "--pure", model, trial.out, "Q4_0", str(THREADS))
+    return partial(trial.run, "llama-quantize", "--pure", model, trial.out, kind, str(THREADS))
 
 
 def llama_quantize_mix(trial):
