@@ -115,8 +115,7 @@ void selectByPattern(Workspace& workspace) {
 
 void selectInEveryLayer(Workspace& workspace) {
     Document& document = workspace.document();
-    document.selectMatching(
-        {globAcrossLayers(document.checkpoint().tensors[document.selection().tensors.front()].name)});
+    document.selectMatching({globAcrossLayers(document.catalog()->nameOf(document.selection().tensors.front()))});
 }
 
 void renamePrefix(Workspace& workspace) {

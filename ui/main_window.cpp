@@ -19,7 +19,6 @@
 #include <QMimeData>
 #include <QSettings>
 #include <QStackedWidget>
-#include <QStandardPaths>
 
 namespace ingot::ui {
 namespace {
@@ -135,9 +134,10 @@ void MainWindow::takeDrop(const QStringList& paths) {
 
 void MainWindow::openSample() {
     if (mayDiscardPlan()) {
-        load([folder = toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "sample"] {
+        load([folder = sampleFolder(SampleKind::Base), fineTuned = sampleFolder(SampleKind::FineTuned)] {
             fs::create_directories(folder.parent_path());
             writeSample(folder);
+            writeSample(fineTuned, SampleKind::FineTuned);
             return std::vector{folder};
         });
     }

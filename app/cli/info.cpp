@@ -4,6 +4,7 @@
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
+#include "core/model/node_paths.h"
 #include "core/model/typed_value.h"
 
 #include <fmt/format.h>
@@ -22,7 +23,22 @@ Checkpoint storedParts(const Checkpoint& checkpoint) {
     return raw;
 }
 
-Json describeAsJson(const Tensor& tensor) {
+/// Where a tensor's name is only a number, its node's path.
+class NodePaths {
+public:
+    explicit NodePaths(const Checkpoint& checkpoint) : tensors_(checkpoint.tensors), paths_(nodePathsOf(tensors_)) {}
+
+    [[nodiscard]] bool isEmpty() const { return paths_.empty(); }
+    [[nodiscard]] std::string of(const Tensor& tensor) const {
+        return isEmpty() ? "" : paths_[static_cast<std::size_t>(&tensor - tensors_.data())];
+    }
+
+private:
+    std::span<const Tensor> tensors_;
+    std::vector<std::string> paths_;
+};
+
+Json describeAsJson(const Tensor& tensor, const std::string& path) {
     Json row{{"name", tensor.name},
              {"dtype", tensor.quantized ? std::string(nameOf(tensor.dtype)) : tensor.typeLabel()},
              {"shape", tensor.shape},
@@ -35,6 +51,9 @@ Json describeAsJson(const Tensor& tensor) {
     if (const GraphUse& use = tensor.graphUse(); !use.scope.empty() || !use.users.empty()) {
         row["scope"] = use.scope;
         row["users"] = use.users;
+    }
+    if (!path.empty()) {
+        row["path"] = path;
     }
     return row;
 }
@@ -73,7 +92,9 @@ void printInfoAsJson(const Checkpoint& checkpoint, std::uint64_t parameters) {
         head["tables"].push_back({{"title", table.title}, {"columns", table.columns}, {"rows", table.rows}});
     }
     const std::vector<const Tensor*> tensors = inNaturalOrder(checkpoint.tensors);
-    printJson(head, "tensors", tensors.size(), [&](std::size_t i) { return describeAsJson(*tensors[i]); });
+    const NodePaths paths(checkpoint);
+    printJson(head, "tensors", tensors.size(),
+              [&](std::size_t i) { return describeAsJson(*tensors[i], paths.of(*tensors[i])); });
 }
 
 void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
@@ -82,10 +103,12 @@ void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
                           countOf(checkpoint.tensors.size(), "tensor")));
     const bool hasScopes =
         std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) { return !tensor.graphUse().scope.empty(); });
-    Table tensors{"Tensors", {"name", "dtype", "shape", "size", hasScopes ? "scope" : ""}};
+    const NodePaths paths(checkpoint);
+    Table tensors{"Tensors",
+                  {"name", "dtype", "shape", "size", hasScopes ? "scope" : "", paths.isEmpty() ? "" : "path"}};
     for (const Tensor* tensor : inNaturalOrder(checkpoint.tensors)) {
         tensors.rows.push_back({tensor->name, tensor->typeLabel(), formatShape(tensor->shape),
-                                formatBytes(tensor->storedSize()), tensor->graphUse().scope});
+                                formatBytes(tensor->storedSize()), tensor->graphUse().scope, paths.of(*tensor)});
     }
     printTable(tensors, "lllr");
     Table totals{"Totals", {"dtype", "tensors", "parameters", "size"}};

@@ -83,6 +83,17 @@ void readGguf(const Checkpoint& checkpoint, const std::string& architecture, Ide
     }
 }
 
+void readAdapter(const Table& facts, Identity& identity) {
+    for (const std::vector<std::string>& row : facts.rows) {
+        for (const auto& [fact, field] :
+             {std::pair{"kind", &Identity::family}, {"base model", &Identity::baseModel}, {"rank", &Identity::rank}}) {
+            if (row.front() == fact) {
+                identity.*field = row.back();
+            }
+        }
+    }
+}
+
 /// Nothing if it is missing or too large to be meant for reading.
 std::optional<std::string> readSmallFile(const fs::path& path) {
     try {
@@ -97,7 +108,10 @@ std::optional<std::string> readSmallFile(const fs::path& path) {
 
 Identity identify(const Checkpoint& checkpoint) {
     Identity identity;
-    if (const std::string* architecture = findValue(checkpoint.metadata, "general.architecture")) {
+    if (const auto facts = std::ranges::find(checkpoint.tables, "Adapter", &Table::title);
+        facts != checkpoint.tables.end()) {
+        readAdapter(*facts, identity);
+    } else if (const std::string* architecture = findValue(checkpoint.metadata, "general.architecture")) {
         readGguf(checkpoint, *architecture, identity);
     } else if (!checkpoint.tensors.empty()) {
         // A pipeline is known by its largest part.

@@ -17,6 +17,9 @@ struct Identity {
     /// The 16-bit keys and values that a decoder keeps for each token, if every layer attends to all of them.
     std::uint64_t cachePerToken = 0;
 
+    std::string baseModel; ///< For an adapter that names one.
+    std::string rank;      ///< For an adapter: "16", or "4 to 64".
+
     std::string mainType; ///< The type label of the most parameters.
     double bitsPerWeight = 0;
 };

@@ -1,6 +1,7 @@
 #include "core/analysis/scan.h"
 
 #include "core/analysis/compare.h"
+#include "core/analysis/token_rows.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/text.h"
@@ -61,6 +62,27 @@ void reportValues(const Tensor& tensor, const Summary& summary, Report& report) 
     }
 }
 
+void reportUntrainedRows(const Checkpoint& checkpoint, const Tensor& tensor, Report& report) {
+    constexpr std::size_t mostNamed = 3;
+    Job::current().extend(tensor.count());
+    const std::vector<std::uint64_t> rows = findUntrainedRows(tensor);
+    // The padding token's row is zero by design.
+    if (rows.size() < 2) {
+        return;
+    }
+    const std::vector<std::string> tokens = readTokens(checkpoint, tensor.shape[0]);
+    std::vector<std::string> names;
+    names.reserve(rows.size());
+    for (const std::uint64_t row : rows) {
+        names.push_back(tokens.empty() ? std::to_string(row) : fmt::format("{} “{:.40}”", row, printable(tokens[row])));
+    }
+    report.add(Severity::Info, "with untrained rows", tensor,
+               fmt::format("has {} that look untrained: {}. The model has learned nothing about these tokens, so "
+                           "train their rows before you use them",
+                           countOf(rows.size(), "row"),
+                           listOf(std::vector<std::string_view>(names.begin(), names.end()), mostNamed)));
+}
+
 /// Identical tensors have identical summaries, so only those are read again.
 void reportTwins(const Checkpoint& checkpoint, std::span<const std::optional<Summary>> summaries, Report& report) {
     std::map<std::tuple<double, double, double, double, DType, Shape>, std::vector<std::size_t>> alike;
@@ -115,6 +137,9 @@ Scan scanValues(const Checkpoint& checkpoint) {
     for (std::size_t i = 0; i < tensors.size(); ++i) {
         if (scan.summaries[i]) {
             reportValues(tensors[i], *scan.summaries[i], report);
+            if (hasTokenRows(tensors[i]) && !tensors[i].notes().aliasOf) {
+                reportUntrainedRows(checkpoint, tensors[i], report);
+            }
         } else if (!failures[i].empty()) {
             report.add(Severity::Error, "that cannot be read", tensors[i], "cannot be read: " + failures[i]);
         }

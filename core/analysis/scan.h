@@ -8,7 +8,7 @@ namespace ingot {
 struct Scan {
     /// One for each tensor; empty for those that cannot be read.
     std::vector<std::optional<Summary>> summaries;
-    /// NaN, Inf, tensors of all zeros, identical tensors stored twice, and reads that failed.
+    /// NaN, Inf, tensors of all zeros, untrained tokens, identical tensors stored twice, and reads that failed.
     std::vector<Finding> findings;
 };
 

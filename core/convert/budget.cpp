@@ -1,8 +1,10 @@
 #include "core/convert/budget.h"
 
+#include "core/convert/export_size.h"
 #include "core/convert/selection.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
+#include "core/io/pacer.h"
 #include "core/io/text.h"
 #include "core/model/block_matrix.h"
 #include "core/run/sensitivity.h"
@@ -18,46 +20,33 @@ namespace {
 
 using Action = Decision::Action;
 
-/// About what a tensor takes in a file, with its parts' entries in the header: small weights lose by being quantized.
-std::uint64_t footprintOf(const Tensor& tensor) {
-    constexpr std::uint64_t entry = 64;
-    std::uint64_t bytes = tensor.storedSize();
-    for (const Tensor& part : tensor.parts()) {
-        bytes += part.name.size() + entry;
-    }
-    return bytes;
-}
-
 /// One way to store a unit.
 struct Option {
-    std::size_t rule = 0; ///< Which of the rules tried.
-    std::uint64_t bytes = 0;
-    double cost = 0;  ///< What is minimized.
-    double noise = 0; ///< What is shown.
+    std::size_t rule = 0;    ///< Which of the rules tried.
+    std::uint64_t bytes = 0; ///< With its entries in the header: small weights lose by being quantized.
+    double cost = 0;         ///< What is minimized.
+    double noise = 0;        ///< What is shown.
 };
 
-/// Tensors that must share a scheme, and their options: smallest first, each costing less than the one before.
-struct Unit {
-    std::vector<std::size_t> tensors;
-    std::vector<Option> options;
-};
+/// A unit's options: smallest first, each costing less than the one before.
+using Ladder = std::vector<Option>;
 
 struct Upgrade {
-    std::size_t unit = 0;
-    std::size_t option = 0;
+    std::uint32_t unit = 0;
+    std::uint32_t option = 0;
     double gain = 0; ///< Cost saved for each byte spent.
 };
 
-std::vector<Unit> unitsOf(const Checkpoint& source, const Target& target) {
-    std::vector<Unit> units;
+/// A unit is the tensors that must share a scheme.
+std::vector<std::vector<std::size_t>> unitsOf(const Checkpoint& source, const Target& target) {
+    std::vector<std::vector<std::size_t>> units = target.fusedGroups(source);
     std::vector<bool> isFused(source.tensors.size());
-    for (const std::vector<std::size_t>& group : target.fusedGroups(source)) {
-        units.push_back({group});
+    for (const std::vector<std::size_t>& group : units) {
         std::ranges::for_each(group, [&](std::size_t i) { isFused[i] = true; });
     }
     for (std::size_t i = 0; i < isFused.size(); ++i) {
         if (!isFused[i]) {
-            units.push_back({{i}});
+            units.push_back({i});
         }
     }
     return units;
@@ -71,9 +60,10 @@ void dropDominated(std::vector<Option>& options) {
     });
 }
 
-/// llama.cpp's fallback for a type is a choice like any other.
+/// llama.cpp's fallback for a type is a choice like any other, and so is dropping a copy that the scheme makes idle.
 bool follows(const Decision& decision, const Scheme& scheme) {
-    return decision.action == Action::Quantize && (decision.scheme->family == scheme.family || !decision.mix.empty());
+    return decision.action == Action::Drop ||
+           (decision.action == Action::Quantize && (decision.scheme->family == scheme.family || !decision.mix.empty()));
 }
 
 /// Tuning changes no size, so it waits for the plan that is chosen.
@@ -89,14 +79,14 @@ double gainOf(const Option& from, const Option& to) {
 }
 
 /// The steps along each unit's convex hull, best first. Taken in this order, they give the least cost for their size.
-std::vector<Upgrade> upgradesOf(std::span<const Unit> units) {
+std::vector<Upgrade> upgradesOf(std::span<const Ladder> ladders) {
     std::vector<Upgrade> upgrades;
-    for (std::size_t unit = 0; unit < units.size(); ++unit) {
-        const std::vector<Option>& options = units[unit].options;
+    for (std::uint32_t unit = 0; unit < ladders.size(); ++unit) {
+        const Ladder& options = ladders[unit];
         for (auto at = options.begin(); at + 1 != options.end();) {
             const auto next = std::ranges::max_element(at + 1, options.end(), {},
                                                        [&](const Option& option) { return gainOf(*at, option); });
-            upgrades.push_back({unit, static_cast<std::size_t>(next - options.begin()), gainOf(*at, *next)});
+            upgrades.push_back({unit, static_cast<std::uint32_t>(next - options.begin()), gainOf(*at, *next)});
             at = next;
         }
     }
@@ -104,17 +94,24 @@ std::vector<Upgrade> upgradesOf(std::span<const Unit> units) {
     return upgrades;
 }
 
-} // namespace
-
-struct BudgetCurve::State {
-    const Converter& converter;
-    Plan base;
-    std::vector<Rule> rules; ///< Those tried. The first quantizes nothing.
-    std::vector<Unit> units;
-    std::vector<Upgrade> upgrades;
-    std::vector<Point> points;
-    double signal = 0;
-    std::vector<double> sensitivities; ///< For a tuned budget, of each tensor; else empty.
+/// What is to be chosen among, which no measurement changes.
+struct Problem {
+    Problem(const Converter& source, Plan plan, Rule scope) : converter(source), base(std::move(plan)) {
+        const CheckpointPtr prepared = converter.prepared(base);
+        const Target& target = findTarget(base.target, *converter.source());
+        scope.scheme.reset();
+        rules.push_back(scope);
+        const bool hasWideFloats = std::ranges::any_of(prepared->tensors, [](const Tensor& tensor) {
+            return tensor.dtype == DType::F32 && tensor.shape.size() > 1;
+        });
+        if (!scope.cast && hasWideFloats) {
+            rules.emplace_back(scope).cast = target.writer().half;
+        }
+        for (const Scheme& scheme : target.budgetSchemes()) {
+            rules.emplace_back(scope).scheme = scheme;
+        }
+        units = unitsOf(*prepared, target);
+    }
 
     [[nodiscard]] Plan before(std::vector<Rule> first) const {
         Plan plan = base;
@@ -122,45 +119,33 @@ struct BudgetCurve::State {
         return plan;
     }
 
-    /// Adds each unit's option under one rule.
-    void measure(std::size_t rule, std::vector<double>& signals) {
-        const Outcome outcome = converter.applyChecked(untuned(before({rules[rule]})));
-        const std::vector<std::optional<Difference>> errors = measureErrors(outcome);
-        for (Unit& unit : units) {
-            Option option{.rule = rule};
-            bool isAsAsked = true;
-            for (const std::size_t i : unit.tensors) {
-                const Decision& decision = outcome.decisions[i];
-                isAsAsked = isAsAsked && (!rules[rule].scheme || follows(decision, *rules[rule].scheme));
-                option.bytes += outcome.after[i] ? footprintOf(*outcome.after[i]) : 0;
-                if (outcome.isConverted(i) && errors[i]->signal > 0) {
-                    signals[i] = errors[i]->signal;
-                    option.noise += errors[i]->noise;
-                    option.cost +=
-                        errors[i]->noise / errors[i]->signal *
-                        (sensitivities.empty() ? std::sqrt(static_cast<double>(errors[i]->count)) : sensitivities[i]);
-                }
-            }
-            // A weight that is quantized already may be in a layout that cannot stay beside the others.
-            const bool staysForeign = rule == 0 && !outcome.isConverted(unit.tensors.front()) &&
-                                      outcome.source->tensors[unit.tensors.front()].quantized &&
-                                      blocksOf(outcome.source->tensors[unit.tensors.front()]) == nullptr;
-            option.cost = staysForeign ? std::numeric_limits<double>::max() : option.cost;
-            option.bytes += staysForeign ? option.bytes * 8 : 0;
-            if (isAsAsked) {
-                unit.options.push_back(option);
-            }
-        }
-    }
+    const Converter& converter;
+    Plan base;
+    std::vector<Rule> rules; ///< Those tried. The first quantizes nothing.
+    std::vector<std::vector<std::size_t>> units;
+};
+
+/// How a curve finds the size of a plan.
+enum class Sizing : std::uint8_t { Unchecked, Checked, LaidOut };
+
+} // namespace
+
+struct BudgetCurve::State {
+    std::shared_ptr<const Problem> problem;
+    Sizing sizing = Sizing::LaidOut;
+    bool isEstimate = false;
+    std::vector<Ladder> ladders; ///< One for each unit.
+    std::vector<Upgrade> upgrades;
+    std::vector<Point> points;
 
     /// Each unit's option, for tensors of at most this many bytes in all.
     [[nodiscard]] std::vector<std::size_t> choose(std::uint64_t room) const {
-        std::vector<std::size_t> chosen(units.size());
-        for (const Unit& unit : units) {
-            room -= std::min(room, unit.options.front().bytes);
+        std::vector<std::size_t> chosen(ladders.size());
+        for (const Ladder& ladder : ladders) {
+            room -= std::min(room, ladder.front().bytes);
         }
         const auto take = [&](std::size_t unit, std::size_t option) {
-            const std::vector<Option>& options = units[unit].options;
+            const Ladder& options = ladders[unit];
             if (option > chosen[unit] && options[option].bytes - options[chosen[unit]].bytes <= room) {
                 room -= options[option].bytes - options[chosen[unit]].bytes;
                 chosen[unit] = option;
@@ -180,41 +165,47 @@ struct BudgetCurve::State {
 
     [[nodiscard]] Plan planOf(std::span<const std::size_t> chosen) const {
         std::map<std::size_t, std::vector<std::size_t>> tensorsByRule;
-        for (std::size_t unit = 0; unit < units.size(); ++unit) {
-            std::ranges::copy(units[unit].tensors,
-                              std::back_inserter(tensorsByRule[units[unit].options[chosen[unit]].rule]));
+        for (std::size_t unit = 0; unit < ladders.size(); ++unit) {
+            std::ranges::copy(problem->units[unit],
+                              std::back_inserter(tensorsByRule[ladders[unit][chosen[unit]].rule]));
         }
         std::vector<Rule> picked;
-        if (rules.front().cast) {
-            picked.push_back(rules.front());
+        if (problem->rules.front().cast) {
+            picked.push_back(problem->rules.front());
         }
         tensorsByRule.erase(0);
         for (const auto& [rule, tensors] : tensorsByRule) {
-            picked.push_back(rules[rule]);
-            picked.back().only = globsFor(*converter.source(), tensors);
+            picked.push_back(problem->rules[rule]);
+            picked.back().only = globsFor(*problem->converter.source(), tensors);
             picked.back().except.clear();
         }
-        return before(std::move(picked));
+        return problem->before(std::move(picked));
     }
 
     [[nodiscard]] std::uint64_t tensorBytes(std::span<const std::size_t> chosen) const {
         std::uint64_t bytes = 0;
-        for (std::size_t unit = 0; unit < units.size(); ++unit) {
-            bytes += units[unit].options[chosen[unit]].bytes;
+        for (std::size_t unit = 0; unit < ladders.size(); ++unit) {
+            bytes += ladders[unit][chosen[unit]].bytes;
         }
         return bytes;
     }
 
-    [[nodiscard]] std::uint64_t exactSize(const Plan& plan, const fs::path& destination) const {
-        return converter.applyChecked(untuned(plan)).layOut(destination).modelSize();
+    [[nodiscard]] std::uint64_t sizeOf(const Plan& plan, const fs::path& destination) const {
+        const Converter& converter = problem->converter;
+        if (sizing == Sizing::LaidOut) {
+            return converter.applyChecked(untuned(plan)).layOut(destination).modelSize();
+        }
+        return exportSizeOf(sizing == Sizing::Checked ? converter.decideChecked(untuned(plan))
+                                                      : converter.decideUnchecked(untuned(plan)))
+            .bytes;
     }
 
-    void tracePoints() {
-        std::vector<std::size_t> chosen(units.size());
-        std::uint64_t bytes = exactSize(planOf(chosen), {});
+    void tracePoints(double signal) {
+        std::vector<std::size_t> chosen(ladders.size());
+        std::uint64_t bytes = sizeOf(planOf(chosen), {});
         double noise = 0;
-        for (const Unit& unit : units) {
-            noise += unit.options.front().noise;
+        for (const Ladder& ladder : ladders) {
+            noise += ladder.front().noise;
         }
         const auto mark = [&] {
             points.push_back(
@@ -222,8 +213,8 @@ struct BudgetCurve::State {
         };
         mark();
         for (const Upgrade& upgrade : upgrades) {
-            const Option& from = units[upgrade.unit].options[std::exchange(chosen[upgrade.unit], upgrade.option)];
-            const Option& to = units[upgrade.unit].options[upgrade.option];
+            const Option& from = ladders[upgrade.unit][std::exchange(chosen[upgrade.unit], upgrade.option)];
+            const Option& to = ladders[upgrade.unit][upgrade.option];
             bytes += to.bytes - from.bytes;
             noise += to.noise - from.noise;
             mark();
@@ -231,38 +222,138 @@ struct BudgetCurve::State {
     }
 };
 
+/// What is known so far of each unit under each rule.
+class BudgetCurve::Survey {
+public:
+    Survey(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope)
+        : problem_(std::make_shared<Problem>(converter, std::move(base), std::move(scope))), meter_(meter),
+          prepared_(converter.prepared(problem_->base)), options_(problem_->rules.size()),
+          isEstimate_(options_.size(), true), signals_(prepared_->tensors.size()) {}
+
+    [[nodiscard]] std::uint64_t values() const { return prepared_->parameters(); }
+
+    /// Calls `then` after each rule.
+    void estimate(std::size_t samples, const std::function<void()>& then) {
+        for (std::size_t rule = 0; rule < options_.size(); ++rule) {
+            const Conversion conversion = problem_->converter.decideUnchecked(planOf(rule));
+            take(rule, conversion, meter_.estimate(conversion, allOf(conversion), samples));
+            then();
+        }
+    }
+
+    void measure(const std::function<void()>& then) {
+        if (problem_->rules.front().fit == Fit::Tuned) {
+            sensitivities_ = measureSensitivities(prepared_, problem_->base.calibrationText);
+            // Costs by the weights alone cannot stand beside those by the outputs.
+            options_.assign(options_.size(), {});
+        }
+        for (std::size_t rule = 0; rule < options_.size(); ++rule) {
+            Job::current().setStep(rule, options_.size());
+            const Conversion conversion = problem_->converter.decideChecked(planOf(rule));
+            take(rule, conversion, meter_.measure(conversion, allOf(conversion)));
+            if (sensitivities_.empty() && rule + 1 < options_.size()) {
+                then();
+            }
+        }
+        Job::current().setStep(0, 1);
+    }
+
+    [[nodiscard]] std::shared_ptr<const State> curve(Sizing sizing) const {
+        const auto state = std::make_shared<State>(problem_, sizing, std::ranges::count(isEstimate_, true) > 0);
+        state->ladders.reserve(problem_->units.size());
+        Ladder ladder;
+        for (std::size_t unit = 0; unit < problem_->units.size(); ++unit) {
+            ladder.clear();
+            for (const std::vector<Option>& ofRule : options_) {
+                if (!ofRule.empty() && ofRule[unit].rule != refused) {
+                    ladder.push_back(ofRule[unit]);
+                }
+            }
+            dropDominated(ladder);
+            state->ladders.push_back(ladder);
+        }
+        state->upgrades = upgradesOf(state->ladders);
+        state->tracePoints(std::reduce(signals_.begin(), signals_.end()));
+        return state;
+    }
+
+private:
+    /// In place of an option's rule, where the unit does not take it.
+    static constexpr std::size_t refused = SIZE_MAX;
+
+    [[nodiscard]] Plan planOf(std::size_t rule) const { return untuned(problem_->before({problem_->rules[rule]})); }
+
+    static std::vector<std::size_t> allOf(const Conversion& conversion) {
+        std::vector<std::size_t> indexes(conversion.decisions.size());
+        std::iota(indexes.begin(), indexes.end(), 0);
+        return indexes;
+    }
+
+    void take(std::size_t rule, const Conversion& conversion, std::span<const Reading> readings) {
+        isEstimate_[rule] = std::ranges::any_of(readings, &Reading::isEstimate);
+        options_[rule].resize(problem_->units.size());
+        std::ranges::transform(problem_->units, options_[rule].begin(), [&](const std::vector<std::size_t>& unit) {
+            return optionOf(rule, unit, conversion, readings);
+        });
+    }
+
+    Option optionOf(std::size_t rule, std::span<const std::size_t> unit, const Conversion& conversion,
+                    std::span<const Reading> readings) {
+        const std::optional<Scheme>& scheme = problem_->rules[rule].scheme;
+        Option option{.rule = rule};
+        for (const std::size_t i : unit) {
+            const Difference& error = readings[i].error;
+            option.rule = !scheme || follows(conversion.decisions[i], *scheme) ? option.rule : refused;
+            option.bytes += readings[i].bytes + readings[i].entries;
+            if (conversion.isConverted(i) && error.signal > 0) {
+                signals_[i] = error.signal;
+                option.noise += error.noise;
+                option.cost +=
+                    error.noise / error.signal *
+                    (sensitivities_.empty() ? std::sqrt(static_cast<double>(error.count)) : sensitivities_[i]);
+            }
+        }
+        // A weight that is quantized already may be in a layout that cannot stay beside the others.
+        if (const Tensor& first = prepared_->tensors[unit.front()];
+            rule == 0 && !conversion.isConverted(unit.front()) && first.quantized && blocksOf(first) == nullptr) {
+            option.cost = std::numeric_limits<double>::max();
+            option.bytes *= 9;
+        }
+        return option;
+    }
+
+    std::shared_ptr<const Problem> problem_;
+    ErrorMeter& meter_;
+    CheckpointPtr prepared_;
+    std::vector<std::vector<Option>> options_; ///< By rule and then unit; empty for a rule not yet tried.
+    std::vector<bool> isEstimate_;             ///< By rule.
+    std::vector<double> signals_;              ///< By tensor, as is the next, which only a tuned budget has.
+    std::vector<double> sensitivities_;
+};
+
 BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
-    const CheckpointPtr prepared = converter.prepared(base);
-    const Checkpoint& source = *prepared;
-    const Target& target = findTarget(base.target, *converter.source());
-    auto state = std::make_shared<State>(converter, std::move(base));
-    scope.scheme.reset();
-    state->rules.push_back(scope);
-    const bool hasWideFloats = std::ranges::any_of(
-        source.tensors, [](const Tensor& tensor) { return tensor.dtype == DType::F32 && tensor.shape.size() > 1; });
-    if (!scope.cast && hasWideFloats) {
-        state->rules.emplace_back(scope).cast = target.writer().half;
+    ErrorMeter meter;
+    Survey survey(converter, meter, std::move(base), std::move(scope));
+    survey.measure([] {});
+    state_ = survey.curve(Sizing::LaidOut);
+}
+
+BudgetCurve BudgetCurve::refine(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope,
+                                const std::function<void(BudgetCurve)>& report) {
+    Survey survey(converter, meter, std::move(base), std::move(scope));
+    const auto show = [&] { report(BudgetCurve(survey.curve(Sizing::Unchecked))); };
+    Pacer pacer;
+    const auto offer = [&] { pacer.offer(show); };
+    for (const std::size_t samples : roundsOfSamples(survey.values())) {
+        survey.estimate(samples, offer);
+        show();
     }
-    for (const Scheme& scheme : target.budgetSchemes()) {
-        state->rules.emplace_back(scope).scheme = scheme;
-    }
-    state->units = unitsOf(source, target);
-    if (scope.fit == Fit::Tuned) {
-        state->sensitivities = measureSensitivities(prepared, state->base.calibrationText);
-    }
-    std::vector<double> signals(source.tensors.size());
-    for (std::size_t rule = 0; rule < state->rules.size(); ++rule) {
-        Job::current().setStep(rule, state->rules.size());
-        state->measure(rule, signals);
-    }
-    Job::current().setStep(0, 1);
-    for (Unit& unit : state->units) {
-        dropDominated(unit.options);
-    }
-    state->signal = std::reduce(signals.begin(), signals.end());
-    state->upgrades = upgradesOf(state->units);
-    state->tracePoints();
-    state_ = std::move(state);
+    survey.measure(offer);
+    return BudgetCurve(survey.curve(Sizing::Checked));
+}
+
+bool BudgetCurve::isEstimate() const {
+    return state_->isEstimate;
 }
 
 std::span<const BudgetCurve::Point> BudgetCurve::points() const {
@@ -271,17 +362,17 @@ std::span<const BudgetCurve::Point> BudgetCurve::points() const {
 
 Plan BudgetCurve::planFor(std::uint64_t bytes, const fs::path& destination) const {
     // Footprints are estimates, so the room for them is found by trying, from a little too much.
-    const std::uint64_t least = state_->tensorBytes(std::vector<std::size_t>(state_->units.size()));
+    const std::uint64_t least = state_->tensorBytes(std::vector<std::size_t>(state_->ladders.size()));
     for (std::uint64_t room = least + (bytes - std::min(bytes, state_->points.front().bytes)) * 9 / 8 + 4096;;) {
         const std::vector<std::size_t> chosen = state_->choose(room);
         Plan plan = state_->planOf(chosen);
-        const std::uint64_t size = state_->exactSize(plan, destination);
+        const std::uint64_t size = state_->sizeOf(plan, destination);
         if (size <= bytes) {
             return plan;
         }
         if (std::ranges::count(chosen, 0) == std::ssize(chosen)) {
             fail("{} cannot fit in {}: the smallest possible size is {} ({} bytes)",
-                 state_->converter.source()->path.string(), formatBytes(bytes), formatBytes(size), size);
+                 state_->problem->converter.source()->path.string(), formatBytes(bytes), formatBytes(size), size);
         }
         const std::uint64_t used = state_->tensorBytes(chosen);
         room = used - std::min(used, size - bytes);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/convert/converter.h"
+#include "core/convert/error_meter.h"
 
 namespace ingot {
 
@@ -17,6 +17,13 @@ public:
     /// The converter must outlive the curve.
     BudgetCurve(const Converter& converter, Plan base, Rule scope = {});
 
+    /// Makes the same curve for someone who is watching: it gives `report` estimates at once, and better ones as it
+    /// goes. Sizes are those of exportSizeOf().
+    static BudgetCurve refine(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope,
+                              const std::function<void(BudgetCurve)>& report);
+
+    /// Whether some of its errors are judged from samples.
+    [[nodiscard]] bool isEstimate() const;
     /// Smallest first.
     [[nodiscard]] std::span<const Point> points() const;
     /// The plan of least error whose export takes at most `bytes`. Throws Error, naming the smallest size there is.
@@ -24,6 +31,10 @@ public:
 
 private:
     struct State;
+    class Survey;
+
+    explicit BudgetCurve(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
     std::shared_ptr<const State> state_;
 };
 

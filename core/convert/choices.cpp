@@ -1,18 +1,21 @@
 #include "core/convert/choices.h"
 
+#include "core/convert/error_meter.h"
+#include "core/convert/export_size.h"
 #include "core/convert/plan_edits.h"
 #include "core/io/error.h"
-#include "core/io/job.h"
 #include "core/model/folder.h"
 #include "core/quant/cast.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ingot {
 namespace {
 
 constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t billion = 1'000'000'000;
+constexpr std::size_t samples = 128;
 
 struct Row {
     std::string_view target;
@@ -43,30 +46,6 @@ constexpr auto rows = std::to_array<Row>({
     {"onnxruntime", "Near lossless", "f16", 0},
 });
 
-/// From the first rows of weights that are spread evenly over the converted values.
-double estimateSqnr(const Outcome& outcome) {
-    constexpr std::uint64_t samples = 24;
-    constexpr std::uint64_t sampleSize = 32768;
-    std::vector<std::size_t> converted;
-    std::vector<std::uint64_t> ends;
-    for (std::size_t i = 0; i < outcome.decisions.size(); ++i) {
-        if (outcome.isConverted(i)) {
-            converted.push_back(i);
-            ends.push_back((ends.empty() ? 0 : ends.back()) + outcome.before(i).count());
-        }
-    }
-    std::vector<Difference> differences(samples);
-    parallelFor(samples, [&](std::size_t sample) {
-        const std::uint64_t place = ends.back() / samples * sample + ends.back() / samples / 2;
-        const std::size_t i = converted[static_cast<std::size_t>(std::ranges::lower_bound(ends, place) - ends.begin())];
-        const std::uint64_t count = std::min(sampleSize, outcome.before(i).count());
-        if (count > 0) {
-            differences[sample] = TilePair(outcome.before(i), *outcome.after[i], 0, count).difference;
-        }
-    });
-    return sumOf(differences).sqnrDb();
-}
-
 std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row) try {
     Rule rule = row.conversion.ends_with("f16") ? Rule{.cast = requireDType(row.conversion)}
                                                 : Rule{.scheme = Scheme::parse(row.conversion)};
@@ -76,11 +55,18 @@ std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& r
     }
     addRule(plan, rule);
     dropIdleOptions(plan);
-    const Outcome outcome = converter.applyUnchecked(plan);
-    if (outcome.convertedCount() == 0 || outcome.result->storedSize() >= outcome.source->storedSize() / 20 * 19) {
+    Conversion conversion = converter.decideUnchecked(plan);
+    std::vector<std::size_t> all(conversion.decisions.size());
+    std::iota(all.begin(), all.end(), 0);
+    Reading total;
+    for (std::size_t i = 0; const Reading& reading : ErrorMeter().estimate(conversion, all, samples)) {
+        total.bytes += reading.bytes;
+        total.error.merge(conversion.isConverted(i++) ? reading.error : Difference());
+    }
+    if (conversion.convertedCount() == 0 || total.bytes >= conversion.source->storedSize() / 20 * 19) {
         return std::nullopt;
     }
-    return Choice{row.title, rule, false, outcome.layOut({}).modelSize(), estimateSqnr(outcome)};
+    return Choice{row.title, rule, false, exportSizeOf(std::move(conversion)).bytes, total.error.sqnrDb()};
 } catch (const Error&) {
     return std::nullopt;
 }

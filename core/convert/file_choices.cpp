@@ -78,19 +78,36 @@ bool isNeeded(const OutputFile& file, const Output& output, const fs::path& sour
            (!folder.empty() && isNamedLikeWeights(file.name) && std::ranges::none_of(output.files, isWrittenBeside));
 }
 
+std::vector<std::string> noticesOfLeftOut(const Output& output) {
+    std::map<std::string_view, std::set<std::string_view>> groupsByCause;
+    for (const LeftOutFile& file : output.leftOut) {
+        groupsByCause[file.cause].insert(file.group);
+    }
+    std::vector<std::string> notices;
+    notices.reserve(groupsByCause.size());
+    for (const auto& [cause, groups] : groupsByCause) {
+        notices.push_back(
+            fmt::format("Left out, as {}: {}.", cause, listOf(std::vector(groups.begin(), groups.end()), 12)));
+    }
+    return notices;
+}
+
+void chooseFile(Plan& plan, const std::string& name, bool isCopied) {
+    std::vector<std::string>& opposite = isCopied ? plan.leaveOut : plan.takeAlong;
+    const auto isTakenBack = [&](const std::string& glob) {
+        return isCopied ? namesFile(glob, name) : glob == globEscape(name);
+    };
+    if (std::erase_if(opposite, isTakenBack) == 0) {
+        (isCopied ? plan.takeAlong : plan.leaveOut).push_back(globEscape(name));
+    }
+}
+
 void applyFileChoices(const Plan& plan, const fs::path& sourceFolder, Output& output) {
     requireMatches(plan.takeAlong, sourceFolder, output);
     requireMatches(plan.leaveOut, sourceFolder, output);
     takeAlong(plan.takeAlong, sourceFolder, output);
     leaveOut(plan.leaveOut, sourceFolder, output);
-    std::map<std::string_view, std::set<std::string_view>> groupsByCause;
-    for (const LeftOutFile& file : output.leftOut) {
-        groupsByCause[file.cause].insert(file.group);
-    }
-    for (const auto& [cause, groups] : groupsByCause) {
-        output.notices.push_back(
-            fmt::format("Left out, as {}: {}.", cause, listOf(std::vector(groups.begin(), groups.end()), 12)));
-    }
+    std::ranges::move(noticesOfLeftOut(output), std::back_inserter(output.notices));
 }
 
 } // namespace ingot

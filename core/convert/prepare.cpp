@@ -37,6 +37,18 @@ CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
     return findTarget(plan.target, *source).adapt(mergeAdapters(model, adapters), plan.options);
 }
 
+std::vector<std::size_t> withOffspring(const Checkpoint& original, const Checkpoint& prepared,
+                                       std::span<const std::size_t> tensors) {
+    std::vector<std::size_t> all(tensors.begin(), tensors.end());
+    for (std::size_t i = original.tensors.size(); i < prepared.tensors.size(); ++i) {
+        const std::optional<std::uint32_t> parent = prepared.tensors[i].notes().parent;
+        if (tensors.size() == original.tensors.size() || (parent && std::ranges::binary_search(all, *parent))) {
+            all.push_back(i);
+        }
+    }
+    return all;
+}
+
 Plan preparationOf(const Plan& plan) {
     return {.target = plan.target, .options = plan.options, .weights = plan.weights, .merges = plan.merges};
 }

@@ -9,6 +9,10 @@ namespace ingot {
 /// Every source tensor keeps its index, and those that passes add come after them. Throws Error.
 CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan);
 
+/// Some of the original's tensors, which are ascending, and then those that passes made of them.
+std::vector<std::size_t> withOffspring(const Checkpoint& original, const Checkpoint& prepared,
+                                       std::span<const std::size_t> tensors);
+
 /// The plan without all that prepare() does not read.
 Plan preparationOf(const Plan& plan);
 

@@ -2,12 +2,15 @@
 
 #include "core/convert/publication.h"
 #include "core/formats/safetensors/header.h"
+#include "core/io/text.h"
 #include "core/quant/cast.h"
+#include "core/run/texts.h"
 #include "core/tokenizer/tokenizer.h"
 
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -18,20 +21,43 @@ constexpr std::uint64_t innerWidth = 768;
 constexpr std::uint64_t vocabulary = 2048;
 constexpr int layerCount = 6;
 
-/// A token for each byte, and two for the ends of a text.
-Vocabulary byteVocabulary() {
-    Vocabulary bytes{.preTokenizer = "gpt-2", .merges = {"Ġ t"}, .specialIds = {{"bos", 257}, {"eos", 258}}};
+constexpr std::uint64_t firstReserved = vocabulary - 32; ///< Tokens from here on are untrained.
+constexpr std::uint64_t updateRank = 16;
+
+/// A token for each byte, two for the ends of a text, words, and some that are held in reserve.
+Vocabulary makeVocabulary() {
+    Vocabulary made{.preTokenizer = "gpt-2",
+                    .merges = {"Ġ t"},
+                    .specialIds = {{"bos", 257}, {"eos", 258}},
+                    .chatTemplates = {{"default", "{% for message in messages %}\n"
+                                                  "<|start|>{{ message.role }}: {{ message.content }}<|end|>\n"
+                                                  "{% endfor %}"}}};
     for (std::uint32_t byte = 0; byte < 256; ++byte) {
-        bytes.set(byte, letterOfByte(static_cast<std::uint8_t>(byte)), TokenType::Normal);
+        made.set(byte, letterOfByte(static_cast<std::uint8_t>(byte)), TokenType::Normal);
     }
-    bytes.set(256, "Ġt", TokenType::Normal);
-    bytes.set(257, "<|start|>", TokenType::Control);
-    bytes.set(258, "<|end|>", TokenType::Control);
-    return bytes;
+    made.set(256, "Ġt", TokenType::Normal);
+    made.set(257, "<|start|>", TokenType::Control);
+    made.set(258, "<|end|>", TokenType::Control);
+    std::set<std::string> known(made.tokens.begin(), made.tokens.end());
+    for (const std::string space : {"Ġ", ""}) {
+        for (const std::string_view word : split(calibrationText, " \n.,")) {
+            const bool isWord = std::ranges::all_of(word, [](char c) { return c >= 'a' && c <= 'z'; });
+            if (std::string token = space + std::string(word);
+                isWord && !word.empty() && made.tokens.size() < firstReserved && known.insert(token).second) {
+                made.set(made.tokens.size(), std::move(token), TokenType::Normal);
+            }
+        }
+    }
+    for (std::uint64_t id = firstReserved; id < vocabulary; ++id) {
+        made.set(id, fmt::format("<|reserved_{}|>", id - firstReserved), TokenType::Control);
+    }
+    return made;
 }
 
 class SampleMaker {
 public:
+    explicit SampleMaker(SampleKind kind) : kind_(kind) {}
+
     /// Rows and columns differ in gain, and a few input channels are far louder than the rest, as in trained models.
     void addMatrix(std::string name, std::uint64_t rows, std::uint64_t cols, float deviation, float outlierGain) {
         std::vector<float> columnGains(cols);
@@ -44,6 +70,11 @@ public:
                 deviation * std::exp(0.15F * normal() + 0.3F * std::cos(static_cast<float>(row % 64) / 10));
             std::ranges::transform(columnGains, std::back_inserter(values),
                                    [&](float gain) { return rowGain * gain * normal(); });
+        }
+        if (rows == vocabulary) {
+            std::ranges::for_each(std::span(values).subspan(firstReserved * cols), [](float& value) { value /= 50; });
+        } else if (kind_ == SampleKind::FineTuned && name.find("self_attn") != std::string::npos) {
+            addUpdate(values, cols, deviation * 0.01F * static_cast<float>(4 + tensors_.size() / 9));
         }
         add(std::move(name), {rows, cols}, values, DType::BF16);
     }
@@ -65,12 +96,28 @@ public:
 private:
     float normal() { return normal_(generator_); }
 
+    /// Of low rank, as a merged LoRA's is. It draws other numbers than the weights do, so that those stay the same.
+    void addUpdate(std::span<float> values, std::uint64_t cols, float deviation) {
+        std::normal_distribution<float> normal(0, std::sqrt(deviation / 4));
+        std::vector<float> down(cols);
+        for (std::uint64_t term = 0; term < updateRank; ++term) {
+            std::ranges::generate(down, [&] { return normal(updates_); });
+            for (std::size_t start = 0; start < values.size(); start += cols) {
+                const float up = normal(updates_);
+                std::ranges::transform(down, values.subspan(start, cols), &values[start],
+                                       [up](float factor, float value) { return value + up * factor; });
+            }
+        }
+    }
+
     void add(std::string name, Shape shape, std::span<const float> values, DType dtype) {
         tensors_.push_back(castTensor(
             {.name = std::move(name), .shape = std::move(shape), .dtype = DType::F32, .bytes = Bytes::copyOf(values)},
             dtype));
     }
 
+    SampleKind kind_;
+    std::mt19937 updates_{11};
     std::mt19937 generator_{7};
     std::normal_distribution<float> normal_;
     std::vector<Tensor> tensors_;
@@ -78,8 +125,8 @@ private:
 
 } // namespace
 
-void writeSample(const fs::path& folder) {
-    SampleMaker maker;
+void writeSample(const fs::path& folder, SampleKind kind) {
+    SampleMaker maker(kind);
     maker.addMatrix("model.embed_tokens.weight", vocabulary, width, 0.04F, 2);
     for (int layer = 0; layer < layerCount; ++layer) {
         const auto name = [&](std::string_view part) { return fmt::format("model.layers.{}.{}.weight", layer, part); };
@@ -112,9 +159,11 @@ void writeSample(const fs::path& folder) {
                                            width, innerWidth, layerCount, vocabulary);
     Output output{.isFolder = true,
                   .files = {{"model.safetensors", maker.file()}, {"config.json", {Bytes::fromString(config)}}}};
-    for (const auto& [name, content] : toTokenizerFiles(byteVocabulary())) {
+    for (const auto& [name, content] : toTokenizerFiles(makeVocabulary())) {
         output.files.push_back({name, {content}, true});
     }
+    output.files.push_back({"README.md", {Bytes::fromString("A made-up model to try Ingot on.\n")}, true});
+    output.files.push_back({"trainer_state.json", {Bytes::fromString(R"({"global_step": 500})")}, true});
     publish(output, {folder, true});
 }
 

@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
+#include "core/model/node_paths.h"
 
 #include <fnmatch.h>
 
@@ -28,6 +29,18 @@ std::optional<std::string> literalOf(std::string_view glob) {
     return name;
 }
 
+bool markByNodePath(const Checkpoint& checkpoint, const std::string& glob, bool value, std::vector<bool>& marks) {
+    const std::vector<std::string> paths = nodePathsOf(checkpoint.tensors);
+    bool matched = false;
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+        if (!paths[i].empty() && globMatches(glob, paths[i])) {
+            marks[i] = value;
+            matched = true;
+        }
+    }
+    return matched;
+}
+
 void mark(const Checkpoint& checkpoint, std::span<const std::string> globs, bool value, std::vector<bool>& marks) {
     if (globs.empty()) {
         return;
@@ -48,7 +61,7 @@ void mark(const Checkpoint& checkpoint, std::span<const std::string> globs, bool
                 matched = true;
             }
         }
-        if (!matched) {
+        if (!matched && !markByNodePath(checkpoint, glob, value, marks)) {
             fail("the pattern \"{}\" matches no tensor in {}; it must match a whole name, as '*q_proj*' would", glob,
                  checkpoint.path.string());
         }

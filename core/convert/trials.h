@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/convert/converter.h"
+#include "core/convert/error_meter.h"
 
 namespace ingot {
 
@@ -11,10 +11,13 @@ struct Trial {
     std::uint64_t bytes = 0;   ///< Of all the tensors tried.
     double bitsPerWeight = 0;
     Difference difference; ///< Over the converted ones.
+    bool isEstimate = false;
 };
 
 /// Tries every scheme of the plan's target, and the float casts, on the tensors, leaving out those that convert
-/// nothing. Most bytes first.
-std::vector<Trial> trySchemes(const Converter& converter, const Plan& plan, std::span<const std::size_t> indexes);
+/// nothing. Most bytes first. It gives `report` estimates at once, and better ones as it goes.
+std::vector<Trial> trySchemes(const Converter& converter, ErrorMeter& meter, const Plan& plan,
+                              std::span<const std::size_t> indexes,
+                              const std::function<void(std::vector<Trial>)>& report);
 
 } // namespace ingot

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <charconv>
+#include <unordered_map>
 
 namespace ingot::family {
 namespace {
@@ -116,6 +117,19 @@ std::string_view withoutWeight(std::string_view name) {
     return name.ends_with(weightSuffix) ? name.substr(0, name.size() - weightSuffix.size()) : name;
 }
 
+Role roleByRows(std::string_view name, const Shape& shape) {
+    const TensorName words(name);
+    for (const RoleRow& row : roleRows) {
+        if (isInScope(row.scope, name, shape) && words.matches(row.names)) {
+            return row.role;
+        }
+    }
+    if (!name.ends_with(weightSuffix) || shape.size() < 2) {
+        return Role::Other;
+    }
+    return shape.size() == 2 ? Role::Linear : Role::Convolution;
+}
+
 } // namespace
 
 std::string_view describe(Role role) {
@@ -174,16 +188,24 @@ bool TensorName::matches(const NamePattern& pattern) const {
 }
 
 Role roleOf(std::string_view name, const Shape& shape) {
-    const TensorName words(name);
-    for (const RoleRow& row : roleRows) {
-        if (isInScope(row.scope, name, shape) && words.matches(row.names)) {
-            return row.role;
-        }
+    // Layers and experts repeat a few names, and the rows take microseconds to go through.
+    constexpr std::size_t mostRemembered = 4096;
+    thread_local std::unordered_map<std::string, Role> remembered;
+    thread_local std::string key;
+    key.assign(1, static_cast<char>(shape.size()));
+    for (std::size_t start = 0, end = 0; end < name.size(); start = end + 1) {
+        end = static_cast<std::size_t>(
+            std::find_if(name.begin() + start, name.end(), [](char c) { return c == '.' || c == '/'; }) - name.begin());
+        const std::string_view word = name.substr(start, end - start);
+        key.append(word.size() < 10 && isNumber(word) ? "0" : word).append(name.substr(end, 1));
     }
-    if (!name.ends_with(weightSuffix) || shape.size() < 2) {
-        return Role::Other;
+    if (const auto known = remembered.find(key); known != remembered.end()) {
+        return known->second;
     }
-    return shape.size() == 2 ? Role::Linear : Role::Convolution;
+    if (remembered.size() == mostRemembered) {
+        remembered.clear();
+    }
+    return remembered[key] = roleByRows(name, shape);
 }
 
 std::optional<Number> layerOf(std::string_view name) {

@@ -108,8 +108,9 @@ TEST_F(Sample, FitsEveryBudgetClosely) {
 }
 
 TEST_F(Sample, TriesSchemesSideBySide) {
+    ErrorMeter meter;
     const std::vector<Trial> trials =
-        trySchemes(converter, {}, std::array{indexOf("model.layers.0.mlp.up_proj.weight")});
+        trySchemes(converter, meter, {}, std::array{indexOf("model.layers.0.mlp.up_proj.weight")}, [](const auto&) {});
     EXPECT_EQ(trials.front().rule.effect(), "f16");
     EXPECT_EQ(trials.back().rule.effect(), "int4:g128");
     EXPECT_NEAR(trials.back().bitsPerWeight, 4.125, 0.001);

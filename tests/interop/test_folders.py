@@ -322,3 +322,26 @@ def test_an_export_beside_a_pipelines_part_does_not_join_it(ingot, tmp_path):
     ingot.run("convert", pipeline / "unet", "--cast", "f16", "-o", pipeline / "unet-f16")
     assert ingot.tensors("info", pipeline).keys() == {"unet/w"}
     assert "unet-f16/" in ingot.run("convert", pipeline, "-o", tmp_path / "out").stderr
+
+
+def test_the_user_chooses_which_other_files_go_along(ingot, sharded, tmp_path):
+    for name in ("README.md", "optimizer.pt", "onnx/model.onnx", "pytorch_model.bin"):
+        (sharded / name).parent.mkdir(exist_ok=True)
+        (sharded / name).write_text(name)
+    choices = ("--leave-out", "*.md", "--take-along", "onnx", "--take-along", "optimizer.pt")
+    report = ingot.json("convert", sharded, "-o", tmp_path / "out", *choices, "--save-recipe", tmp_path / "r.json")
+    ingot.run("convert", sharded, "-o", tmp_path / "again", "--recipe", tmp_path / "r.json")
+    for out in (tmp_path / "out", tmp_path / "again"):
+        assert (out / "onnx/model.onnx").read_text() == "onnx/model.onnx"
+        assert (out / "optimizer.pt").exists() and not (out / "README.md").exists()
+        assert sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) == report["output_bytes"]
+    assert "Left out, as you asked: README.md." in report["notices"]
+
+    for flag, name, cause in (
+        ("--leave-out", "config.json", "a runtime reads it"),
+        ("--leave-out", shard_name(1), "a runtime reads it"),
+        ("--take-along", "pytorch_model.bin", "in place of the converted weights"),
+        ("--take-along", "../r.json", "matches none"),
+    ):
+        assert cause in ingot.refusal("convert", sharded, "-o", tmp_path / "refused", flag, name)
+    assert not (tmp_path / "refused").exists()

@@ -2,8 +2,10 @@ import csv
 import json
 
 import numpy as np
+import onnx
 import pytest
 from handmade import DTYPES, normal, read, write
+from onnx_support import build
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
@@ -95,3 +97,25 @@ def test_dtypes_answers_for_any_spelling(ingot):
     assert ingot.json("dtypes", "INT4")["safetensors"] is None
     assert "float128" in ingot.refusal("dtypes", "float128")
     assert {row["safetensors"] for row in ingot.json("dtypes")["dtypes"]} > DTYPES.keys()
+
+
+def test_untrained_tokens_are_a_finding_and_no_problem(ingot, tmp_path):
+    table = normal(1000, 64)
+    table[0] = 0
+    source = write(tmp_path / "m.safetensors", {"wte.weight": table, "wpe.weight": np.cumsum(normal(1000, 64), 0)})
+    assert ingot.json("check", source, "--values")["findings"] == []
+    table[7] *= 1e-3
+    table[501:510] = table[500] * (1 + 0.01 * normal(9, 64))
+    write(source, {"wte.weight": table})
+    [finding] = ingot.json("check", source, "--values")["findings"]
+    assert "12 rows that look untrained: 0, 7, 500 and 9 more" in finding["message"]
+
+
+def test_a_numbered_onnx_weight_has_its_nodes_path(ingot, tmp_path):
+    graph = "(float[1,64] x) => (float[1,64] y) { h = MatMul(x, val_1)  y = MatMul(h, val_2) }"
+    model = build(graph, val_1=normal(64, 64), val_2=normal(64, 64))
+    for node, name in zip(model.graph.node, ("/layer.0/query/MatMul", "/layer.0/output/MatMul"), strict=True):
+        node.name = name
+    onnx.save(model, source := tmp_path / "m.onnx")
+    assert ingot.tensors("info", source)["val_1"]["path"] == "layer.0.query.weight"
+    assert list(ingot.tensors("stats", source, "--only", "*.output.*")) == ["val_2"]

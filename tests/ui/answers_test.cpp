@@ -2,6 +2,7 @@
 // written.
 
 #include "tests/ui/window_fixture.h"
+#include "ui/charts/heat_map.h"
 #include "ui/document/text.h"
 #include "ui/models/layer_series.h"
 
@@ -23,7 +24,7 @@ TEST_F(Window, SaysWhatTheModelIsAndTheMemoryThatItNeeds) {
     EXPECT_EQ(text("Layers"), "6");
     EXPECT_EQ(text("Vocabulary"), "2,048");
     EXPECT_FALSE(shows("Experts"));
-    EXPECT_EQ(text("Storage"), "Mostly bf16, 16 bits a weight · for transformers and vLLM");
+    EXPECT_EQ(text("Storage"), "Mostly bf16, 16 bits a weight · loads in transformers and vLLM");
     choose("Context length", "4,096");
     // Keys and values, of 6 layers and 2 heads of 64, in 2 bytes.
     const std::uint64_t cache = std::uint64_t{4096} * 2 * 6 * 2 * 64 * 2;
@@ -58,12 +59,80 @@ TEST_F(Window, ListsTheFilesAndGivesTheLineThatLoadsThem) {
     drop({folder / "m"});
     trigger("Export");
     EXPECT_THAT(rows("Files"),
-                ElementsAre(StartsWith("model.safetensors"), StartsWith("config.json"), "vocab.txt | 2.00 KiB"));
-    EXPECT_THAT(text("Notices"), HasSubstr("optimizer.pt"));
+                ElementsAre(StartsWith("model.safetensors"), StartsWith("config.json"), "vocab.txt |  | 2.00 KiB",
+                            "optimizer.pt | Left out, as they serve only training | 5 B"));
     EXPECT_THAT(text("Details"), HasSubstr("of memory"));
     click("Export");
     EXPECT_EQ(find<QLineEdit>("Line that loads it").text().toStdString(),
               fmt::format(R"(transformers.BertModel.from_pretrained("{}"))", (folder / "m-copy").string()));
+}
+
+TEST_F(Window, LetsTheUserChangeWhatIsLeftOut) {
+    click("Try the Sample");
+    trigger("Export");
+    const auto toggle = [this](const QString& file) {
+        auto& list = find<QTreeWidget>("Files");
+        list.setCurrentItem(list.findItems(file, Qt::MatchExactly).at(0));
+        press("Files", Qt::Key_Space);
+    };
+    for (const char* file : {"README.md", "README.md", "trainer_state.json", "trainer_state.json"}) {
+        toggle(file);
+    }
+    EXPECT_EQ(document().plan(), Plan());
+    toggle("README.md");
+    toggle("trainer_state.json");
+    EXPECT_TRUE(find<QTreeWidget>("Files").findItems("config.json", Qt::MatchExactly).at(0)->isDisabled());
+    type("Destination", fromPath(folder / "out"));
+    click("Export");
+    EXPECT_FALSE(fs::exists(folder / "out/README.md"));
+    EXPECT_TRUE(fs::exists(folder / "out/trainer_state.json"));
+    EXPECT_TRUE(fs::exists(folder / "out/config.json"));
+    click("Close");
+    EXPECT_THAT(rows("Plan"), ElementsAre("leave out  ·  README.md", "take along  ·  trainer_state.json"));
+}
+
+TEST_F(Window, NamesAnAdaptersBaseAndRank) {
+    const fs::path adapter = writeAdapter(folder / "style");
+    test::writeFile(adapter / "adapter_config.json",
+                    R"({"peft_type": "LORA", "r": 1, "base_model_name_or_path": "org/base"})");
+    drop({adapter});
+    EXPECT_EQ(text("Rank"), "1");
+    EXPECT_EQ(text("Base model"), "org/base");
+}
+
+TEST_F(Window, CallsAnOnnxWeightAfterItsNode) {
+    drop({test::writeFile(folder / "m.onnx", matMulModel("onnx::MatMul_787", "/layer1/layer1.0/query/MatMul"))});
+    EXPECT_THAT(rows("Tensors"), ElementsAre(StartsWith("layer1.0.query.weight | ")));
+    select("matmul_787");
+    trigger("Tensor");
+    EXPECT_EQ(text("Title"), "layer1.0.query.weight");
+    EXPECT_THAT(text("Detail"), StartsWith("onnx::MatMul_787"));
+}
+
+TEST_F(Window, FindsUntrainedTokensAndNamesAnEmbeddingsRows) {
+    click("Try the Sample");
+    waitForScan();
+    clickRow("Findings", "32 rows that look untrained: 2016 “<|reserved_0|>”");
+    EXPECT_EQ(text("Title"), "model.embed_tokens.weight");
+    Q_EMIT find<HeatMap>("Heat map").pointedAt(256, 3);
+    settle();
+    EXPECT_THAT(text("Readout"), StartsWith("“ t”  [256, 3] = "));
+}
+
+TEST_F(Window, MeasuresEachTensorOnceAcrossPages) {
+    click("Try the Sample");
+    trigger("Schemes");
+    EXPECT_THAT(rows("Schemes"), testing::Each(testing::Not(HasSubstr("≈"))));
+    const std::uint64_t measured = document().meter()->measurements();
+    EXPECT_GT(measured, 400);
+
+    trigger("Fit to Size");
+    click("Use This Plan");
+    waitUntil([this] { return shows("Balanced"); });
+    click("Balanced");
+    trigger("Layers");
+    EXPECT_THAT(text("Plan summary"), HasSubstr("worst weight error"));
+    EXPECT_EQ(document().meter()->measurements(), measured);
 }
 
 TEST_F(Window, PutsANaNFirstInAComparison) {

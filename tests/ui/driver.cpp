@@ -101,6 +101,7 @@ void Driver::trigger(const QString& menuItem) const {
     std::ranges::sort(actions, {}, [](const QAction* action) { return action->text().size(); });
     for (QAction* action : actions) {
         if (plain(action->text()).startsWith(menuItem) && action->isEnabled() && action->menu() == nullptr) {
+            clicks += 2;
             action->trigger();
             settle();
             return;
@@ -114,6 +115,7 @@ void Driver::click(const QString& button) const {
     if (!found.isEnabled()) {
         fail("The button “{}” is disabled", button.toStdString());
     }
+    ++clicks;
     QTest::mouseClick(&found, Qt::LeftButton, {}, {8, found.height() / 2});
     settle();
 }
@@ -124,6 +126,7 @@ void Driver::choose(const QString& choice, const QString& item) const {
     if (index < 0) {
         fail("“{}” does not offer “{}”", choice.toStdString(), item.toStdString());
     }
+    clicks += 2;
     box.setCurrentIndex(index);
     Q_EMIT box.activated(index);
     settle();
@@ -131,6 +134,7 @@ void Driver::choose(const QString& choice, const QString& item) const {
 
 void Driver::type(const QString& field, const QString& text) const {
     auto& line = find<QLineEdit>(field);
+    clicks += line.window()->focusWidget() == &line ? 0 : 1;
     line.selectAll();
     line.insert(text);
     settle();
@@ -146,6 +150,7 @@ void Driver::clickRow(const QString& view, const QString& text) const {
     for (int row = 0; row < found.model()->rowCount(); ++row) {
         if (rowText(*found.model(), row).contains(text)) {
             const QModelIndex index = found.model()->index(row, 0);
+            ++clicks;
             found.scrollTo(index);
             QTest::mouseClick(found.viewport(), Qt::LeftButton, {}, found.visualRect(index).center());
             settle();

@@ -14,6 +14,8 @@ public:
     Driver();
 
     MainWindow window;
+    /// How many clicks of the mouse a user would have made so far.
+    mutable int clicks = 0;
     /// How long any one wait may take.
     static inline std::chrono::minutes patience{2};
 

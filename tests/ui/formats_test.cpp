@@ -88,16 +88,6 @@ TEST_F(Gguf, ShowsItsIdentityAndEditsTypedMetadata) {
     EXPECT_EQ(findTyped(*written, "llama.context_length")->number(0), 512);
 }
 
-/// An update of rank 1 that adds 0.5 to every value of `net.0.fc.weight`.
-fs::path writeAdapter(const fs::path& folder) {
-    test::writeFile(folder / "adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
-    test::writeSafetensors(
-        folder / "adapter_model.safetensors",
-        {test::makeTensor("base_model.model.net.0.fc.lora_A.weight", {1, 256}, std::vector(256, 0.5F)),
-         test::makeTensor("base_model.model.net.0.fc.lora_B.weight", {64, 1}, std::vector(64, 1.0F))});
-    return folder;
-}
-
 TEST_F(Window, MergesADroppedAdapterAtAStrength) {
     openFile(layers());
     drop({writeAdapter(folder / "style") / "adapter_model.safetensors"});
@@ -125,25 +115,6 @@ TEST_F(Window, OpensAnAdapterAloneAndMergesOneThatComesWithItsModel) {
     drop({adapter, test::writeSafetensors(folder / "base.safetensors", layers())});
     EXPECT_EQ(document().checkpoint().tensors.size(), 4);
     EXPECT_EQ(document().plan().merges.size(), 1);
-}
-
-/// What torch.save once wrote for {"ema": {"w": [1, 1]}, "model": {"w": [2, 2]}}.
-std::string trainingCheckpoint() {
-    const auto text = [](const std::string& word) { return "X"s + static_cast<char>(word.size()) + "\0\0\0"s + word; };
-    const auto weights = [&](const std::string& name) {
-        const std::string storage =
-            "(" + text("storage") + "ctorch\nFloatStorage\n" + text(name) + text("cpu") + "K\2NtQ";
-        return text(name) + "}" + text("w") + "ctorch._utils\n_rebuild_tensor_v2\n(" + storage +
-               "K\0K\2\x85K\1\x85\x89}tRss"s;
-    };
-    std::string file = "\x80\2\x8a\nl\xfc\x9c"
-                       "F\xf9 j\xa8P\x19.\x80\2M\xe9\3.\x80\2}" +
-                       text("little_endian") + "\x88s.";
-    file += "\x80\2}" + weights("ema") + weights("model") + ".\x80\2](" + text("ema") + text("model") + "e.";
-    for (const float value : {1.0F, 2.0F}) {
-        file += "\2\0\0\0\0\0\0\0"s + test::makeTensor("", {2}, {value, value}).bytes.toString();
-    }
-    return file;
 }
 
 TEST_F(Window, ChoosesAmongATrainingCheckpointsWeights) {

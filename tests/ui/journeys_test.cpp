@@ -62,17 +62,6 @@ TEST_F(Window, MakesAScaledFp8FileForComfyUi) {
     EXPECT_EQ(written->find("double_blocks.0.img_mlp.0.bias")->dtype, DType::BF16);
 }
 
-/// y = MatMul(x, w) at opset 17, with w of 256 x 256 floats.
-std::string matMulModel() {
-    const std::string floats = field(2, field(1, "\x08\x01"));
-    const std::string node = field(1, "x") + field(1, "w") + field(2, "y") + field(3, "dense") + field(4, "MatMul");
-    const std::string weight = "\x08\x80\x02\x08\x80\x02\x10\x01" + field(8, "w") +
-                               field(9, test::randomTensor("w", {256, 256}).bytes.toString());
-    const std::string graph = field(1, node) + field(2, "graph") + field(5, weight) +
-                              field(11, field(1, "x") + floats) + field(12, field(1, "y") + floats);
-    return "\x08\x08" + field(7, graph) + field(8, "\x10\x11");
-}
-
 TEST_F(Window, ShrinksAnOnnxModelToAQuarter) {
     const fs::path source = test::writeFile(folder / "model.onnx", matMulModel());
     drop({source});

@@ -75,7 +75,7 @@ TEST_F(Outputs, AreTunedOnlyOnceAskedForAndThenExported) {
     exportTo(folder / "tuned");
     click("Close");
     EXPECT_THAT(text("Detail"), HasSubstr("adjusted"));
-    const Outcome& outcome = document().forecast()->outcome;
+    const Outcome outcome(document().forecast()->conversion);
     const CheckpointPtr written = openCheckpoint(folder / "tuned");
     for (const Tensor& tensor : outcome.result->tensors) {
         EXPECT_TRUE(compare(tensor, *written->find(tensor.name)).identical()) << tensor.name;

@@ -82,7 +82,7 @@ TEST_F(Planning, MeasuresAgainWhenTheWeightsThatShareAScaleChange) {
     const double together = document().errors()[0];
     select("k_proj");
     trigger("Drop");
-    const Outcome& outcome = document().forecast()->outcome;
+    const Outcome outcome(document().forecast()->conversion);
     const double alone = compare(outcome.source->tensors[0], *outcome.after[0]).sqnrDb();
     EXPECT_NE(alone, together);
     EXPECT_EQ(document().errors()[0], alone);

@@ -3,6 +3,8 @@
 #include "ui/document/text.h"
 
 #include <QAbstractButton>
+#include <QDeadlineTimer>
+#include <QThread>
 
 #include <algorithm>
 
@@ -32,15 +34,38 @@ fs::path writeHollow(const fs::path& folder, Source kind) {
 /// An export, caught while it writes over an earlier one.
 class Stopping : public testing::TestWithParam<Source> {
 protected:
-    void SetUp() override {
-        test::writeFile(earlier, "earlier");
+    /// On a busy machine the export may end before it is stopped. It must then be whole, and there is another try.
+    void expectToKeepTheEarlierExport(const std::function<void()>& stop) {
+        constexpr int mostTries = 5;
+        const fs::path source = writeHollow(folder / "in", GetParam());
+        for (int tries = 0; tries < mostTries; ++tries) {
+            fs::remove_all(earlier.parent_path());
+            test::writeFile(earlier, "earlier");
+            startExport(source);
+            stop();
+            Driver::waitUntil([this] { return !isStaging(); });
+            if (fs::file_size(earlier) < 10) {
+                EXPECT_EQ(test::readFile(earlier), "earlier");
+                EXPECT_EQ(std::distance(fs::directory_iterator(earlier.parent_path()), {}), 1);
+                return;
+            }
+            ASSERT_EQ(openCheckpoint(destination)->tensors.at(0).bytes.size(), weightSize);
+        }
+        FAIL() << "The export was never stopped";
+    }
 
-        driver->drop({writeHollow(folder / "in", GetParam())});
+    void startExport(const fs::path& source) {
+        driver.emplace();
+        driver->drop({source});
         driver->trigger("Export");
         driver->type("Destination", fromPath(destination));
         driver->click("Replace what is there");
         driver->find<QAbstractButton>("Export").click();
-        Driver::waitUntil([this] { return isStaging() || !driver->isBusy(); });
+        // With no events handled, the dialog still offers Cancel however far the export gets.
+        const QDeadlineTimer deadline(Driver::patience);
+        while (!isStaging() && fs::file_size(earlier) < 10 && !deadline.hasExpired()) {
+            QThread::usleep(200);
+        }
     }
 
     [[nodiscard]] bool isStaging() const {
@@ -49,27 +74,19 @@ protected:
         });
     }
 
-    /// On a busy machine the export may win the race, and must then be complete.
-    void expectNothingPartial() const {
-        Driver::waitUntil([this] { return !isStaging(); });
-        EXPECT_TRUE(fs::file_size(earlier) == std::string_view("earlier").size() ||
-                    openCheckpoint(destination)->tensors.at(0).bytes.size() == weightSize);
-    }
-
     test::TempDir folder;
     fs::path earlier = folder / (GetParam() == Source::Onnx ? "out/model.onnx" : "out/weights.safetensors");
     fs::path destination = GetParam() == Source::Folder ? earlier.parent_path() : earlier;
-    std::optional<Driver> driver{std::in_place};
+    std::optional<Driver> driver;
 };
 
 TEST_P(Stopping, ByCancelLeavesTheEarlierExport) {
-    driver->click("Cancel");
-    expectNothingPartial();
+    expectToKeepTheEarlierExport([this] { driver->click("Cancel"); });
+    EXPECT_EQ(driver->text("Headline"), "Cancelled");
 }
 
 TEST_P(Stopping, ByQuittingLeavesTheEarlierExport) {
-    driver.reset();
-    expectNothingPartial();
+    expectToKeepTheEarlierExport([this] { driver.reset(); });
 }
 
 INSTANTIATE_TEST_SUITE_P(EachKind, Stopping, testing::Values(Source::File, Source::Folder, Source::Onnx));

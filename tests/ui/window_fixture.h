@@ -2,6 +2,7 @@
 
 #include "tests/support/fixtures.h"
 #include "tests/ui/driver.h"
+#include "tests/ui/inputs.h"
 
 #include <QSettings>
 #include <gmock/gmock.h>
@@ -12,15 +13,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-/// One length-delimited protobuf field.
-inline std::string field(int number, const std::string& content) {
-    std::string bytes(1, static_cast<char>(number << 3 | 2));
-    for (std::size_t size = content.size(); bytes.size() == 1 || size > 0; size >>= 7) {
-        bytes += static_cast<char>((size & 127) | (size > 127 ? 128 : 0));
-    }
-    return bytes + content;
-}
 
 class Window : public testing::Test, public Driver {
 protected:

@@ -12,7 +12,7 @@ namespace ingot::ui {
 namespace {
 
 double labelHeight() {
-    return QFontMetricsF(scaledFont(0.9)).height();
+    return QFontMetricsF(smallFont()).height();
 }
 
 } // namespace

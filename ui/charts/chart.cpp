@@ -17,14 +17,6 @@ namespace {
 
 constexpr double swatchWidth = 14;
 
-QFont titleFont() {
-    return scaledFont(1, QFont::DemiBold);
-}
-
-QFont smallFont() {
-    return scaledFont(0.9);
-}
-
 } // namespace
 
 Chart::Chart(const QString& title) {

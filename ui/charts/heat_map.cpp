@@ -81,9 +81,17 @@ std::vector<Layer> HeatMap::layers() const {
     return shown;
 }
 
+void HeatMap::setTokens(std::shared_ptr<const std::vector<std::string>> tokens) {
+    if (std::exchange(scene_.tokens, tokens) != tokens) {
+        viewChanged();
+    }
+}
+
 std::vector<QRectF> HeatMap::panes() const {
     const double line = fontMetrics().height();
-    const double gutter = fontMetrics().horizontalAdvance(QString::number(scene_.slice.rows)) + 4;
+    const double gutter =
+        fontMetrics().horizontalAdvance(QString::number(scene_.slice.rows) + (scene_.tokens ? "“ 0000000000”" : "")) +
+        4;
     const QRectF room = QRectF(rect()).adjusted(gutter, line + 2 + HeatScene::profileSize, 8, -line - 2);
     const std::size_t count = layers().size();
     const double pitch = std::floor(room.width() / static_cast<double>(count));
@@ -168,7 +176,7 @@ void HeatMap::paint(QPainter& painter) {
         const QRectF heading(rects[i].left(), 0, rects[i].width(), fontMetrics().height());
         const QString name = scene_.slice.after ? names[static_cast<std::size_t>(shown[i])] : "Heat map";
         painter.save();
-        painter.setFont(scaledFont(1, QFont::DemiBold));
+        painter.setFont(titleFont());
         drawLabel(painter, heading, Qt::AlignLeft, name, hasFocus() ? theme().accent : theme().text);
         const double nameWidth = painter.fontMetrics().horizontalAdvance(name) + 8;
         painter.restore();

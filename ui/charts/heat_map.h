@@ -17,6 +17,8 @@ public:
     /// `owner` keeps the slice's tensors alive. The view stays where it is if the shape is the same.
     void setSlice(const Slice& slice, std::shared_ptr<const void> owner);
     void clear();
+    /// Names the rows; null for none.
+    void setTokens(std::shared_ptr<const std::vector<std::string>> tokens);
     /// One layer, or all of them side by side.
     void setLayer(std::optional<Layer> layer);
     void setLook(double contrast, bool magnifyError, bool showsGroups);

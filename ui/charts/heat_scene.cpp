@@ -114,6 +114,24 @@ void paintProfiles(QPainter& painter, const HeatScene& scene, QSizeF pane, Layer
     }
 }
 
+/// Every row's token if there is room, and otherwise those of some rows.
+void paintTokens(QPainter& painter, const HeatScene& scene, const QRectF& pane) {
+    const double line = painter.fontMetrics().height() + 2;
+    const double height = scene.viewport.cell().height();
+    const auto step = static_cast<std::uint64_t>(height >= line ? 1 : std::ceil(2 * line / height));
+    const std::uint64_t last = scene.viewport.elementAt({0, pane.height() - 0.001}).row;
+    for (std::uint64_t row = roundUp(scene.viewport.elementAt({}).row, step); row <= last; row += step) {
+        const double middle = pane.top() + scene.viewport.toPixels({row, 0, 1, 1}).center().y();
+        if (middle >= pane.top() && middle <= pane.bottom() && row < scene.tokens->size()) {
+            const QRectF room(0, middle - line / 2, pane.left() - 5, line);
+            const double numberWidth = painter.fontMetrics().horizontalAdvance(QString::number(scene.slice.rows)) + 4;
+            drawLabel(painter, room, Qt::AlignLeft, QString::number(row), theme().muted);
+            drawLabel(painter, room.adjusted(numberWidth, 0, 0, 0), Qt::AlignRight, formatToken((*scene.tokens)[row]),
+                      theme().text);
+        }
+    }
+}
+
 } // namespace
 
 double HeatScene::colorLimit(Layer layer) const {
@@ -181,7 +199,9 @@ void HeatScene::paintIndexes(QPainter& painter, const QRectF& pane, bool withRow
     };
     draw({pane.left(), pane.bottom() + 2, pane.width(), line}, Qt::AlignLeft, first.col);
     draw({pane.left(), pane.bottom() + 2, pane.width(), line}, Qt::AlignRight, last.col);
-    if (withRows) {
+    if (withRows && tokens) {
+        paintTokens(painter, *this, pane);
+    } else if (withRows) {
         draw({0, pane.top(), pane.left() - 5, line}, Qt::AlignRight, first.row);
         draw({0, pane.bottom() - line, pane.left() - 5, line}, Qt::AlignRight, last.row);
     }
@@ -210,6 +230,10 @@ std::string formatValue(const Tensor& tensor, const Element& element) {
         return fitsFloat(tensor.valueType()) ? fmt::format("{}", static_cast<float>(element.value))
                                              : fmt::format("{}", element.value);
     }
+}
+
+QString formatToken(std::string_view token) {
+    return "“" + textOf(token) + "”";
 }
 
 std::string formatBits(const Tensor& tensor, const Element& element) {

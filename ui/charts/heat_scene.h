@@ -23,6 +23,7 @@ struct HeatScene {
     Picture detail; ///< Of what was last in view.
     Rect elementArea;
     std::vector<std::vector<Element>> elements;
+    std::shared_ptr<const std::vector<std::string>> tokens; ///< One for each row; may be null.
     std::optional<Rect> marked;
     double contrast = 1; ///< The colours end at the largest magnitude divided by this.
     bool magnifyError = false;
@@ -36,7 +37,7 @@ struct HeatScene {
 
     /// Paints a layer in `pane`, with its column profile above and its row profile to the right.
     void paint(QPainter& painter, const QRectF& pane, Layer layer) const;
-    /// Paints the numbers of the first and last row or column in view, beside the pane.
+    /// Paints the numbers of the first and last row or column in view beside the pane, and the rows' tokens.
     void paintIndexes(QPainter& painter, const QRectF& pane, bool withRows) const;
     void paintColorBar(QPainter& painter, const QRectF& rect, Layer layer) const;
 
@@ -45,6 +46,8 @@ struct HeatScene {
 
 /// An element's value, with all the digits that tell it from its neighbours in the tensor's type.
 std::string formatValue(const Tensor& tensor, const Element& element);
+/// In quotation marks, which show its spaces.
+QString formatToken(std::string_view token);
 /// "0x3F80"
 std::string formatBits(const Tensor& tensor, const Element& element);
 

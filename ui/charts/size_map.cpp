@@ -23,8 +23,8 @@ enum class Coloring : std::uint8_t { Type, Error, Part };
 
 /// The roles, as far as the eye can tell their colours apart.
 enum class Part : std::uint8_t { Attention, FeedForward, Experts, Embedding, Convolution, Other };
-constexpr std::array partNames{"attention",           "other linear layers", "experts",
-                               "embeddings and head", "convolutions",        "the rest"};
+constexpr std::array partNames{"attention",           "other matrices", "experts",
+                               "embeddings and head", "convolutions",   "the rest"};
 
 Part partOf(const Tensor& tensor) {
     using family::Role;
@@ -60,9 +60,11 @@ SizeMap::SizeMap(Document& document, TypeColors typeColors)
     setCorner(coloring_);
     setEmptyText("This model holds no data.");
     findErrorRange();
-    // Until the user chooses, it shows types if they differ, and else roles.
+    // Until the user chooses, it shows types if a second one could be seen, and else roles.
     const auto suitModel = [this] {
-        const bool hasOneType = document_.catalog()->totals.size() == 1 && document_.plan().rules.empty();
+        const std::vector<TypeTotal>& totals = document_.catalog()->totals;
+        const bool hasOneType =
+            !totals.empty() && totals.front().bytes >= tree_[0].bytes / 100 * 99 && document_.plan().rules.empty();
         coloring_->setCurrentIndex(static_cast<int>(hasOneType ? Coloring::Part : Coloring::Type));
     };
     suitModel();
@@ -86,7 +88,7 @@ bool SizeMap::showsParts() const {
 std::size_t SizeMap::partAt(std::size_t tensor) const {
     const auto [known, isNew] = parts_.try_emplace(tensor);
     if (isNew) {
-        known->second = static_cast<std::size_t>(partOf(document_.checkpoint().tensors[tensor]));
+        known->second = static_cast<std::size_t>(partOf(document_.catalog()->listed()[tensor]));
     }
     return known->second;
 }

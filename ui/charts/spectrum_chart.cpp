@@ -27,7 +27,7 @@ void SpectrumChart::clear() {
 void SpectrumChart::setTensors(const Tensor& tensor, const Tensor* base) {
     clear();
     if (!hasSpectrum(tensor)) {
-        setEmptyText(tensor.shape.size() < 2 ? "Only a matrix has them." : "This matrix is too large.");
+        setEmptyText(tensor.shape.size() < 2 ? "Only a matrix has singular values." : "This matrix is too large.");
         return;
     }
     tensor_ = tensor;
@@ -53,7 +53,7 @@ void SpectrumChart::showEvent(QShowEvent* /*event*/) {
 
 void SpectrumChart::showSpectrum(const QString& title, const std::optional<Spectrum>& spectrum) {
     if (!spectrum || spectrum->stableRank == 0) {
-        setEmptyText(spectrum ? "All are zero." : "There are none, as a value is NaN or Inf.");
+        setEmptyText(spectrum ? "They are all zero." : "They cannot be worked out, since a value is NaN or Inf.");
         return;
     }
     Series series;

@@ -2,13 +2,15 @@
 
 #include "core/archive/compression.h"
 #include "core/convert/export.h"
+#include "core/convert/file_choices.h"
 #include "core/convert/loading.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "ui/dialogs/export_quote.h"
+#include "ui/dialogs/file_list.h"
+#include "ui/document/prose.h"
 #include "ui/document/text.h"
 #include "ui/document/tuning.h"
-#include "ui/widgets/table_view.h"
 #include "ui/widgets/task_bar.h"
 
 #include <QClipboard>
@@ -51,9 +53,12 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
                                                           })},
                                 {10, 6, 6, 6}))),
       headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
-      files_(new TableView("Files", {{"File"}, {"Size", 10, true}})), advice_(makeParagraph()), code_(new QLineEdit),
-      loading_(makeLoading()), notices_(makeParagraph()), problem_(makeParagraph({}, Tone::Danger)),
-      progress_(new QProgressBar), export_(makeButton("&Export", this, [this] { start(); })),
+      files_(new FileList([this](const std::string& name, bool isWritten) {
+          document_.editPlan("choice of files", [&](Plan& plan) { chooseFile(plan, name, isWritten); });
+      })),
+      advice_(makeParagraph()), code_(new QLineEdit), loading_(makeLoading()), notices_(makeParagraph()),
+      problem_(makeParagraph({}, Tone::Danger)), progress_(new QProgressBar),
+      export_(makeButton("&Export", this, [this] { start(); })),
       compare_(makeButton("&Compare with Source", this,
                           [this] {
                               document_.compareWith(destination());
@@ -72,10 +77,6 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
     progress_->setMaximum(progressSteps);
     scope_->setObjectName("Scope");
     setBackground(scopeBanner_, QPalette::Highlight);
-    setBackground(files_, QPalette::Base);
-    files_->setFrameShape(QFrame::StyledPanel);
-    files_->setMinimumHeight(fontMetrics().height() * 5);
-    files_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
     setLayout(column({scopeBanner_, form_, makeDivider(),
                       column({row({headline_, Stretch{}, new TaskBar(quoteTask_)}), details_}, {}, 4), progress_,
                       problem_, loading_, Grow{files_}, notices_, row({reveal_, Stretch{}, close_, compare_, export_})},
@@ -170,6 +171,7 @@ QWidget* ExportDialog::makeForm() {
 void ExportDialog::setStage(Stage stage) {
     const Stage previous = std::exchange(stage_, stage);
     form_->setEnabled(stage == Stage::Choosing);
+    files_->setEnabled(stage == Stage::Choosing);
     scopeBanner_->setHidden(scopeBanner_->isHidden() || stage != Stage::Choosing);
     loading_->setVisible(stage == Stage::Done);
     progress_->setVisible(stage == Stage::Writing);
@@ -226,15 +228,15 @@ void ExportDialog::requestQuote() {
         return;
     }
     if (destination().empty() && !wantsSuggestion_) {
-        details_->setText("Name a destination.");
+        details_->setText("Say where to export to.");
         return;
     }
     quoteTask_.stream("Checking values", [this, converter = document_.converter(), plan = document_.plan(),
                                           forecast = document_.forecast(),
                                           wanted =
                                               wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
-        const ExportQuote first =
-            forecast ? ExportQuote(forecast->outcome, wanted) : ExportQuote(converter->applyUnchecked(plan), wanted);
+        const ExportQuote first = forecast ? ExportQuote(Outcome(forecast->conversion), wanted)
+                                           : ExportQuote(converter->applyUnchecked(plan), wanted);
         post([this, first] { showQuote(first); });
         if (!first.isExact && !asksToTune(plan)) {
             post([this, exact = ExportQuote(converter->applyChecked(plan), first.destination)] { showQuote(exact); });
@@ -251,10 +253,7 @@ void ExportDialog::showQuote(const ExportQuote& quote) {
     headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->fileSize), quote.headline));
     details_->setText(textOf(quote.details) + '\n' + textOf(quote.memory));
     showText(notices_, bulleted(quote.notices));
-    files_->setCount(quote.files.size(), [files = quote.files](std::size_t i, int column) {
-        const auto& [name, size] = files[i];
-        return column == 0 ? Cell{name} : Cell{formatBytes(size), static_cast<double>(size)};
-    });
+    files_->setFiles(quote.files);
     replace_->setVisible(quote.replaces);
     // An unconverted copy is not what was previewed.
     const QString obstacle = quote.changesNothing && !idleness_.isEmpty() ? idleness_ : sentence(quote.obstacle);
@@ -266,7 +265,9 @@ void ExportDialog::showQuote(const ExportQuote& quote) {
 void ExportDialog::showProblem(const QString& message) {
     headline_->setText(message.isEmpty() ? "…" : "Not exported");
     details_->clear();
-    files_->clear();
+    if (!message.isEmpty()) {
+        files_->setFiles({});
+    }
     notices_->hide();
     showText(problem_, message);
     isQuoted_ = false;
@@ -332,7 +333,7 @@ void ExportDialog::showProgress() {
         const double fraction = document_.planTask().isRunning() ? document_.planTask().job().fraction() : 0;
         progress_->setValue(static_cast<int>(fraction * progressSteps));
         headline_->setText("Tuning…");
-        details_->setText("The model is being run on a text. The export follows by itself.");
+        details_->setText("The model is being run on a text. The export starts when that ends.");
         return;
     }
     const Job& job = exportTask_.job();
@@ -340,10 +341,10 @@ void ExportDialog::showProgress() {
     const double speed = static_cast<double>(job.done()) / seconds;
     progress_->setValue(static_cast<int>(job.fraction() * progressSteps));
     headline_->setText(job.isCancelled() ? "Cancelling…" : "Exporting…");
-    details_->setText(job.done() == 0
-                          ? "Starting"
-                          : textOf("{} of {} · {}/s · {:.0f} s left", formatBytes(job.done()), formatBytes(job.total()),
-                                   formatBytes(static_cast<std::uint64_t>(speed)), seconds / job.fraction() - seconds));
+    details_->setText(job.done() == 0 ? "Starting"
+                                      : textOf("{} of {} · {}/s · {} left", formatBytes(job.done()),
+                                               formatBytes(job.total()), formatBytes(static_cast<std::uint64_t>(speed)),
+                                               formatDuration(seconds / job.fraction() - seconds)));
 }
 
 void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& notices, const LoadingHint& hint) {

@@ -16,7 +16,7 @@ struct LoadingHint;
 
 namespace ingot::ui {
 
-class TableView;
+class FileList;
 struct ExportQuote;
 
 /// Where to export and what will be written; then its progress; then what to do with the result.
@@ -66,7 +66,7 @@ private:
     QWidget* scopeBanner_;
     QLabel* headline_;
     QLabel* details_;
-    TableView* files_;
+    FileList* files_;
     QLabel* advice_;
     QLineEdit* code_;
     QWidget* loading_;

@@ -4,6 +4,15 @@
 
 namespace ingot::ui {
 
+/// One of an export's files, or a file or folder of the source's that it does without.
+struct QuotedFile {
+    std::string name;
+    std::uint64_t size = 0; ///< Before any compression.
+    bool isWritten = true;
+    bool isOptional = false; ///< The user may change that.
+    std::string remark;
+};
+
 /// What an export to one destination would write. Made on a worker thread.
 struct ExportQuote {
     /// With no destination, it suggests one. Throws Error if the export would be refused.
@@ -18,7 +27,7 @@ struct ExportQuote {
     std::string details;
     std::string memory;
     std::vector<std::string> notices;
-    std::vector<std::pair<std::string, std::uint64_t>> files; ///< With their sizes before any compression.
+    std::vector<QuotedFile> files; ///< Those that the model needs come first.
 };
 
 } // namespace ingot::ui

@@ -7,6 +7,7 @@
 
 #include <QFileDialog>
 #include <QSettings>
+#include <QStandardPaths>
 
 namespace ingot::ui {
 namespace {
@@ -59,6 +60,11 @@ std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title,
 
 QString askForFile(QWidget* parent, const QString& title, const QString& filter) {
     return noteFolder(QFileDialog::getOpenFileName(parent, title, lastFolder(), filter));
+}
+
+fs::path sampleFolder(SampleKind kind) {
+    return toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) /
+           (kind == SampleKind::Base ? "sample" : "sample-fine-tuned");
 }
 
 QStringList recentModels() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/convert/destination.h"
+#include "core/convert/sample.h"
 
 #include <QStringList>
 
@@ -19,6 +20,9 @@ void askToCompare(QWidget* parent, Document& document, PathKind kind);
 std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title, const QString& name,
                                           const QString& filter);
 QString askForFile(QWidget* parent, const QString& title, const QString& filter);
+
+/// Where the window keeps the built-in sample.
+fs::path sampleFolder(SampleKind kind);
 
 /// Newest first.
 QStringList recentModels();

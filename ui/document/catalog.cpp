@@ -2,14 +2,27 @@
 
 #include "core/formats/hub_cache.h"
 #include "core/io/text.h"
+#include "core/model/node_paths.h"
 #include "core/passes/take_weights.h"
 
 namespace ingot::ui {
+namespace {
+
+std::vector<Tensor> underNodePaths(std::span<const Tensor> tensors) {
+    const std::vector<std::string> paths = nodePathsOf(tensors);
+    std::vector<Tensor> renamed(tensors.begin(), tensors.begin() + std::ssize(paths));
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+        renamed[i].name = paths[i].empty() ? tensors[i].name : paths[i];
+    }
+    return renamed;
+}
+
+} // namespace
 
 Catalog::Catalog(CheckpointPtr opened)
-    : checkpoint(std::move(opened)), tree(checkpoint->tensors), totals(totalsByType(*checkpoint)),
-      identity(identify(*checkpoint)), weightChoices(ingot::weightChoices(*checkpoint)),
-      parameters(checkpoint->parameters()) {
+    : checkpoint(std::move(opened)), renamed(underNodePaths(checkpoint->tensors)), tree(listed()),
+      totals(totalsByType(*checkpoint)), identity(identify(*checkpoint)),
+      weightChoices(ingot::weightChoices(*checkpoint)), parameters(checkpoint->parameters()) {
     for (const InputFile& file : checkpoint->files) {
         fileSize += file.bytes.size();
     }
@@ -17,6 +30,9 @@ Catalog::Catalog(CheckpointPtr opened)
         counts.push_back(tensor.count());
         types.push_back(tensor.typeLabel());
         lowerCaseNames.push_back(lowerCase(tensor.name));
+        if (const std::string& shown = nameOf(counts.size() - 1); !renamed.empty() && shown != tensor.name) {
+            lowerCaseNames.back() += " " + lowerCase(shown);
+        }
     }
 }
 

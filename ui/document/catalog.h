@@ -9,7 +9,12 @@ namespace ingot::ui {
 struct Catalog {
     explicit Catalog(CheckpointPtr opened);
 
+    /// The tensors under the names that the window shows, which for some in ONNX are their nodes' paths.
+    [[nodiscard]] std::span<const Tensor> listed() const { return renamed.empty() ? checkpoint->tensors : renamed; }
+    [[nodiscard]] const std::string& nameOf(std::size_t tensor) const { return listed()[tensor].name; }
+
     CheckpointPtr checkpoint;
+    std::vector<Tensor> renamed; ///< Empty if every tensor goes by its own name.
     NameTree tree;
     std::vector<TypeTotal> totals;
     Identity identity;
@@ -18,7 +23,7 @@ struct Catalog {
     std::uint64_t fileSize = 0;        ///< With headers and without compression, like the size of an export.
     std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.
     std::vector<std::string> types;
-    std::vector<std::string> lowerCaseNames;
+    std::vector<std::string> lowerCaseNames; ///< To search in: the name shown, and any other.
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;

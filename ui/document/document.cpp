@@ -1,6 +1,7 @@
 #include "ui/document/document.h"
 
 #include "core/convert/selection.h"
+#include "core/io/pacer.h"
 #include "ui/document/text.h"
 #include "ui/document/tuning.h"
 
@@ -14,6 +15,22 @@ namespace {
 constexpr int scanDelayMs = 250; // Lets the first paint have the processors.
 constexpr int diskCheckMs = 1500;
 constexpr double unmeasured = std::numeric_limits<double>::quiet_NaN();
+
+/// Calls `report` a few times a second with all that is known so far, and once at the end.
+void measureAll(ErrorMeter& meter, const Conversion& conversion,
+                const std::function<void(const WeightErrors&)>& report) {
+    WeightErrors errors(conversion.decisions.size(), unmeasured);
+    std::vector<std::size_t> all(errors.size());
+    std::iota(all.begin(), all.end(), 0);
+    std::mutex mutex;
+    Pacer pacer;
+    meter.measure(conversion, all, [&](std::size_t i, const Difference& error) {
+        const std::scoped_lock lock(mutex);
+        errors[i] = error.sqnrDb();
+        pacer.offer([&] { report(errors); });
+    });
+    report(errors);
+}
 
 } // namespace
 
@@ -72,8 +89,8 @@ void Document::applyFilter() {
         };
         const bool hasType =
             filter_.type.empty() || filter_.type == catalog_->types[i] || filter_.type == plannedType(i);
-        shown_[i] = hasType && (std::ranges::all_of(words, inName) ||
-                                (isGlob && globMatches(filter_.text, checkpoint().tensors[i].name)));
+        shown_[i] = hasType &&
+                    (std::ranges::all_of(words, inName) || (isGlob && globMatches(filter_.text, catalog_->nameOf(i))));
     }
     const bool deselected = std::erase_if(selection_.tensors, [&](std::size_t i) { return !shown_[i]; }) > 0;
     if (deselected) {
@@ -248,13 +265,13 @@ void Document::analyzePlan() {
     }
     planTask_.stream(awaitsTuning(*this) ? "Tuning" : "Measuring",
                      [this, converter = converter_, meter = meter_, plan = plan_](const Task::Post& post) {
-                         auto forecast = makeLarge<Forecast>(converter->applyUnchecked(plan));
+                         auto forecast = makeLarge<Forecast>(converter->decideUnchecked(plan));
                          post([this, forecast] { setForecast(forecast); });
                          if (!forecast->isExact) {
-                             forecast = makeLarge<Forecast>(converter->applyChecked(plan));
+                             forecast = makeLarge<Forecast>(converter->decideChecked(plan));
                              post([this, forecast] { setForecast(forecast); });
                          }
-                         meter->measure(forecast->outcome, [&](const WeightErrors& errors) {
+                         measureAll(*meter, forecast->conversion, [&](const WeightErrors& errors) {
                              post([this, errors] {
                                  errors_ = errors;
                                  Q_EMIT errorsChanged();

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/scan.h"
+#include "core/convert/error_meter.h"
 #include "core/convert/plan_edits.h"
 #include "ui/document/catalog.h"
-#include "ui/document/error_meter.h"
 #include "ui/document/forecast.h"
 #include "ui/document/task.h"
 
@@ -14,6 +14,9 @@
 namespace ingot::ui {
 
 enum class PageId : std::uint8_t { Overview, Tensor, Layers, Preview, Schemes, Budget, Compare, Metadata };
+
+/// The SQNR of each source tensor's conversion, in decibels; NaN where there is none, or none yet.
+using WeightErrors = std::vector<double>;
 
 struct Filter {
     std::string text; ///< Words that a name must contain, or a glob.

@@ -1,33 +1,65 @@
 #include "ui/document/forecast.h"
 
+#include "core/convert/export_size.h"
+#include "core/convert/prepare.h"
+#include "core/convert/tensor_maker.h"
 #include "core/io/error.h"
+#include "core/io/job.h"
 
 #include <algorithm>
 
 namespace ingot::ui {
 
-Forecast::Forecast(Outcome resolved)
-    : outcome(std::move(resolved)), isExact(outcome.isChecked()), totals(totalsByType(*outcome.result)),
-      converted(outcome.convertedCount()) {
-    for (std::size_t i = 0; i < outcome.after.size(); ++i) {
-        types.push_back(typeAfter(outcome, i));
-        sizes.push_back(outcome.after[i] ? outcome.after[i]->storedSize() : 0);
-        if (const std::optional<std::uint32_t> parent = outcome.source->tensors[i].notes().parent;
-            parent && *parent < i) {
-            sizes[*parent] += sizes.back();
+namespace {
+
+/// As totalsByType() would give them for the result.
+std::vector<TypeTotal> totalsOf(const Forecast& forecast) {
+    std::map<std::string_view, TypeTotal> byLabel;
+    for (const Tensor& tensor : forecast.conversion.source->tensors) {
+        if (forecast.conversion.decisions[tensor.id].action != Decision::Action::Drop) {
+            TypeTotal& total = byLabel[forecast.types[tensor.id]];
+            ++total.tensors;
+            total.parameters += tensor.notes().aliasOf ? 0 : tensor.count();
+            total.bytes += tensor.notes().aliasOf ? 0 : forecast.sizes[tensor.id];
         }
-        dropped += outcome.after[i] ? 0 : 1;
-        kept += outcome.decisions[i].kept.empty() ? 0 : 1;
     }
+    std::vector<TypeTotal> totals;
+    for (const auto& [label, total] : byLabel) {
+        totals.emplace_back(total).label = label;
+    }
+    std::ranges::stable_sort(totals, std::greater(), &TypeTotal::bytes);
+    return totals;
+}
+
+} // namespace
+
+Forecast::Forecast(Conversion decided)
+    : conversion(std::move(decided)), isExact(conversion.isChecked()), types(conversion.decisions.size(), "dropped"),
+      sizes(types.size()), converted(conversion.convertedCount()) {
     try {
-        size = outcome.layOut({}).modelSize();
+        const ExportSize whole = exportSizeOf(conversion);
+        size = whole.bytes;
+        isLaidOut = whole.isLaidOut;
     } catch (const Error& error) {
         refusal = error.what();
     }
-}
-
-std::string typeAfter(const Outcome& outcome, std::size_t index) {
-    return outcome.after[index] ? outcome.after[index]->typeLabel() : "dropped";
+    const TensorMaker maker(conversion);
+    parallelFor(types.size(), [&](std::size_t i) {
+        if (conversion.decisions[i].action != Decision::Action::Drop) {
+            const Tensor after = maker.make(i);
+            types[i] = after.typeLabel();
+            sizes[i] = after.storedSize();
+        }
+    });
+    totals = totalsOf(*this);
+    for (std::size_t i = 0; i < types.size(); ++i) {
+        if (const std::optional<std::uint32_t> parent = conversion.source->tensors[i].notes().parent;
+            parent && *parent < i) {
+            sizes[*parent] += std::exchange(sizes[i], 0);
+        }
+        dropped += conversion.decisions[i].action == Decision::Action::Drop ? 1 : 0;
+        kept += conversion.decisions[i].kept.empty() ? 0 : 1;
+    }
 }
 
 std::string whyIdle(const Converter& converter, const Plan& base, const Plan& plan, const Rule& rule,
@@ -35,10 +67,10 @@ std::string whyIdle(const Converter& converter, const Plan& base, const Plan& pl
     if (rule.action != Rule::Action::Convert) {
         return {};
     }
-    const Outcome outcome = converter.applyUnchecked(plan);
-    std::vector<Decision> decisions = tensors.empty() ? outcome.decisions : std::vector<Decision>();
-    for (const std::size_t i : withOffspring(*outcome.original, *outcome.source, tensors)) {
-        decisions.push_back(outcome.decisions[i]);
+    const Conversion conversion = converter.decideUnchecked(plan);
+    std::vector<Decision> decisions = tensors.empty() ? conversion.decisions : std::vector<Decision>();
+    for (const std::size_t i : withOffspring(*conversion.original, *conversion.source, tensors)) {
+        decisions.push_back(conversion.decisions[i]);
     }
     if (std::ranges::any_of(decisions, [&](const Decision& decision) {
             return decision.action == Decision::Action::Quantize ||
@@ -51,24 +83,12 @@ std::string whyIdle(const Converter& converter, const Plan& base, const Plan& pl
                            decisions.size() == 1 ? decisions.front().kept : reasons);
     }
     // A cast to the type that a tensor has takes it out of an earlier conversion.
-    if (converter.applyUnchecked(base).convertedCount() != outcome.convertedCount()) {
+    if (converter.decideUnchecked(base).convertedCount() != conversion.convertedCount()) {
         return {};
     }
     return fmt::format("{} was not applied, as it would change nothing", rule.effect());
 } catch (const Error&) {
     return {}; // It is the plan's problem, and is shown as that.
-}
-
-std::vector<std::size_t> withOffspring(const Checkpoint& original, const Checkpoint& prepared,
-                                       std::span<const std::size_t> tensors) {
-    std::vector<std::size_t> all(tensors.begin(), tensors.end());
-    for (std::size_t i = original.tensors.size(); i < prepared.tensors.size(); ++i) {
-        const std::optional<std::uint32_t> parent = prepared.tensors[i].notes().parent;
-        if (tensors.size() == original.tensors.size() || (parent && std::ranges::binary_search(all, *parent))) {
-            all.push_back(i);
-        }
-    }
-    return all;
 }
 
 } // namespace ingot::ui

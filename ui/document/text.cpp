@@ -36,6 +36,10 @@ std::string formatDecibels(double sqnr) {
     return std::isinf(sqnr) && sqnr > 0 ? "exact" : fmt::format("{:.1f} dB", sqnr);
 }
 
+std::string formatEstimate(double sqnr) {
+    return "≈ " + (std::isfinite(sqnr) ? fmt::format("{:.0f} dB", sqnr) : formatDecibels(sqnr));
+}
+
 std::string formatError(const Difference& difference) {
     return difference.mismatched > 0 ? formatCount(difference.mismatched) + " NaN or Inf"
                                      : formatDecibels(difference.sqnrDb());

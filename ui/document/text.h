@@ -31,6 +31,8 @@ QString plainTip(const QString& text);
 std::string formatNumber(double value, int digits = 4);
 /// "19.2 dB", or "exact".
 std::string formatDecibels(double sqnr);
+/// The same, judged from samples: "≈ 19 dB".
+std::string formatEstimate(double sqnr);
 /// The same for a difference, unless there is a NaN or an Inf to speak of: "3 NaN or Inf".
 std::string formatError(const Difference& difference);
 /// A ratio to three digits: "0.0125%".

@@ -28,8 +28,12 @@ CheckpointPtr inTermsOf(const CheckpointPtr& open, const CheckpointPtr& other) {
 
 } // namespace
 
-Comparison::Comparison(CheckpointPtr open, const CheckpointPtr& other)
-    : a(std::move(open)), b(inTermsOf(a, other)), matching(matchTensors(*a, *b)), layers(seriesByLayer(a->tensors)) {
+const std::string& Comparison::Row::nameIn(const Catalog& open) const {
+    return before ? open.nameOf(before->id) : after->name;
+}
+
+Comparison::Comparison(const Catalog& open, const CheckpointPtr& other)
+    : a(open.checkpoint), b(inTermsOf(a, other)), matching(matchTensors(*a, *b)), layers(seriesByLayer(open.listed())) {
     for (const std::size_t i : matching.onlyInA) {
         rows.push_back({.before = &a->tensors[i]});
     }
@@ -42,11 +46,11 @@ Comparison::Comparison(CheckpointPtr open, const CheckpointPtr& other)
     for (std::size_t pair = 0; const auto& [i, j] : matching.pairs) {
         rows.push_back({&a->tensors[i], &b->tensors[j], pair++});
     }
-    std::ranges::stable_sort(rows, [](const Row& x, const Row& y) {
+    std::ranges::stable_sort(rows, [&](const Row& x, const Row& y) {
         if (x.pair.has_value() != y.pair.has_value()) {
             return y.pair.has_value();
         }
-        return naturalLess((x.before ? x.before : x.after)->name, (y.before ? y.before : y.after)->name);
+        return naturalLess(x.nameIn(open), y.nameIn(open));
     });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/diff.h"
+#include "ui/document/catalog.h"
 #include "ui/models/layer_series.h"
 
 namespace ingot::ui {
@@ -11,9 +12,11 @@ struct Comparison {
         const Tensor* before = nullptr; ///< One of `a`'s own.
         const Tensor* after = nullptr;
         std::optional<std::size_t> pair;
+
+        [[nodiscard]] const std::string& nameIn(const Catalog& open) const;
     };
 
-    Comparison(CheckpointPtr open, const CheckpointPtr& other);
+    Comparison(const Catalog& open, const CheckpointPtr& other);
 
     /// "added", "bf16 → int8", "values differ"; the difference is null until it is measured.
     static std::string changeIn(const Row& row, const Difference* difference);

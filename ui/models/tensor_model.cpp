@@ -278,7 +278,7 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
             return (row.tensors > 1 && std::isfinite(worst) ? "≥ " : "") + formatDecibels(worst);
         }
         const bool isKept = tree_[node].isTensor() && document_.forecast() &&
-                            !document_.forecast()->outcome.decisions[tree_[node].tensor].kept.empty();
+                            !document_.forecast()->conversion.decisions[tree_[node].tensor].kept.empty();
         return isKept ? "kept" : "";
     }
 }
@@ -286,9 +286,12 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
 QString TensorModel::tipFor(std::uint32_t node) const {
     QStringList lines{textOf(tree_[node].path), textOf("{} · {}", typeText(node), cellText(node, Dimensions))};
     if (tree_[node].isTensor()) {
+        if (const std::string& own = tensorOf(tree_[node]).name; own != tree_[node].path) {
+            lines << textOf("In the file it is called {}", own);
+        }
         lines << textOf(tensorOf(tree_[node]).notes().damage);
         if (document_.forecast()) {
-            lines << textOf(document_.forecast()->outcome.decisions[tree_[node].tensor].remark());
+            lines << textOf(document_.forecast()->conversion.decisions[tree_[node].tensor].remark());
         }
     }
     if (forecast_ && !tree_[node].isPart()) {

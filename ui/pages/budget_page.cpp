@@ -13,6 +13,7 @@
 
 #include <QLineEdit>
 #include <QSlider>
+#include <QTimer>
 
 #include <bit>
 #include <cmath>
@@ -21,6 +22,9 @@ namespace ingot::ui {
 namespace {
 
 constexpr int sliderSteps = 1000;
+constexpr int typingPauseMs = 400;
+constexpr std::size_t mostPointsDrawn = 4000;
+constexpr auto chartTitle = "Weight error (SQNR, higher is better) against size";
 
 /// Ticks at round numbers of the unit that sizes of this order are written in.
 Axis sizeAxis(std::uint64_t largest) {
@@ -35,8 +39,8 @@ BudgetPage::BudgetPage(Document& document)
     : Page(document), rest_(makeRestChoice()),
       tuned_(makeCheckBox(
           {}, "Run the model on a text, to spend the bits where they matter most and to choose the best codes.")),
-      chart_(new XyChart("Weight error (SQNR, higher is better) against size", XyChart::Style::Curve)),
-      slider_(new QSlider(Qt::Horizontal)), size_(new QLineEdit), result_(makeLine()),
+      chart_(new XyChart(chartTitle, XyChart::Style::Curve)), slider_(new QSlider(Qt::Horizontal)),
+      size_(new QLineEdit), result_(makeParagraph()),
       apply_(makeButton("&Use This Plan", this,
                         [this] {
                             applied_ = fitted_;
@@ -89,7 +93,16 @@ BudgetPage::BudgetPage(Document& document)
     });
     connect(chart_, &XyChart::picked, this, [this](std::size_t point) { pick(curve_->points()[point].bytes); });
     connect(size_, &QLineEdit::editingFinished, this, &BudgetPage::readSize);
-    connect(&fitTask_, &Task::failed, result_, &QLabel::setText);
+    auto* pause = new QTimer(this);
+    pause->setSingleShot(true);
+    connect(size_, &QLineEdit::textEdited, pause, [pause] { pause->start(typingPauseMs); });
+    connect(pause, &QTimer::timeout, this, &BudgetPage::readSize);
+    connect(&fitTask_, &Task::failed, this, [this](const QString& message) {
+        clearFit();
+        result_->setText(message);
+    });
+    keepResultsWhenStopped([this] { return curve_.has_value(); });
+    setFocusProxy(size_);
 }
 
 /// The plan without its conversions, which would win over the ones being chosen here.
@@ -107,37 +120,54 @@ void BudgetPage::refresh() {
     curve_.reset();
     clearFit();
     chart_->setSeries({});
-    chart_->setEmptyText("Measuring each scheme on each tensor…");
+    chart_->setEmptyText("Trying each scheme…");
     slider_->setEnabled(false);
-    size_->setEnabled(false);
-    task().run(
-        "Measuring",
-        [converter = document().converter(), base = base_,
-         scope =
-             Rule{.cast = chosenRest(*rest_), .fit = tuned_->isChecked() ? std::optional(Fit::Tuned) : std::nullopt}] {
-            return BudgetCurve(*converter, base, scope);
-        },
-        [this](BudgetCurve curve) { showCurve(std::move(curve)); });
+    const Rule scope{.cast = chosenRest(*rest_), .fit = tuned_->isChecked() ? std::optional(Fit::Tuned) : std::nullopt};
+    task().stream("Measuring", [this, converter = document().converter(), meter = document().meter(), base = base_,
+                                scope](const Task::Post& post) {
+        const auto show = [&](const BudgetCurve& curve) { post([this, curve] { showCurve(curve); }); };
+        show(BudgetCurve::refine(*converter, *meter, base, scope, show));
+    });
 }
 
-void BudgetPage::showCurve(BudgetCurve curve) {
-    curve_ = std::move(curve);
-    const auto points = curve_->points();
+void BudgetPage::showCurve(const BudgetCurve& curve) {
+    const auto points = curve.points();
     if (points.size() < 2) {
-        showNotice("No scheme of this runtime makes the model smaller. The Preview page gives each tensor's reason.");
+        if (!curve.isEstimate()) {
+            showNotice(
+                "No scheme of this runtime makes the model smaller. The Preview page gives each tensor's reason.");
+        }
         return;
     }
+    destroyOffGuiThread([earlier = std::exchange(curve_, curve)] {});
     XyChart::Series series;
-    for (const auto& [bytes, sqnr] : points) {
-        series.points.push_back({static_cast<double>(bytes), sqnr, series.points.size()});
+    for (std::size_t i = 0; i < points.size(); ++i) {
+        if (i % stride() == 0 || i + 1 == points.size()) {
+            series.points.push_back({static_cast<double>(points[i].bytes), points[i].sqnrDb, i});
+        }
     }
+    chart_->setTitle(curve.isEstimate() ? "Estimated weight error (SQNR) against size" : chartTitle);
     chart_->setAxes(sizeAxis(points.back().bytes), decibelAxis());
-    chart_->setSeries({series}, [points](std::size_t i) {
-        return textOf("{}, {}", formatBytes(points[i].bytes), formatDecibels(points[i].sqnrDb));
+    chart_->setSeries({series}, [this](std::size_t i) {
+        return textOf("{}, {}", formatBytes(curve_->points()[i].bytes), errorAt(i));
     });
     slider_->setEnabled(true);
-    size_->setEnabled(true);
-    pick(budget_.value_or(points[points.size() / 2].bytes));
+    if (size_->isModified() && !budget_) {
+        readSize();
+    } else if (budget_) {
+        fit(*budget_);
+    } else {
+        pick(points[points.size() / 2].bytes);
+        size_->selectAll();
+    }
+}
+
+std::size_t BudgetPage::stride() const {
+    return divideUp(curve_->points().size(), mostPointsDrawn);
+}
+
+std::string BudgetPage::errorAt(std::size_t point) const {
+    return (curve_->isEstimate() ? formatEstimate : formatDecibels)(curve_->points()[point].sqnrDb);
 }
 
 Range BudgetPage::sizeRange() const {
@@ -169,16 +199,18 @@ void BudgetPage::readSize() {
 }
 
 void BudgetPage::fit(std::uint64_t bytes) {
-    budget_ = bytes;
-    clearFit();
+    // A better curve's fit takes the place of the last one without a gap, in which a click would be lost.
+    if (std::exchange(budget_, bytes) != bytes) {
+        clearFit();
+    }
     const double share = (static_cast<double>(bytes) - sizeRange().low) / sizeRange().span();
     const QSignalBlocker quiet(slider_);
     slider_->setValue(qRound(std::clamp(share, 0.0, 1.0) * sliderSteps));
-    chart_->setMarked(pointWithin(bytes));
+    chart_->setMarked(pointWithin(bytes) / stride() * stride());
     fitTask_.run(
         "Fitting",
         [converter = document().converter(), curve = *curve_, bytes] {
-            return makeLarge<Forecast>(converter->applyUnchecked(curve.planFor(bytes)));
+            return makeLarge<Forecast>(converter->decideUnchecked(curve.planFor(bytes)));
         },
         [this](const ForecastPtr& forecast) { showFit(*forecast); });
 }
@@ -192,10 +224,9 @@ void BudgetPage::clearFit() {
 }
 
 void BudgetPage::showFit(const Forecast& forecast) {
-    fitted_ = forecast.outcome.plan;
-    const double sqnr = curve_->points()[pointWithin(*budget_)].sqnrDb;
-    result_->setText(forecast.size ? textOf("{} bytes · about {} · {} converted", formatWhole(*forecast.size),
-                                            formatDecibels(sqnr), countOf(forecast.converted, "tensor"))
+    fitted_ = forecast.conversion.plan;
+    result_->setText(forecast.size ? textOf("{} · {} · {} converted", formatBytes(*forecast.size),
+                                            errorAt(pointWithin(*budget_)), countOf(forecast.converted, "tensor"))
                                    : sentence(forecast.refusal));
     apply_->setEnabled(*fitted_ != document().plan());
     mix_->setTotals(document().catalog()->totals, forecast.totals);

@@ -20,7 +20,10 @@ public:
 private:
     void refresh() override;
     [[nodiscard]] Plan basePlan() const;
-    void showCurve(BudgetCurve curve);
+    void showCurve(const BudgetCurve& curve);
+    /// Of the curve's points, one in so many is drawn.
+    [[nodiscard]] std::size_t stride() const;
+    [[nodiscard]] std::string errorAt(std::size_t point) const;
     [[nodiscard]] Range sizeRange() const;
     /// The last point of the curve that is no larger, or else the first.
     [[nodiscard]] std::size_t pointWithin(std::uint64_t bytes) const;

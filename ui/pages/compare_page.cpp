@@ -21,8 +21,8 @@ namespace ingot::ui {
 namespace {
 
 Cell cellOf(const Comparison::Row& row, const Difference* difference, int column) {
-    if (column < 2) {
-        return {column == 0 ? (row.before ? row.before : row.after)->name : Comparison::changeIn(row, difference)};
+    if (column == 1) {
+        return {Comparison::changeIn(row, difference)};
     }
     if (!difference) {
         return {};
@@ -56,8 +56,8 @@ ComparePage::ComparePage(Document& document)
                                                   {"SQNR", 8, true, true},
                                                   {"Max error", 9, true, true}})),
       layers_(new XyChart("Relative change by layer", XyChart::Style::Lines)),
-      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})), pair_(new PairView),
-      outputs_(new OutputsView) {
+      metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})),
+      pair_(new PairView(document.catalog())), outputs_(new OutputsView) {
     figures_->widen(5, 2);
     figures_->widen(6);
     layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
@@ -107,7 +107,12 @@ ComparePage::ComparePage(Document& document)
 }
 
 void ComparePage::refresh() {
-    if (document().comparedPath().empty()) {
+    if (document().comparedPath().empty() && document().checkpoint().path == sampleFolder(SampleKind::Base)) {
+        setHeading("Compare", {});
+        showNotice("See how another checkpoint differs from this one. The sample comes with a fine-tuned copy.",
+                   "Compare with the Fine-Tune",
+                   [this] { document().compareWith(sampleFolder(SampleKind::FineTuned)); });
+    } else if (document().comparedPath().empty()) {
         setHeading("Compare", {});
         showNotice("See how another checkpoint differs from this one, across formats and through quantization.\n"
                    "Choose it here, or drop two models on the window.",
@@ -130,10 +135,10 @@ void ComparePage::open() {
     figures_->setValues({});
     views_->setCurrentIndex(0);
     setHeading(textOf(modelName(document().comparedPath())), {});
-    task().stream("Comparing", [this, a = document().catalog()->checkpoint,
+    task().stream("Comparing", [this, catalog = document().catalog(), a = document().catalog()->checkpoint,
                                 path = document().comparedPath()](const Task::Post& post) {
         const CheckpointPtr b = openCheckpoint(wholeModelOf(path));
-        const auto comparison = makeLarge<Comparison>(a, b);
+        const auto comparison = makeLarge<Comparison>(*catalog, b);
         post([this, comparison, a, b] {
             outputs_->setRun([a, b](std::string_view text) { return compareOutputs(a, b, text); });
             comparison_ = comparison;
@@ -174,8 +179,12 @@ void ComparePage::listTensors() {
     if (!comparison_) {
         return;
     }
-    const auto cells = [all = comparison_, known = changes_](std::size_t i, int column) {
+    const auto cells = [catalog = document().catalog(), all = comparison_, known = changes_](std::size_t i,
+                                                                                             int column) {
         const Comparison::Row& row = all->rows[i];
+        if (column == 0) {
+            return Cell{row.nameIn(*catalog)};
+        }
         return cellOf(row, known && row.pair ? &known->differences[*row.pair] : nullptr, column);
     };
     if (changes_ && !showsIdentical_->isChecked()) {
@@ -188,7 +197,7 @@ void ComparePage::listTensors() {
 void ComparePage::plotLayers() {
     layers_->setSeries(linesByLayer(comparison_->layers, [this](std::size_t i) { return changes_->relative[i]; }),
                        [this](std::size_t i) {
-                           return textOf("{}: {}", comparison_->a->tensors[i].name,
+                           return textOf("{}: {}", document().catalog()->nameOf(i),
                                          formatPercent(changes_->relative[i]));
                        });
 }

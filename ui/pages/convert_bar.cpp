@@ -9,10 +9,12 @@
 namespace ingot::ui {
 namespace {
 
-/// The old runtime's options go, and so do the rules of schemes that the new one lacks.
+/// The old runtime's options and files go, and so do the rules of schemes that the new one lacks.
 void changeRuntime(Plan& plan, const std::string& name, const Checkpoint& checkpoint) {
     plan.target = name;
     plan.options.clear();
+    plan.leaveOut.clear();
+    plan.takeAlong.clear();
     const std::vector<Scheme> offered = targetOf(plan, checkpoint).schemes();
     std::erase_if(plan.rules, [&](const Rule& rule) {
         return rule.scheme && std::ranges::count(offered, rule.scheme->family, &Scheme::family) == 0;

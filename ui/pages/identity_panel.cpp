@@ -30,10 +30,17 @@ QWidget* figuresOf(const Identity& identity) {
             add(caption, formatWhole(figure));
         }
     }
+    if (!identity.rank.empty()) {
+        add("Rank", identity.rank);
+        add("Base model", identity.baseModel.empty() ? "not named" : identity.baseModel);
+    }
     auto* figures = new Figures(captions, 1.1);
     figures->setValues(values);
     if (identity.family.size() > 8) {
         figures->widen(0);
+    }
+    if (!identity.rank.empty()) {
+        figures->widen(static_cast<int>(values.size()) - 1, 9);
     }
     return figures;
 }
@@ -87,9 +94,9 @@ QWidget* makeIdentityPanel(const Catalog& catalog) {
                         identity.bitsPerWeight);
     }
     if (const Target* runtime = runtimeOf(catalog)) {
-        facts << textOf("for {}", runtime->title());
+        facts << textOf("loads in {}", runtime->title());
     }
-    QLabel* storage = makeLine();
+    QLabel* storage = makeParagraph();
     storage->setObjectName("Storage");
     storage->setText(facts.join(" · "));
     QBoxLayout* line = row({Grow{storage}}, {}, 16);

@@ -60,7 +60,7 @@ double LayersPage::measureOf(std::size_t tensor) const {
 void LayersPage::refresh() {
     if (!series_) {
         task().run(
-            "Grouping", [catalog = document().catalog()] { return seriesByLayer(catalog->checkpoint->tensors); },
+            "Grouping", [catalog = document().catalog()] { return seriesByLayer(catalog->listed()); },
             [this](std::vector<LayerSeries> series) {
                 series_ = std::move(series);
                 invalidate();
@@ -87,7 +87,7 @@ void LayersPage::plot() {
     chart_->setAxes({.format = number, .whole = true}, showsError() ? decibelAxis() : Axis{.format = number});
     chart_->setSeries(linesByLayer(*series_, shownMeasure, showsError()), [this](std::size_t tensor) {
         const double value = measureOf(tensor);
-        return textOf("{}: {}", document().checkpoint().tensors[tensor].name,
+        return textOf("{}: {}", document().catalog()->nameOf(tensor),
                       showsError() ? formatDecibels(value) : formatNumber(value));
     });
     markSelection();

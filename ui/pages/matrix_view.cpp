@@ -1,5 +1,6 @@
 #include "ui/pages/matrix_view.h"
 
+#include "core/analysis/token_rows.h"
 #include "ui/document/text.h"
 #include "ui/widgets/task_bar.h"
 
@@ -27,8 +28,9 @@ std::string describe(const Tensor& tensor, const Element& element) {
 
 } // namespace
 
-MatrixView::MatrixView()
-    : map_(new HeatMap), layer_(makeChoice("Layers shown", {"Side by side", "Before", "After", "Error"})),
+MatrixView::MatrixView(CheckpointPtr model)
+    : model_(std::move(model)), map_(new HeatMap),
+      layer_(makeChoice("Layers shown", {"Side by side", "Before", "After", "Error"})),
       contrast_(new QSlider(Qt::Horizontal)),
       magnify_(makeCheckBox("Magnify error", "Give the error a colour range of its own.")),
       groups_(makeCheckBox("Groups", "Outline the values that share a scale, where there is room.")),
@@ -75,6 +77,8 @@ void MatrixView::clear() {
     readout_->clear();
     extremeTask_.abandon();
     readoutTask_.abandon();
+    tokensTask_.abandon();
+    map_->setTokens(nullptr);
     readLevels();
 }
 
@@ -96,7 +100,27 @@ void MatrixView::setTensors(const Tensor& before, const Tensor* after) {
         makeSelectors();
     }
     showSlice();
+    showTokens(before);
     readLevels();
+}
+
+void MatrixView::showTokens(const Tensor& tensor) {
+    if (!hasTokenRows(tensor)) {
+        return;
+    }
+    if (tokens_ && tokens_->size() == tensor.shape[0]) {
+        map_->setTokens(tokens_);
+        return;
+    }
+    tokensTask_.run(
+        {},
+        [model = model_, rows = tensor.shape[0]] {
+            return makeLarge<std::vector<std::string>>(readTokens(*model, rows));
+        },
+        [this](const auto& tokens) {
+            tokens_ = tokens;
+            map_->setTokens(tokens->empty() ? nullptr : tokens_);
+        });
 }
 
 void MatrixView::makeSelectors() {
@@ -175,7 +199,8 @@ void MatrixView::readOut(std::uint64_t row, std::uint64_t col) {
             }
             return text;
         },
-        [this](const std::string& text) { readout_->setText(textOf(text)); });
+        [this, token = map_->scene().tokens ? formatToken((*map_->scene().tokens)[row]) + "  " : ""](
+            const std::string& text) { readout_->setText(token + textOf(text)); });
     readLevels();
 }
 

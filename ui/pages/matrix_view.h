@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/checkpoint.h"
 #include "ui/charts/heat_map.h"
 #include "ui/widgets/controls.h"
 
@@ -13,7 +14,7 @@ class MatrixView : public QWidget {
     Q_OBJECT
 
 public:
-    MatrixView();
+    explicit MatrixView(CheckpointPtr model);
 
     /// Shows a readable tensor, or compares two of one shape.
     void setTensors(const Tensor& before, const Tensor* after = nullptr);
@@ -30,12 +31,15 @@ private:
     };
 
     void makeSelectors();
+    void showTokens(const Tensor& tensor);
     void showSlice();
     void applyLook();
     void jumpToExtreme();
     void readOut(std::uint64_t row, std::uint64_t col);
     void readLevels();
 
+    CheckpointPtr model_;
+    std::shared_ptr<const std::vector<std::string>> tokens_; ///< The last that were read.
     std::shared_ptr<const Subject> subject_;
     Shape shape_; ///< Of the last subject, so that the next one of that shape keeps its slice.
     std::uint64_t pointed_ = 0;
@@ -52,6 +56,7 @@ private:
     Task extremeTask_{this};
     Task readoutTask_{this};
     Task levelsTask_{this};
+    Task tokensTask_{this};
 };
 
 } // namespace ingot::ui

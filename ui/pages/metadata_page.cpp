@@ -1,5 +1,6 @@
 #include "ui/pages/metadata_page.h"
 
+#include "core/analysis/token_rows.h"
 #include "core/io/json.h"
 #include "ui/dialogs/plan_dialogs.h"
 #include "ui/document/prose.h"
@@ -32,6 +33,16 @@ std::string editableText(const TypedValue& value) {
 
 QString readable(std::string_view text) {
     return linesOf(text.substr(0, longestShown)) + (text.size() > longestShown ? "…" : "");
+}
+
+/// A GGUF has its own among its entries.
+std::shared_ptr<const TypedValue> tokensBeside(const Checkpoint& model) {
+    const auto table = std::ranges::find_if(model.tensors, hasTokenRows);
+    if (table == model.tensors.end() || !model.typedMetadata.empty()) {
+        return nullptr;
+    }
+    const std::vector<std::string> tokens = readTokens(model, table->shape[0]);
+    return tokens.empty() ? nullptr : std::make_shared<TypedValue>(TypedValue::ofStrings(tokens));
 }
 
 QString stateOf(const MetadataEdit& entry, const std::string* original) {
@@ -89,9 +100,12 @@ MetadataPage::MetadataPage(Document& document)
 void MetadataPage::refresh() {
     if (!notes_) {
         task().run(
-            "Reading", [source = document().catalog()->checkpoint] { return readNotesBeside(*source); },
-            [this](Metadata notes) {
-                notes_ = std::move(notes);
+            "Reading",
+            [source = document().catalog()->checkpoint] {
+                return std::pair(readNotesBeside(*source), tokensBeside(*source));
+            },
+            [this](auto beside) {
+                std::tie(notes_, tokens_) = std::move(beside);
                 invalidate();
             });
         return;
@@ -123,6 +137,9 @@ void MetadataPage::refresh() {
     for (const auto& [name, text] : *notes_) {
         rows << ValueItem::ofText(textOf(name), text);
         rows.back()->setToolTip(0, "A file beside the weights. It can be read here, but not edited.");
+    }
+    if (tokens_) {
+        rows << ValueItem::ofTyped("the tokenizer's tokens", tokens_);
     }
     tree_->addTopLevelItems(rows);
     tree_->setCurrentItem(tree_->topLevelItem(std::max(0, wasAt)));

@@ -37,7 +37,7 @@ void writeTokens(QTextCursor cursor, std::span<const TokenComparison> tokens) {
             if (!token.isSameTop) {
                 format.setBackground(translucent(theme().seriesColor(1), 0.4F));
                 format.setToolTip(
-                    plainTip(textOf("Next would come “{}”, and now “{}”", token.nextBefore, token.nextAfter)));
+                    plainTip(textOf("The next token was “{}”, and is now “{}”", token.nextBefore, token.nextAfter)));
             }
             ++at;
         } while (at < tokens.size() && continuesLetter(tokens[at].text));
@@ -66,7 +66,7 @@ OutputsView::OutputsView()
     layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
                      {.format = formatPercent});
     QLabel* key = makeLine(Tone::Muted);
-    key->setText("After a marked token, the two go on differently.");
+    key->setText("After a marked token, the two models disagree.");
     setLayout(column(
         {row({Grow{verdict_}, new TaskBar(task_), again_, makeButton("Own Text…", this, [this] { askForText(); })}),
          problem_, figures_,

@@ -93,13 +93,14 @@ void OverviewPage::showFindings() {
         item->setForeground(theme().muted);
     };
     if (findings.size() > mostFindings) {
-        addRemark(textOf("And {} more, which ingot-cli check --values lists.", findings.size() - mostFindings));
+        addRemark(
+            textOf("There are {} more. ingot-cli check --values lists them all.", findings.size() - mostFindings));
     }
     if (!document_.scan()) {
         addRemark(findings.empty() ? "The headers are sound. The values are not scanned yet."
                                    : "The values are not scanned yet.");
     } else if (findings.empty()) {
-        addRemark("Nothing is wrong: the headers are sound, and there is no NaN, Inf, all-zero or repeated tensor.");
+        addRemark("Nothing looks wrong. No value is NaN or Inf, and no tensor is all zeros or stored twice.");
     }
 }
 

@@ -3,6 +3,7 @@
 #include "ui/document/text.h"
 #include "ui/widgets/task_bar.h"
 
+#include <QHideEvent>
 #include <QStackedLayout>
 
 namespace ingot::ui {
@@ -27,7 +28,13 @@ Page::Page(Document& document)
     setLayout(layout);
 
     connect(&task_, &Task::failed, this, [this](const QString& message) { showNotice(message); });
-    connect(&task_, &Task::stopped, this, [this] { showNotice("Stopped.", "Start Again", [this] { invalidate(); }); });
+    connect(&task_, &Task::stopped, this, [this] {
+        if (hasResults_ && hasResults_()) {
+            markStale();
+        } else {
+            showNotice("Stopped.", "Start Again", [this] { invalidate(); });
+        }
+    });
 }
 
 void Page::invalidate() {
@@ -48,6 +55,13 @@ void Page::showEvent(QShowEvent* /*event*/) {
     if (std::exchange(isStale_, false)) {
         showContent();
         refresh();
+    }
+}
+
+void Page::hideEvent(QHideEvent* event) {
+    if (hasResults_ && !event->spontaneous() && task_.isRunning()) {
+        task_.abandon();
+        markStale();
     }
 }
 
@@ -80,7 +94,7 @@ void Page::setHeading(const QString& title, const QString& detail) {
 QString Page::scopeName() const {
     const std::vector<std::size_t>& selected = document_.selection().tensors;
     if (selected.size() == 1) {
-        return textOf(document_.checkpoint().tensors[selected.front()].name);
+        return textOf(document_.catalog()->nameOf(selected.front()));
     }
     return selected.empty() ? "The whole model" : textOf(countOf(selected.size(), "selected tensor"));
 }

@@ -31,6 +31,9 @@ protected:
     void addToHeading(QWidget* control);
     /// Adds a button that leads from a selection back to every tensor.
     void offerWayBack();
+    /// For a page that refines estimates: Stop then leaves what it has, if it has anything, and leaving the page stops
+    /// it.
+    void keepResultsWhenStopped(std::function<bool()> hasResults) { hasResults_ = std::move(hasResults); }
     void setHeading(const QString& title, const QString& detail);
     /// "The whole model", "3 selected tensors", or the one tensor's name.
     [[nodiscard]] QString scopeName() const;
@@ -39,11 +42,13 @@ protected:
     void showContent();
 
     void showEvent(QShowEvent* event) override;
+    void hideEvent(QHideEvent* event) override;
 
 private:
     Document& document_;
     Task task_{this};
     bool isStale_ = true;
+    std::function<bool()> hasResults_;
     QLabel* title_;
     QLabel* detail_;
     QLabel* notice_;

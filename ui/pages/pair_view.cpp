@@ -12,15 +12,15 @@
 
 namespace ingot::ui {
 
-PairView::PairView(QWidget* list)
+PairView::PairView(const CatalogPtr& catalog, QWidget* list)
     : spectrum_(list ? nullptr : new SpectrumChart),
       figures_(new Figures({"Weight error (SQNR)", "Largest error", list ? "Clipped" : "Relative change",
                             list ? "Flushed to zero" : "Cosine", "Size"},
                            1.1)),
-      values_(new HistogramChart("Values")), errors_(new HistogramChart("Error")), matrix_(new MatrixView),
-      lower_(new QStackedWidget) {
+      values_(new HistogramChart("Values")), errors_(new HistogramChart("Error")),
+      matrix_(new MatrixView(catalog->checkpoint)), lower_(new QStackedWidget) {
     figures_->widen(0, 1);
-    figures_->widen(4, 1);
+    figures_->widen(4, 2);
     figures_->setToolTip("SQNR is signal over noise in the weights: higher is better, and 6 dB more halves the error.\n"
                          "It does not measure the model's outputs.");
     lower_->addWidget(widgetOf(column({matrix_}, {0, 8, 0, 0})));
@@ -53,14 +53,30 @@ void PairView::setSizes(std::uint64_t before, std::uint64_t after) {
 }
 
 void PairView::setPreview(Preview preview) {
-    const Difference& total = preview.total;
+    setFigures(preview.total);
+    setHistograms(std::move(preview));
+}
+
+void PairView::setFigures(const Difference& total, bool isEstimate) {
+    if (isEstimate) {
+        figures_->setValue(0, formatEstimate(total.sqnrDb()));
+        return;
+    }
     const auto tally = [&](std::uint64_t count) {
-        return count == 0 ? "0" : fmt::format("{} ({})", formatCount(count), formatShare(count, total.count));
+        const std::string share = formatShare(count, total.count);
+        if (count == 0) {
+            return std::string("0");
+        }
+        return count < 1000 ? fmt::format("{} ({})", count, share) : share;
     };
     figures_->setValue(0, formatError(total));
     figures_->setValue(1, formatNumber(total.maxAbsError));
     figures_->setValue(2, spectrum_ ? formatPercent(relativeChangeOf(total)) : tally(total.clipped));
     figures_->setValue(3, spectrum_ ? formatCosine(cosineOf(total)) : tally(total.flushed));
+}
+
+void PairView::setHistograms(Preview preview, bool isSample) {
+    values_->setTitle(isSample ? "Values, sampled" : "Values");
     values_->setSeries({{"Before", 0, std::move(preview.before)}, {"After", 1, std::move(preview.after)}});
     errors_->setSeries({{"Errors", 3, std::move(preview.error)}});
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/preview.h"
+#include "ui/document/catalog.h"
 
 #include <QWidget>
 
@@ -17,13 +18,16 @@ class SpectrumChart;
 class PairView : public QWidget {
 public:
     /// For a conversion: `list` stands in place of the heat maps while there is no single pair.
-    explicit PairView(QWidget* list);
+    PairView(const CatalogPtr& catalog, QWidget* list);
     /// For a comparison, which also gives the relative change, the cosine and the change's singular values.
-    PairView() : PairView(nullptr) {}
+    explicit PairView(const CatalogPtr& catalog) : PairView(catalog, nullptr) {}
 
     void clear(bool showList);
     void setSizes(std::uint64_t before, std::uint64_t after);
+    /// With both figures and histograms.
     void setPreview(Preview preview);
+    void setFigures(const Difference& total, bool isEstimate = false);
+    void setHistograms(Preview preview, bool isSample = false);
     void setPair(const Tensor& before, const Tensor& after);
 
 private:

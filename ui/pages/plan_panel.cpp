@@ -34,8 +34,7 @@ QString tipOf(const Rule& rule) {
 
 PlanPanel::PlanPanel(Document& document)
     : document_(document), list_(new QListWidget),
-      empty_(
-          makeParagraph("Empty. Conversions that you apply are listed here; an export carries them out.", Tone::Muted)),
+      empty_(makeParagraph("Nothing yet. What you choose is listed here, and an export carries it out.", Tone::Muted)),
       edit_(addTool("Edit", "Edit the rule, or the adapter's strength", Qt::Key_F2, [this] { editEntry(); })),
       up_(addTool("Up", "Move the rule up", Qt::CTRL | Qt::Key_Up, [this] { moveRule(-1); })),
       down_(addTool("Down", "Move the rule down; of those that match a tensor, the last wins", Qt::CTRL | Qt::Key_Down,
@@ -49,7 +48,7 @@ PlanPanel::PlanPanel(Document& document)
     list_->setMinimumHeight(fontMetrics().height() * 3);
     list_->viewport()->setLayout(column({empty_, Stretch{}}, {3, 2, 8, 0}));
     QLabel* title = makeLabel("Plan");
-    title->setFont(scaledFont(1, QFont::DemiBold));
+    title->setFont(titleFont());
     setLayout(column({row({title, Stretch{}, edit_, up_, down_, remove_}, {3, 0, 0, 0}, 2), list_}, {6, 4, 6, 0}, 2));
     refresh();
 
@@ -104,6 +103,12 @@ void PlanPanel::refresh() {
         addEntry(textOf("{}{}{}", isAim(option, plan.rules) ? "Fastest: multiply in integers" : option.title,
                         value.empty() ? "" : "  ·  ", value),
                  {}, [name](Plan& edited) { edited.options.erase(name); });
+    }
+    for (const auto& [verb, globs] : {std::pair{"leave out", &Plan::leaveOut}, {"take along", &Plan::takeAlong}}) {
+        for (const std::string& glob : plan.*globs) {
+            addEntry(textOf("{}  ·  {}", verb, glob), {},
+                     [list = globs, glob](Plan& edited) { std::erase(edited.*list, glob); });
+        }
     }
     if (!plan.weights.empty()) {
         addEntry(textOf("weights  ·  {}", plan.weights), {}, [](Plan& edited) { edited.weights.clear(); });

@@ -1,6 +1,9 @@
 #include "ui/pages/preview_page.h"
 
 #include "core/convert/evaluate.h"
+#include "core/convert/prepare.h"
+#include "core/convert/samples.h"
+#include "core/convert/tensor_maker.h"
 #include "core/io/error.h"
 #include "core/run/decoder.h"
 #include "core/run/tune.h"
@@ -15,28 +18,31 @@ namespace ingot::ui {
 
 namespace {
 
-/// Why no export could write this; empty if one could. Damage is left to the findings, so that the rest can be tried.
-std::string refusalOf(const Outcome& outcome) try {
-    if (std::ranges::count(outcome.original->findings, Severity::Error, &Finding::severity) == 0) {
-        (void)outcome.layOut({});
-    }
-    return {};
-} catch (const Error& error) {
-    return error.what();
-}
+/// The histograms of more values than this are those of a sample, so that no tensor need be measured again for them.
+constexpr std::size_t histogramSamples = 1024;
 
 /// What becomes of a tensor, and whatever else there is to say of it.
-std::string fateOf(const Outcome& outcome, std::size_t index) {
-    const Decision& decision = outcome.decisions[index];
-    const Notes& notes = outcome.source->tensors[index].notes();
-    if (!outcome.after[index] && !notes.leftOut.empty()) {
+std::string fateOf(const Forecast& forecast, std::size_t index) {
+    const Decision& decision = forecast.conversion.decisions[index];
+    const Notes& notes = forecast.conversion.source->tensors[index].notes();
+    if (!notes.leftOut.empty()) {
         return "left out: " + notes.leftOut;
     }
-    std::string fate = decision.kept.empty() || outcome.isConverted(index) ? typeAfter(outcome, index) : "";
-    for (const std::string& more : {decision.remark(), notes.adjustment}) {
+    std::string fate = decision.kept.empty() || forecast.conversion.isConverted(index) ? forecast.types[index] : "";
+    const std::string remark = decision.remark();
+    for (const std::string& more :
+         {remark, remark.find(notes.adjustment) == std::string::npos ? notes.adjustment : ""}) {
         fate += (fate.empty() || more.empty() ? "" : " · ") + more;
     }
     return fate;
+}
+
+Preview previewOfSamples(const Conversion& conversion, std::span<const std::size_t> indexes) {
+    const std::vector<Sample> samples = samplesOf(conversion, spreadOver(conversion, indexes, histogramSamples));
+    std::vector<TensorPair> pairs;
+    std::ranges::transform(samples, std::back_inserter(pairs),
+                           [](const Sample& sample) { return TensorPair{&sample.before, &sample.after}; });
+    return preview(pairs);
 }
 
 /// Makes the plan with the draft in it. That takes passes over every name, so it is for a worker to call.
@@ -52,45 +58,54 @@ std::function<Plan()> triedPlanOf(const Document& document) {
 /// Throws Error if the model cannot be tuned.
 std::string describeTuning(const CheckpointPtr& model) {
     if (const std::string cause = whyNotRunnable(model); !cause.empty()) {
-        fail("Tuning runs the model, which Ingot cannot: {}. Choose another fit", cause);
+        fail("Ingot cannot run this model, so it cannot tune it: {}. Choose another fit", cause);
     }
     return fmt::format("shown untuned; Apply tunes it, in about {}", formatDuration(secondsToTune(*model)));
 }
 
 } // namespace
 
-/// An outcome, seen from the tensors being previewed.
+/// A forecast, seen from the tensors being previewed.
 struct PreviewPage::Effect {
-    Effect(Outcome checked, const std::vector<std::size_t>& selected, const Outcome* withoutDraft, const NameTree& tree)
-        : outcome(std::move(checked)), listed(tree.inOrder(selected)) {
-        const std::vector<std::size_t> scope = withOffspring(*outcome.original, *outcome.source, selected);
+    Effect(Conversion checked, const std::vector<std::size_t>& selected, const Conversion* withoutDraft,
+           const NameTree& tree)
+        : forecast(std::move(checked)), listed(tree.inOrder(selected)) {
+        const Conversion& conversion = forecast.conversion;
+        const std::vector<std::size_t> scope = withOffspring(*conversion.original, *conversion.source, selected);
         listed.insert(listed.end(), scope.begin() + std::ssize(selected), scope.end());
-        for (std::size_t i = 0; withoutDraft && i < outcome.original->tensors.size(); ++i) {
+        for (std::size_t i = 0; withoutDraft && i < conversion.original->tensors.size(); ++i) {
             const bool changes =
-                outcome.isConverted(i) && outcome.decisions[i].scheme != withoutDraft->decisions[i].scheme;
+                conversion.isConverted(i) && conversion.decisions[i].scheme != withoutDraft->decisions[i].scheme;
             along += changes && !std::ranges::binary_search(scope, i) ? 1 : 0;
         }
         for (const std::size_t i : selected) {
-            bytesBefore += outcome.original->tensors[i].storedSize();
+            bytesBefore += conversion.original->tensors[i].storedSize();
         }
-        std::vector<Decision> decisions;
+        std::vector<Decision> keptOnes;
         for (const std::size_t i : scope) {
-            decisions.push_back(outcome.decisions[i]);
-            bytesAfter += outcome.after[i] ? outcome.after[i]->storedSize() : 0;
-            kept += outcome.decisions[i].kept.empty() ? 0 : 1;
-            converted += outcome.isConverted(i) ? 1 : 0;
-            if (outcome.isChanged(i)) {
+            bytesAfter += forecast.sizes[i];
+            converted += conversion.isConverted(i) ? 1 : 0;
+            if (!conversion.decisions[i].kept.empty()) {
+                keptOnes.push_back(conversion.decisions[i]);
+            }
+            if (conversion.isChanged(i)) {
                 changed.push_back(i);
+                values += conversion.before(i).count();
             }
         }
-        reasons = summarizeReasons(decisions);
-        refusal = changed.empty() ? "" : refusalOf(outcome);
-        std::ranges::stable_partition(listed, [&](std::size_t i) { return outcome.isChanged(i); });
+        kept = keptOnes.size();
+        reasons = summarizeReasons(keptOnes);
+        // Damage is left to the findings, so that the rest can be tried.
+        const bool isDamaged =
+            std::ranges::count(conversion.original->findings, Severity::Error, &Finding::severity) > 0;
+        refusal = changed.empty() || isDamaged ? "" : forecast.refusal;
+        std::ranges::stable_partition(listed, [&](std::size_t i) { return conversion.isChanged(i); });
     }
 
-    Outcome outcome;
+    Forecast forecast;
     std::vector<std::size_t> listed;  ///< The changed ones first.
     std::vector<std::size_t> changed; ///< Ascending.
+    std::uint64_t values = 0;         ///< Of those.
     std::size_t converted = 0;
     std::size_t kept = 0;
     std::size_t along = 0; ///< Not selected, but the runtime needs them converted with those that are.
@@ -105,7 +120,7 @@ PreviewPage::PreviewPage(Document& document)
     : Page(document),
       table_(new TableView("Previewed tensors",
                            {{"Tensor"}, {"SQNR", 7, true}, {"Max error", 9, true, true}, {"Becomes", 26}})),
-      pair_(new PairView(table_)), outputs_(new OutputsView) {
+      pair_(new PairView(document.catalog(), table_)), outputs_(new OutputsView) {
     setContent(widgetOf(column({pair_, outputs_})));
     outputs_->hide();
     QPushButton* judge = makeButton("Is It Still Good?", this, [] {});
@@ -188,42 +203,40 @@ void PreviewPage::previewWeights() {
                 rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
             }
         }
-        std::optional<Outcome> withoutDraft;
+        std::optional<Conversion> withoutDraft;
         if (draft && draft->scheme && scope.size() < source.tensors.size()) {
-            withoutDraft = converter->applyUnchecked(base);
+            withoutDraft = converter->decideUnchecked(base);
         }
         const std::vector<std::size_t> checked = withOffspring(source, *converter->prepared(plan), scope);
-        const auto effect = makeLarge<Effect>(converter->applyChecked(plan, std::span(checked)), scope,
+        const auto effect = makeLarge<Effect>(converter->decideChecked(plan, std::span(checked)), scope,
                                               withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
         effect->standIn = standIn;
         post([this, effect] { showEffect(effect); });
         if (!effect->changed.empty() && effect->refusal.empty()) {
-            post([this, effect, measured = meter->preview(effect->outcome, effect->changed)] {
-                showErrors(effect, measured);
-            });
+            measure(effect, *meter, post);
         }
     };
     task().stream("Previewing", std::move(work));
 }
 
 void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
-    const Outcome& outcome = effect->outcome;
     if (!effect->refusal.empty()) {
         showNotice("This could not be exported, so there is nothing to preview.\n" + sentence(effect->refusal));
         return;
     }
     QStringList facts{status()};
     if (effect->listed.size() == 1) {
-        facts << describeOne(outcome, effect->listed.front());
+        facts << describeOne(effect->forecast, effect->listed.front());
     } else if (effect->changed.empty() && effect->kept > 0) {
-        showNotice("None of these tensors is converted. Kept: " + sentence(effect->reasons), "See What Applies",
-                   [this] { document().reveal(PageId::Schemes); });
+        showNotice("None of these tensors would be converted. Why each is kept: " + sentence(effect->reasons),
+                   "See What Applies", [this] { document().reveal(PageId::Schemes); });
     } else {
         if (effect->converted > 0 || effect->changed.empty()) {
             facts << textOf("{} converted, {} kept", countOf(effect->converted, "tensor"), formatWhole(effect->kept));
         }
         if (const std::size_t adjusted = effect->changed.size() - effect->converted; adjusted > 0) {
-            facts << textOf("{} {}", countOf(adjusted, "tensor"), outcome.plan.merges.empty() ? "adjusted" : "merged");
+            facts << textOf("{} {}", countOf(adjusted, "tensor"),
+                            effect->forecast.conversion.plan.merges.empty() ? "adjusted" : "merged");
         }
     }
     if (effect->along > 0) {
@@ -238,47 +251,69 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
     fillTable(effect, {});
 }
 
-QString PreviewPage::describeOne(const Outcome& outcome, std::size_t index) {
-    const std::string& kept = outcome.decisions[index].kept;
-    if (!outcome.after[index]) {
-        const std::string& cause = outcome.source->tensors[index].notes().leftOut;
+QString PreviewPage::describeOne(const Forecast& forecast, std::size_t index) {
+    const Conversion& conversion = forecast.conversion;
+    const std::string& kept = conversion.decisions[index].kept;
+    if (conversion.decisions[index].action == Decision::Action::Drop) {
+        const std::string& cause = conversion.source->tensors[index].notes().leftOut;
         showNotice(cause.empty() ? "The plan drops this tensor." : "This tensor is left out: " + sentence(cause));
-    } else if (!outcome.isChanged(index)) {
+    } else if (!conversion.isChanged(index)) {
         showNotice(kept.empty() ? "This tensor stays as it is." : "This tensor is kept as it is: " + sentence(kept));
     } else {
-        return textOf("{}{}", outcome.isConverted(index) ? outcome.before(index).typeLabel() + " → " : "",
-                      fateOf(outcome, index));
+        return textOf("{}{}", conversion.isConverted(index) ? conversion.before(index).typeLabel() + " → " : "",
+                      fateOf(forecast, index));
     }
     return {};
 }
 
-void PreviewPage::showErrors(const std::shared_ptr<const Effect>& effect, Preview preview) {
-    fillTable(effect, std::move(preview.each));
-    pair_->setPreview(std::move(preview));
-    if (effect->listed.size() == 1) {
-        const std::size_t i = effect->changed.front();
-        pair_->setPair(effect->outcome.before(i), *effect->outcome.after[i]);
+void PreviewPage::measure(const std::shared_ptr<const Effect>& effect, ErrorMeter& meter, const Task::Post& post) {
+    const Conversion& conversion = effect->forecast.conversion;
+    const std::vector<std::size_t>& changed = effect->changed;
+    if (changed.size() == 1 ||
+        (changed.size() <= histogramSamples && effect->values <= histogramSamples * sampleSize)) {
+        post([this, effect, measured = meter.preview(conversion, changed),
+              after = TensorMaker(conversion).make(changed.front())] {
+            fillTable(effect, measured.each);
+            pair_->setPreview(measured);
+            if (effect->listed.size() == 1) {
+                pair_->setPair(effect->forecast.conversion.before(effect->changed.front()), after);
+            }
+        });
+        return;
     }
+    post([this, sampled = previewOfSamples(conversion, changed)] {
+        pair_->setFigures(sampled.total, true);
+        pair_->setHistograms(sampled, true);
+    });
+    std::vector<Difference> errors;
+    std::ranges::transform(meter.measure(conversion, changed), std::back_inserter(errors), &Reading::error);
+    post([this, effect, total = sumOf(errors), errors] {
+        pair_->setFigures(total);
+        fillTable(effect, errors);
+    });
 }
 
 void PreviewPage::fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences) {
-    prepared_ = effect->outcome.source;
-    table_->setItems(effect->listed, [effect, differences = std::move(differences)](std::size_t i, int column) -> Cell {
-        const Outcome& outcome = effect->outcome;
-        switch (column) {
-        case 0:
-            return {(i < outcome.original->tensors.size() ? outcome.original : outcome.source)->tensors[i].name};
-        case 3:
-            return {fateOf(outcome, i)};
-        default:
-            if (differences.empty() || !outcome.isChanged(i)) {
-                return {};
-            }
-            const auto at = std::ranges::lower_bound(effect->changed, i) - effect->changed.begin();
-            const Difference& difference = differences[static_cast<std::size_t>(at)];
-            return column == 1 ? decibelCell(difference.sqnrDb()) : numberCell(difference.maxAbsError);
-        }
-    });
+    prepared_ = effect->forecast.conversion.source;
+    table_->setItems(effect->listed,
+                     [catalog = document().catalog(), effect,
+                      differences = std::move(differences)](std::size_t i, int column) -> Cell {
+                         const Conversion& conversion = effect->forecast.conversion;
+                         switch (column) {
+                         case 0:
+                             return {i < catalog->listed().size() ? catalog->nameOf(i)
+                                                                  : conversion.source->tensors[i].name};
+                         case 3:
+                             return {fateOf(effect->forecast, i)};
+                         default:
+                             if (differences.empty() || !conversion.isChanged(i)) {
+                                 return {};
+                             }
+                             const auto at = std::ranges::lower_bound(effect->changed, i) - effect->changed.begin();
+                             const Difference& difference = differences[static_cast<std::size_t>(at)];
+                             return column == 1 ? decibelCell(difference.sqnrDb()) : numberCell(difference.maxAbsError);
+                         }
+                     });
 }
 
 } // namespace ingot::ui

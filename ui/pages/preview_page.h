@@ -22,8 +22,9 @@ private:
     void offerOutputs();
     void showEffect(const std::shared_ptr<const Effect>& effect);
     /// The facts of a tensor that changes; for one that does not, shows a notice instead.
-    QString describeOne(const Outcome& outcome, std::size_t index);
-    void showErrors(const std::shared_ptr<const Effect>& effect, Preview preview);
+    QString describeOne(const Forecast& forecast, std::size_t index);
+    /// Runs on the worker.
+    void measure(const std::shared_ptr<const Effect>& effect, ErrorMeter& meter, const Task::Post& post);
     void fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences);
     [[nodiscard]] QString status() const;
 

@@ -5,6 +5,7 @@
 #include "ui/document/text.h"
 #include "ui/widgets/table_view.h"
 
+#include <QScrollBar>
 #include <QSplitter>
 
 namespace ingot::ui {
@@ -12,6 +13,10 @@ namespace {
 
 /// Such a conversion would flatten the plot, so it is drawn just above the others, with its figure.
 constexpr double nearlyExactDb = 90;
+
+std::string errorOf(const Trial& trial) {
+    return (trial.isEstimate ? formatEstimate : formatDecibels)(trial.difference.sqnrDb());
+}
 
 Cell cellOf(const Trial& trial, int column) {
     switch (column) {
@@ -22,9 +27,9 @@ Cell cellOf(const Trial& trial, int column) {
     case 2:
         return {formatBytes(trial.bytes), static_cast<double>(trial.bytes)};
     case 3:
-        return decibelCell(trial.difference.sqnrDb());
+        return {errorOf(trial), trial.difference.sqnrDb()};
     case 4:
-        return numberCell(trial.difference.maxAbsError);
+        return trial.isEstimate ? Cell() : numberCell(trial.difference.maxAbsError);
     default:
         return {formatWhole(trial.converted), static_cast<double>(trial.converted)};
     }
@@ -37,13 +42,14 @@ SchemesPage::SchemesPage(Document& document)
       plot_(new XyChart("Weight error (SQNR, higher is better) against bits a weight", XyChart::Style::Scatter)),
       table_(new TableView("Schemes", {{"Conversion"},
                                        {"Bits a weight", 12, true},
-                                       {"Size", 11, true},
+                                       {"Size", 9, true},
                                        {"SQNR", 9, true},
-                                       {"Max error", 11, true},
-                                       {"Converted", 11, true}})) {
+                                       {"Max error", 11, true, true},
+                                       {"Converted", 10, true}})) {
     plot_->setAxes({.format = [](double bits) { return fmt::format("{:g} bits", bits); }}, decibelAxis());
-    setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {500, 500}));
+    setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {560, 440}));
     offerWayBack();
+    keepResultsWhenStopped([this] { return !trials_.empty(); });
     refreshOn({&Document::selectionChanged});
     connect(&document, &Document::planChanged, this, [this, &document] {
         if (triedFor_ != preparationOf(document.plan())) {
@@ -59,25 +65,25 @@ SchemesPage::SchemesPage(Document& document)
 void SchemesPage::refresh() {
     triedFor_ = preparationOf(document().plan());
     showTrials({});
-    setHeading(scopeName(),
-               textOf("Every conversion for {}. Click one to choose it, then apply it.", document().target().title()));
-    task().run(
-        "Trying schemes",
-        [converter = document().converter(), plan = document().plan(), scope = document().scope()] {
-            return trySchemes(*converter, plan, scope);
-        },
-        [this](std::vector<Trial> trials) {
-            if (trials.empty()) {
-                showNotice("No conversion applies here. Select weights that hold floats.");
-            }
-            showTrials(std::move(trials));
-        });
+    task().stream("Measuring", [this, converter = document().converter(), meter = document().meter(),
+                                plan = document().plan(), scope = document().scope()](const Task::Post& post) {
+        const auto show = [&](const std::vector<Trial>& trials) { post([this, trials] { showTrials(trials); }); };
+        const std::vector<Trial> trials = trySchemes(*converter, *meter, plan, scope, show);
+        show(trials);
+        if (trials.empty()) {
+            post([this] { showNotice("No conversion applies here. Select weights that hold floats."); });
+        }
+    });
 }
 
 void SchemesPage::showTrials(std::vector<Trial> trials) {
-    table_->clear();
     trials_ = std::move(trials);
-    table_->setCount(trials_.size(), [this](std::size_t i, int column) { return cellOf(trials_[i], column); });
+    setHeading(scopeName(), std::ranges::any_of(trials_, &Trial::isEstimate)
+                                ? "Errors marked ≈ are estimates from samples, until they are measured."
+                                : textOf("Every conversion for {}. Click one to try it.", document().target().title()));
+    const int scrolled = table_->verticalScrollBar()->value();
+    table_->setCount(trials_.size(),
+                     [trials = trials_](std::size_t i, int column) { return cellOf(trials[i], column); });
     std::vector<XyChart::Series> series{{"Quantized"}, {"Cast"}};
     double ceiling = 0;
     for (const Trial& trial : trials_) {
@@ -87,16 +93,16 @@ void SchemesPage::showTrials(std::vector<Trial> trials) {
     for (std::size_t i = 0; i < trials_.size(); ++i) {
         const Trial& trial = trials_[i];
         const double sqnr = trial.difference.sqnrDb();
-        const std::string figure = sqnr < nearlyExactDb ? "" : " ↑ " + formatDecibels(sqnr);
+        const std::string figure = sqnr < nearlyExactDb ? "" : " ↑ " + errorOf(trial);
         series[trial.rule.scheme ? 0 : 1].points.push_back(
             {trial.bitsPerWeight, sqnr < nearlyExactDb ? sqnr : ceiling, i, textOf(trial.rule.effect() + figure)});
     }
     plot_->setSeries(std::move(series), [this](std::size_t i) {
         const Trial& trial = trials_[i];
-        return textOf("{}: {}, {}", trial.rule.effect(), formatBytes(trial.bytes),
-                      formatDecibels(trial.difference.sqnrDb()));
+        return textOf("{}: {}, {}", trial.rule.effect(), formatBytes(trial.bytes), errorOf(trial));
     });
     markDraft();
+    table_->verticalScrollBar()->setValue(scrolled);
 }
 
 void SchemesPage::choose(std::size_t trial) {

@@ -68,13 +68,14 @@ TensorPage::TensorPage(Document& document)
       spectrum_(new SpectrumChart),
       showsSpectrum_(
           makeCheckBox("Singular values", "Show the matrix's largest singular values, and its stable rank.")),
-      matrix_(new MatrixView), table_(new TableView("Statistics", {{"Tensor"},
-                                                                   {"Min", 9, true},
-                                                                   {"Max", 9, true},
-                                                                   {"Mean", 10, true, true},
-                                                                   {"Std", 9, true},
-                                                                   {"Zeros", 6, true, true},
-                                                                   {"NaN, Inf", 8, true}})) {
+      matrix_(new MatrixView(document.catalog()->checkpoint)),
+      table_(new TableView("Statistics", {{"Tensor"},
+                                          {"Min", 9, true},
+                                          {"Max", 9, true},
+                                          {"Mean", 10, true, true},
+                                          {"Std", 9, true},
+                                          {"Zeros", 6, true, true},
+                                          {"NaN, Inf", 8, true}})) {
     QSplitter* charts =
         makeSplitter("tensor", Qt::Vertical, widgetOf(row({Grow{histogram_}, Grow{spectrum_}}, {0, 0, 0, 6}, 16)),
                      widgetOf(column({matrix_}, {0, 8, 0, 0})), {360, 640});
@@ -112,7 +113,9 @@ void TensorPage::refresh() {
 }
 
 void TensorPage::showTensor(const Tensor& tensor) {
-    setHeading(textOf(tensor.name), factsOf(tensor, document().checkpoint()));
+    const QString name = document().selection().part ? textOf(tensor.name) : scopeName();
+    const QString inFile = name == textOf(tensor.name) ? "" : textOf("{} · ", tensor.name);
+    setHeading(name, inFile + factsOf(tensor, document().checkpoint()));
     if (!tensor.notes().damage.empty()) {
         showNotice("This tensor cannot be read: " + sentence(tensor.notes().damage) +
                    "\nFetch the file again, or drop the tensor (Convert ▸ Drop) to export the rest.");
@@ -152,7 +155,7 @@ void TensorPage::showTable() {
     setHeading(scopeName(), scan ? "Choose a tensor to see its histogram and heat map."
                                  : "The figures appear when the scan ends. Choose a tensor to see its own at once.");
     table_->setItems(document().catalog()->tree.inOrder(document().scope()),
-                     [&tensors = document().checkpoint().tensors, scan](std::size_t i, int column) {
+                     [tensors = document().catalog()->listed(), scan](std::size_t i, int column) {
                          if (column == 0) {
                              return Cell{tensors[i].name};
                          }

@@ -167,27 +167,23 @@ void TreePanel::fitColumns() {
         const std::string_view cast = rule.cast ? nameOf(*rule.cast) : "dropped";
         planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(rule.scheme ? rule.scheme->name() : cast)});
     }
+    view_->showColumn(TensorModel::Type);
     view_->setColumnWidth(TensorModel::Type, std::min(now + (planned > 0 ? widthOf(" → ") + planned : 0) + 12, 190));
     const bool hasPlan = planned > 0 || !document_.plan().merges.empty();
-    view_->setColumnHidden(TensorModel::WeightError, !hasPlan);
 
-    // Names come first: the columns that the tooltip and the Tensor page repeat give way to them.
-    view_->showColumn(TensorModel::Type);
-    view_->showColumn(TensorModel::Size);
-    int spare = width() - widthOf("post_attention_layernorm.weight") - view_->columnWidth(TensorModel::Type) -
-                view_->columnWidth(TensorModel::Size) - view_->columnWidth(TensorModel::WeightError);
-    const int lack = -spare - widthOf("layernorm.weight");
-    view_->setColumnHidden(TensorModel::Type, lack > view_->columnWidth(TensorModel::Size) / 2);
-    view_->setColumnHidden(TensorModel::Size, lack > 0);
-    for (const TensorModel::Section section :
-         {TensorModel::PlannedSize, TensorModel::Dimensions, TensorModel::Parameters}) {
-        if (section == TensorModel::PlannedSize && !hasPlan) {
-            view_->hideColumn(section);
-            continue;
-        }
+    // Names come first. Of the other columns, as many show as fit, the most telling first.
+    using enum TensorModel::Section;
+    const std::vector<TensorModel::Section> wanted =
+        hasPlan ? std::vector{WeightError, PlannedSize, Size, Type, Dimensions, Parameters}
+                : std::vector{Size, Type, Dimensions, Parameters};
+    int spare = width() - widthOf("post_attention_layernorm000");
+    for (const TensorModel::Section section : {WeightError, PlannedSize}) {
+        view_->hideColumn(section);
+    }
+    for (const TensorModel::Section section : wanted) {
         view_->showColumn(section);
         spare -= view_->columnWidth(section);
-        view_->setColumnHidden(section, spare < 0);
+        view_->setColumnHidden(section, spare < 0 && section != wanted.front());
     }
 }
 

@@ -53,10 +53,11 @@ QString summaryOf(const Forecast& forecast, const Document& document) {
     if (forecast.dropped > 0) {
         facts << textOf("{} dropped", formatWhole(forecast.dropped));
     }
-    facts << textOf(formatChange(document.catalog()->fileSize, *forecast.size));
+    facts << textOf("{} → {}{}", formatBytes(document.catalog()->fileSize), forecast.isLaidOut ? "" : "about ",
+                    formatBytes(*forecast.size));
     double worst = std::numeric_limits<double>::infinity();
     for (std::size_t i = 0; i < std::min(document.errors().size(), forecast.types.size()); ++i) {
-        worst = forecast.outcome.isConverted(i) ? std::fmin(worst, document.errors()[i]) : worst;
+        worst = forecast.conversion.isConverted(i) ? std::fmin(worst, document.errors()[i]) : worst;
     }
     if (std::isfinite(worst)) {
         facts << textOf("worst weight error {}", formatDecibels(worst));
@@ -168,6 +169,10 @@ void Workspace::showPage(PageId id) {
     }
     stack_->setCurrentWidget(page);
     tabs_->setCurrentIndex(index);
+    // A page that starts with a question takes the keyboard, unless that is walking along the tabs.
+    if (page->focusProxy() && !tabs_->hasFocus()) {
+        page->setFocus();
+    }
 }
 
 void Workspace::showFindingCount() {

@@ -11,14 +11,6 @@ namespace {
 constexpr QMargins padding{10, 4, 10, 4};
 constexpr int markGap = 8;
 
-QFont titleFont() {
-    return scaledFont(1, QFont::DemiBold);
-}
-
-QFont detailFont() {
-    return scaledFont(0.9);
-}
-
 } // namespace
 
 Card::Card(const QString& title, const QString& detail) {
@@ -39,7 +31,7 @@ void Card::setContent(const QString& title, const QString& detail, const QString
 
 QSize Card::sizeHint() const {
     const QFontMetrics title(titleFont());
-    const QFontMetrics detail(detailFont());
+    const QFontMetrics detail(smallFont());
     const int top = title.horizontalAdvance(text()) + (mark_.isEmpty() ? 0 : markGap + detail.horizontalAdvance(mark_));
     return QSize(std::max(top, detail.horizontalAdvance(detail_)) + 2, title.height() + detail.height() + 1)
         .grownBy(padding);
@@ -64,7 +56,7 @@ void Card::paintEvent(QPaintEvent* /*event*/) {
     painter.drawText(room.left(), baseline, text());
     const int markLeft = room.left() + painter.fontMetrics().horizontalAdvance(text()) + markGap;
 
-    painter.setFont(detailFont());
+    painter.setFont(smallFont());
     const auto shortened = [&](const QString& line, int left) {
         return painter.fontMetrics().elidedText(line, Qt::ElideRight, room.right() + 1 - left);
     };

@@ -10,7 +10,7 @@ Figures::Figures(const QStringList& captions, double scale) : row_(row({}, {}, 1
     for (const QString& text : captions) {
         QLabel* caption = makeLine(Tone::Muted);
         caption->setText(text);
-        caption->setFont(scaledFont(0.9));
+        caption->setFont(smallFont());
         QLabel* value = values_.emplace_back(makeLine());
         value->setFont(scaledFont(scale, QFont::Medium));
         value->setObjectName(text);

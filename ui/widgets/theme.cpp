@@ -142,4 +142,12 @@ QFont scaledFont(double scale, QFont::Weight weight) {
     return font;
 }
 
+QFont titleFont() {
+    return scaledFont(1, QFont::DemiBold);
+}
+
+QFont smallFont() {
+    return scaledFont(0.9);
+}
+
 } // namespace ingot::ui

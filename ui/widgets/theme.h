@@ -50,5 +50,7 @@ QColor translucent(QColor color, float opacity);
 QColor inkOn(const QColor& background);
 /// The application's font, scaled.
 QFont scaledFont(double scale, QFont::Weight weight = QFont::Normal);
+QFont titleFont();
+QFont smallFont();
 
 } // namespace ingot::ui

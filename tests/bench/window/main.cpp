@@ -1,5 +1,5 @@
 // Times the real window on inputs that it makes in the temporary folder, which needs 3 GB free.
-// Arguments name the groups to run; the exit status is 1 if a target is missed.
+// Arguments name the groups and the formats to run; the exit status is 1 if a target is missed.
 // With `--sweep PATH...` it times every step on those models instead.
 
 #include "core/io/error.h"
@@ -11,12 +11,14 @@
 #include "tests/support/fixtures.h"
 #include "tests/ui/driver.h"
 #include "ui/document/text.h"
+#include "ui/pages/workspace.h"
 #include "ui/widgets/theme.h"
 
 #include <QApplication>
 #include <QComboBox>
 #include <QElapsedTimer>
 #include <QLineEdit>
+#include <QProcess>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QTest>
@@ -30,6 +32,20 @@ using ui::Driver;
 
 constexpr std::size_t repeats = 7;
 bool missed = false;
+
+/// Where a group writes its model, whose extension says the format, and its export.
+struct Place {
+    fs::path model;
+    fs::path exported;
+
+    [[nodiscard]] bool isGguf() const { return model.extension() == ".gguf"; }
+};
+
+double peakMebibytes() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return static_cast<double>(usage.ru_maxrss) / 1024;
+}
 
 void report(std::string_view what, double figure, double target, std::string_view unit) {
     missed = missed || figure > target;
@@ -66,10 +82,10 @@ void waitForFigure(const Driver& driver, const QString& label) {
     QApplication::processEvents();
 }
 
-void launch(const fs::path& folder) {
+void launch(const Place& place) {
     const double empty = medianOf([](std::size_t) { return timeLaunch({}); });
     for (const auto& [count, target] : {std::pair<std::size_t, double>{300, 3}, {100'000, 10}}) {
-        const QString path = ui::fromPath(writeModel(folder / "launch.safetensors", count, 16, 16));
+        const QString path = ui::fromPath(writeModel(place.model, count, 16, 16));
         const double time = medianOf([&](std::size_t) { return timeLaunch(path); });
         report(fmt::format("launch, {}: {:.0f} ms over an empty window's {:.0f} ms", countOf(count, "tensor"), time,
                            empty),
@@ -77,9 +93,9 @@ void launch(const fs::path& folder) {
     }
 }
 
-void select(const fs::path& folder) {
+void select(const Place& place) {
     Driver driver;
-    openAndScan(driver, writeModel(folder / "square.safetensors", repeats, 4096, 4096));
+    openAndScan(driver, writeModel(place.model, repeats, 4096, 4096));
     const auto timeFor = [&](std::size_t tensor, const QString& page, const std::function<void()>& action) {
         driver.document().setDraft(std::nullopt);
         driver.document().select({{tensor}});
@@ -94,9 +110,10 @@ void select(const fs::path& folder) {
     });
     report("selecting a 4096x4096 bf16 tensor, to statistics and histogram", statistics, 50, "ms");
 
-    for (const QString scheme : {"fp8", "int8", "int4:g128", "nvfp4"}) {
+    for (const QString& scheme :
+         place.isGguf() ? QStringList{"q8_0", "q4_0", "q4_k_m"} : QStringList{"fp8", "int8", "int4:g128", "nvfp4"}) {
         // Opened anew, so that nothing is remembered of the tensors.
-        openAndScan(driver, folder / "square.safetensors");
+        openAndScan(driver, place.model);
         auto& list = driver.find<QComboBox>("Convert to");
         const double preview = medianOf([&](std::size_t i) {
             return timeFor(i, "Preview", [&] {
@@ -126,49 +143,49 @@ double slowestKeystroke(const Driver& driver) {
     return slowest;
 }
 
-void filter(const fs::path& folder) {
+void filter(const Place& place) {
     Driver driver;
-    openAndScan(driver, writeModel(folder / "many.safetensors", 100'000, 16, 16));
+    openAndScan(driver, writeModel(place.model, 100'000, 16, 16));
     report("a filter keystroke on 100,000 tensors, grouped", slowestKeystroke(driver), 50, "ms");
     driver.trigger("Group by Name");
     report("the same in a flat list", slowestKeystroke(driver), 50, "ms");
     driver.trigger("Group by Name");
 }
 
-void stall(const fs::path& folder) {
+void stall(const Place& place) {
     Driver driver;
-    driver.drop({writeModel(folder / "large.safetensors", 32, 4096, 4096)});
+    driver.drop({writeModel(place.model, 32, 4096, 4096)});
     const auto scan = [&] { Driver::waitUntil([&] { return driver.document().scan() != nullptr; }); };
     report("longest stall of the GUI thread during a scan of 1 GB", timingOf(scan).longestStall, 30, "ms");
 
-    driver.document().addRule({.scheme = Scheme::parse("int8")}, {});
+    driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
     driver.trigger("Export");
-    driver.type("Destination", ui::fromPath(folder / "int8.safetensors"));
+    driver.type("Destination", ui::fromPath(place.exported));
     driver.find<QPushButton>("Export").click();
     Driver::waitUntil([&] { return driver.find<QProgressBar>("Export progress").value() > 0; });
     const double cancel = millisecondsOf([&] { driver.click("Cancel"); });
-    if (driver.text("Headline") != "Cancelled" || fs::exists(folder / "int8.safetensors")) {
+    if (driver.text("Headline") != "Cancelled" || fs::exists(place.exported)) {
         fail("The export was not cancelled");
     }
     report("longest stall during its export", timingOf([&] { driver.click("Export"); }).longestStall, 30, "ms");
     report("cancelling that export", cancel, 200, "ms");
 }
 
-void crowd(const fs::path& folder) {
+void crowd(const Place& place) {
     Driver driver;
-    driver.drop({writeModel(folder / "many.safetensors", 100'000, 16, 16)});
+    driver.drop({writeModel(place.model, 100'000, 8, 32)});
     const Timing timing = timingOf([&] {
         Driver::waitUntil([&] { return driver.document().scan() != nullptr; });
-        driver.document().addRule({.scheme = Scheme::parse("int8")}, {});
+        driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
         driver.settle();
-        driver.exportTo(folder / "int8.safetensors");
+        driver.exportTo(place.exported);
     });
     report("longest stall during a scan, plan and export of 100,000 tensors", timing.longestStall, 30, "ms");
 }
 
-void memory(const fs::path& folder) {
+void memory(const Place& place) {
     Driver driver;
-    openAndScan(driver, writeModel(folder / "huge.safetensors", 1, 128'000, 8192));
+    openAndScan(driver, writeModel(place.model, 1, 128'000, 8192));
     driver.document().inspect(0);
     driver.settle();
     for (int step = 0; step < 15; ++step) {
@@ -177,24 +194,96 @@ void memory(const fs::path& folder) {
     }
     driver.click("Extreme");
     driver.click("Whole");
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    report("peak memory, browsing and zooming a 128,000x8,192 tensor", static_cast<double>(usage.ru_maxrss) / 1024, 512,
-           "MiB");
+    report("peak memory, browsing and zooming a 128,000x8,192 tensor", peakMebibytes(), 512, "MiB");
 }
 
-void runGroups(const QStringList& wanted) {
-    // Memory comes first, since the peak is that of the whole process.
-    for (const auto& [name, group] : {std::pair{"memory", &memory},
-                                      {"launch", &launch},
-                                      {"select", &select},
-                                      {"filter", &filter},
-                                      {"stall", &stall},
-                                      {"crowd", &crowd}}) {
-        if (wanted.isEmpty() || wanted.contains(name)) {
-            group(test::TempDir().path());
+/// Each page is opened while the values are still being scanned, as it is by someone in a hurry.
+void firstFigures(const Place& place) {
+    const std::size_t largeCount = place.model.extension() == ".pt" ? 16 : 1000;
+    for (const auto& [count, rows, cols] : {std::tuple(largeCount, 8192UL, 8192UL), {100'000, 4, 256}}) {
+        writeModel(place.model, count, rows, cols);
+        const auto timeFor = [&](ui::PageId page, const std::function<bool(const Driver&)>& hasFigures) {
+            Driver driver;
+            driver.window.open({ui::fromPath(place.model)});
+            Driver::waitUntil([&] { return driver.window.workspace() != nullptr; });
+            QTest::qWait(1000);
+            return millisecondsOf([&] {
+                driver.document().reveal(page);
+                Driver::waitUntil([&] { return hasFigures(driver); });
+                QApplication::processEvents();
+            });
+        };
+        const std::string model =
+            fmt::format("{} in {}", formatBytes(fs::file_size(place.model)), countOf(count, "tensor"));
+        report("first figures on Schemes, " + model,
+               timeFor(ui::PageId::Schemes, [](const Driver& driver) { return !driver.rows("Schemes").empty(); }), 500,
+               "ms");
+        report("first figures on Fit to Size, " + model,
+               timeFor(ui::PageId::Budget,
+                       [](const Driver& driver) { return driver.find("Size on the curve").isEnabled(); }),
+               500, "ms");
+    }
+}
+
+void everyPage(const Place& place) {
+    Driver::patience = std::chrono::minutes(10);
+    Driver driver;
+    openAndScan(driver, writeModel(place.model, 100'000, 4, 256));
+    driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
+    driver.settle();
+    driver.document().compareWith(place.model);
+    driver.settle();
+    for (const ui::PageType& page : ui::pageTypes()) {
+        driver.trigger(page.title);
+        if (qEnvironmentVariableIsSet("PEAKS")) {
+            fmt::print("{} {}\n", page.title, peakMebibytes());
         }
     }
+    report("peak memory with 100,000 tensors, a plan, and every page visited", peakMebibytes(), 400, "MiB");
+}
+
+void spectrum(const Place& place) {
+    Driver driver;
+    openAndScan(driver, writeModel(place.model, repeats + 1, 4096, 4096));
+    driver.document().inspect(repeats);
+    driver.click("Singular values");
+    const double time = medianOf([&](std::size_t i) {
+        return millisecondsOf([&] {
+            driver.document().select({{i}});
+            Driver::waitUntil([&] { return driver.find("Spectrum").accessibleName().contains("stable rank"); });
+        });
+    });
+    report("selecting a 4096x4096 matrix, to its largest 64 singular values", time, 500, "ms");
+}
+
+/// Returns whether every target was met.
+bool runGroups(const QStringList& wanted) {
+    const std::map<QString, void (*)(const Place&)> groups{
+        {"memory", memory}, {"launch", launch},        {"select", select},   {"filter", filter},    {"stall", stall},
+        {"crowd", crowd},   {"figures", firstFigures}, {"pages", everyPage}, {"spectrum", spectrum}};
+    const QStringList formats{"safetensors", "gguf", "pt"};
+    if (wanted.size() == 2 && groups.contains(wanted[0]) && formats.contains(wanted[1])) {
+        const test::TempDir folder;
+        groups.at(wanted[0])({folder / ("model." + wanted[1].toStdString()),
+                              folder / (wanted[1] == "gguf" ? "export.gguf" : "export.safetensors")});
+        return !missed;
+    }
+    const bool namesFormat = std::ranges::any_of(wanted, [&](const QString& word) { return formats.contains(word); });
+    const bool namesGroup = std::ranges::any_of(wanted, [&](const QString& word) { return groups.contains(word); });
+    for (const QString& format : formats) {
+        if (namesFormat && !wanted.contains(format)) {
+            continue;
+        }
+        fmt::print(".{}\n", format.toStdString());
+        std::fflush(stdout);
+        // Each has a process of its own, since the peak of memory is that of the whole process.
+        for (const auto& [name, group] : groups) {
+            if (!namesGroup || wanted.contains(name)) {
+                missed = QProcess::execute(QApplication::applicationFilePath(), {name, format}) != 0 || missed;
+            }
+        }
+    }
+    return !missed;
 }
 
 } // namespace
@@ -213,6 +302,5 @@ int main(int argc, char* argv[]) {
     if (arguments.value(0) == "--sweep") {
         return ingot::bench::sweep(arguments.sliced(1)) ? 0 : 1;
     }
-    ingot::bench::runGroups(arguments);
-    return ingot::bench::missed ? 1 : 0;
+    return ingot::bench::runGroups(arguments) ? 0 : 1;
 }
