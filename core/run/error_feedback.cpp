@@ -20,8 +20,8 @@ constexpr std::size_t widestBlock = 2048;
 constexpr std::size_t panel = 32;
 
 /// What is added to each input's mean square: a share of the median one, and a share of its own.
-constexpr float dampingOfMedian = 0.15F;
-constexpr float dampingOfOwn = 0.01F;
+constexpr float dampingOfMedian = 0.3F;
+constexpr float dampingOfOwn = 0.12F;
 
 /// The sums of products of the columns, on and above the diagonal.
 Matrix productsOf(const MatrixView& activations) {
@@ -78,35 +78,47 @@ Matrix transposeOf(std::span<const float> numbers, std::size_t rows) {
 
 } // namespace
 
-ErrorFeedback::ErrorFeedback(const MatrixView& activations, std::span<const float> factors)
-    : costs_(activations.cols), energies_(activations.cols) {
+ErrorFeedback::ErrorFeedback(const MatrixView& activations, std::vector<float> factors)
+    : factors_(std::move(factors)), costs_(activations.cols) {
     const std::size_t size = divideUp(activations.cols, divideUp(activations.cols, widestBlock));
     for (std::size_t first = 0; first < activations.cols; first += size) {
-        blocks_.push_back(makeBlock(activations, factors, first, std::min(size, activations.cols - first)));
+        blocks_.push_back(makeBlock(activations, first, std::min(size, activations.cols - first)));
     }
 }
 
-ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std::span<const float> factors,
-                                              std::size_t first, std::size_t count) {
+void ErrorFeedback::setFactors(std::vector<float> factors) {
+    for (const Block& block : blocks_) {
+        std::vector<float> shrinking(block.cols.size());
+        for (std::size_t at = 0; at < shrinking.size(); ++at) {
+            shrinking[at] = factors_[block.cols[at]] / factors[block.cols[at]];
+            costs_[block.cols[at]] *= shrinking[at] * shrinking[at];
+        }
+        forEachRow(shrinking.size(), [&](std::size_t row) {
+            const std::span shares = block.shares.row(row).subspan(row);
+            kernels::scaleEach(1 / shrinking[row], &shrinking[row], shares.data(), shares);
+        });
+    }
+    factors_ = std::move(factors);
+}
+
+ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std::size_t first, std::size_t count) {
     const Matrix products = productsOf(activations.colRange(first, count));
     const auto tokens = static_cast<float>(activations.rows);
     const auto meanProduct = [&](std::size_t a, std::size_t b) {
-        return products.row(std::min(a, b) - first)[std::max(a, b) - first] / (factors[a] * factors[b] * tokens);
+        return products.row(std::min(a, b) - first)[std::max(a, b) - first] / (factors_[a] * factors_[b] * tokens);
     };
     Block block{std::vector<std::size_t>(count), Matrix::padded(count, count)};
     std::iota(block.cols.begin(), block.cols.end(), first);
-    for (const std::size_t col : block.cols) {
-        energies_[col] = meanProduct(col, col);
-    }
-    if (!std::ranges::all_of(block.cols, [&](std::size_t col) { return std::isfinite(energies_[col]); })) {
+    const auto energyOf = [&](std::size_t col) { return meanProduct(col, col); };
+    if (!std::ranges::all_of(block.cols, [&](std::size_t col) { return std::isfinite(energyOf(col)); })) {
         fail("the model's activations are not finite, so it cannot be tuned; `ingot-cli check --values` finds a NaN "
              "among its weights");
     }
-    std::ranges::stable_sort(block.cols, {}, [&](std::size_t col) { return energies_[col]; });
+    std::ranges::stable_sort(block.cols, {}, energyOf);
     // The text is a sample, so inputs are taken to go together less than they did. A few huge ones must not drown the
     // rest.
     const float damping =
-        std::max(dampingOfMedian * energies_[block.cols[count / 2]], 1e-6F * energies_[block.cols.back()]) + 1e-20F;
+        std::max(dampingOfMedian * energyOf(block.cols[count / 2]), 1e-6F * energyOf(block.cols.back())) + 1e-20F;
 
     forEachRow(count, [&](std::size_t row) {
         for (std::size_t col = 0; col < count; ++col) {

@@ -18,12 +18,15 @@ struct RoundingGrid {
 class ErrorFeedback {
 public:
     /// From a layer's inputs, with each column divided by its factor.
-    ErrorFeedback(const MatrixView& activations, std::span<const float> factors);
+    ErrorFeedback(const MatrixView& activations, std::vector<float> factors);
+
+    [[nodiscard]] const std::vector<float>& factors() const { return factors_; }
+    /// Restates it for other factors. The order of the columns stays.
+    void setFactors(std::vector<float> factors);
 
     /// For each column, the mean square of the error in an output that a unit of rounding error leaves.
     [[nodiscard]] const std::vector<float>& costs() const { return costs_; }
-    /// For each column, the mean square of its input.
-    [[nodiscard]] const std::vector<float>& energies() const { return energies_; }
+
     /// Gives the index of a level for each of the weights. Safe from any thread.
     void round(const MatrixView& weights, const RoundingGrid& grid, std::span<std::uint8_t> indexes) const;
 
@@ -34,12 +37,11 @@ private:
         Matrix shares;                 ///< Above its diagonal: how much of each later column's error a column takes on.
     };
 
-    Block makeBlock(const MatrixView& activations, std::span<const float> factors, std::size_t first,
-                    std::size_t count);
+    Block makeBlock(const MatrixView& activations, std::size_t first, std::size_t count);
 
     std::vector<Block> blocks_;
+    std::vector<float> factors_;
     std::vector<float> costs_;
-    std::vector<float> energies_;
 };
 
 } // namespace ingot

@@ -14,12 +14,28 @@ namespace {
 constexpr std::size_t fewestTokens = 128;
 
 /// Adds the squares of each column, over their mean, to the source that it comes from.
-void addEnergy(const LayerInput& input, const MatrixView& matrix, std::vector<double>& energy) {
-    const std::vector<float> squares = columnSquares(matrix);
+void addEnergy(const LayerInput& input, std::span<const float> squares, std::vector<double>& energy) {
     const double mean = std::reduce(squares.begin(), squares.end(), 0.0) / static_cast<double>(squares.size());
     for (std::size_t col = 0; col < squares.size(); ++col) {
         energy[input.sourceOf(col)] += mean > 0 && std::isfinite(mean) ? squares[col] / mean : 1;
     }
+}
+
+/// From what an error in each column costs, and the weights' energy in each source.
+std::vector<float> factorsOf(const LayerInput& input, std::span<const float> costs, std::span<const double> ofWeights) {
+    // A quarter would suit a scale for each row. In small groups, a column that stands out coarsens its neighbours.
+    constexpr double exponent = 0.21;
+    constexpr double widest = 16;
+    std::vector<double> logs(ofWeights.size(), 1e-6);
+    addEnergy(input, costs, logs);
+    std::ranges::transform(logs, ofWeights, logs.begin(),
+                           [](double x, double w) { return std::log(x / w) * exponent; });
+    const double mean = std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size());
+    std::vector<float> factors(costs.size());
+    for (std::size_t col = 0; col < factors.size(); ++col) {
+        factors[col] = static_cast<float>(std::clamp(std::exp(logs[input.sourceOf(col)] - mean), 1 / widest, widest));
+    }
+    return factors;
 }
 
 } // namespace
@@ -71,26 +87,22 @@ LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linea
     return {&hidden, {&head}, head.tensor != decoder.embedding().tensor && norm.bias.empty() ? &norm : nullptr};
 }
 
-std::vector<float> balanceOf(const LayerInput& input) {
-    constexpr double widest = 16;
-    const std::size_t cols = input.activations->cols;
-    std::vector<float> factors(cols, 1);
-    if (!input.norm && !input.producer) {
-        return factors;
+ErrorFeedback feedbackFor(const LayerInput& input, bool balances) {
+    const Matrix& activations = *input.activations;
+    if (!balances || (!input.norm && !input.producer)) {
+        return {activations, std::vector<float>(activations.cols, 1)};
     }
-    std::vector<double> ofInputs(cols / input.headGroup, 1e-6);
-    std::vector<double> ofWeights = ofInputs;
-    addEnergy(input, *input.activations, ofInputs);
+    std::vector<double> ofWeights(activations.cols / input.headGroup, 1e-6);
     for (const Linear* reader : input.readers) {
-        addEnergy(input, reader->weights(), ofWeights);
+        addEnergy(input, columnSquares(reader->weights()), ofWeights);
     }
-    std::vector<double> logs(ofInputs.size());
-    std::ranges::transform(ofInputs, ofWeights, logs.begin(), [](double x, double w) { return std::log(x / w) / 4; });
-    const double mean = std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size());
-    for (std::size_t col = 0; col < cols; ++col) {
-        factors[col] = static_cast<float>(std::clamp(std::exp(logs[input.sourceOf(col)] - mean), 1 / widest, widest));
-    }
-    return factors;
+    // A loud column whose errors others make up for needs less room than its input's size suggests.
+    ErrorFeedback feedback(activations, factorsOf(input, columnSquares(activations), ofWeights));
+    std::vector<float> costs(activations.cols);
+    std::ranges::transform(feedback.costs(), feedback.factors(), costs.begin(),
+                           [](float cost, float factor) { return cost * factor * factor; });
+    feedback.setFactors(factorsOf(input, costs, ofWeights));
+    return feedback;
 }
 
 std::vector<std::uint32_t> calibrationTokens(const Decoder& decoder, const fs::path& text, std::size_t most) {

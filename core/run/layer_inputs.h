@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/error_feedback.h"
 #include "core/run/forward.h"
 
 namespace ingot {
@@ -25,9 +26,9 @@ std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& tr
 
 LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linear& head, const Norm& norm);
 
-/// What to multiply each of the readers' columns by, and divide the activations by, so that the two share their
-/// unevenness. All ones if nothing can take them.
-std::vector<float> balanceOf(const LayerInput& input);
+/// The feedback for its readers. Its factors are what to multiply their columns by, and divide the activations by, so
+/// that the two share their unevenness: all ones, unless `balances` is set and something can take them.
+ErrorFeedback feedbackFor(const LayerInput& input, bool balances);
 
 /// The calibration text's tokens: at most `most`, in whole windows from all over it. Throws Error.
 std::vector<std::uint32_t> calibrationTokens(const Decoder& decoder, const fs::path& text, std::size_t most);

@@ -71,8 +71,8 @@ private:
 
     /// Rounding errors are in proportion to a row's size, and each costs what error feedback leaves of it.
     void addReaders(const LayerInput& input) {
-        const std::vector<float> factors = balanceOf(input);
-        const ErrorFeedback feedback(*input.activations, factors);
+        const ErrorFeedback feedback = feedbackFor(input, true);
+        const std::vector<float>& factors = feedback.factors();
         const double cost =
             std::reduce(feedback.costs().begin(), feedback.costs().end(), 0.0) / static_cast<double>(factors.size());
         for (const Linear* reader : input.readers) {

@@ -123,13 +123,15 @@ private:
             return;
         }
         const bool balances = mayBalance(input);
-        std::vector<float> factors = balances ? balanceOf(input) : std::vector<float>(input.activations->cols, 1);
+        ErrorFeedback feedback = feedbackFor(input, balances);
+        std::vector<float> factors = feedback.factors();
         if (balances && input.norm) {
             foldIntoNorm(*input.norm, factors);
+            feedback.setFactors(factors);
         } else if (balances) {
             foldIntoRows(input, factors);
         }
-        const ErrorFeedback feedback(*input.activations, factors);
+
         const Tensor* done = nullptr;
         for (const Linear* reader : input.readers) {
             // Fused projections are one weight.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: with.sh comfyui|libraries|vllm SCRIPT [ARGUMENT...]
+# Usage: with.sh comfyui|libraries|llmcompressor|vllm SCRIPT [ARGUMENT...]
 # Runs a script with a runtime that is too large for the tests, installing it apart from them the first time.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
