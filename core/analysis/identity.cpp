@@ -1,5 +1,6 @@
 #include "core/analysis/identity.h"
 
+#include "core/family/image_models.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -121,6 +122,9 @@ Identity identify(const Checkpoint& checkpoint) {
         }
         const auto largest = std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; });
         readConfig(*largest->first->config, identity);
+    }
+    if (const std::optional<family::ImagePart> denoiser = family::denoiserOf(checkpoint)) {
+        identity.family = denoiser->model->title;
     }
     const std::vector<TypeTotal> totals = totalsByType(checkpoint);
     if (const std::uint64_t parameters = checkpoint.parameters(); parameters > 0) {

@@ -7,7 +7,7 @@ _ingot_cli() {
     --cast) choices=$("$1" dtypes | awk 'NR > 1 { print $1 }') ;;
     --quantize) choices=$("$1" convert --help | grep -oP '^ {30}\K[a-z]+\d\w*(?= )') ;;
     --fit) choices='minmax search tuned' ;;
-    --for) choices='transformers llama.cpp comfyui onnxruntime' ;;
+    --for) choices='transformers llama.cpp comfyui comfyui-gguf onnxruntime' ;;
     *)
         if ((COMP_CWORD == 1)); then
             choices=$("$1" --help | awk '/^  [a-z]+ / { print $1 }')

@@ -18,6 +18,7 @@ import diffusers
 import sentencepiece
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from sweep import RefusalError, brief, export
 from tiny_image_models import DENOISERS, denoiser, randomize, wan_vae
 
@@ -112,9 +113,9 @@ def inputs_of(title):
     return torch.randn(1, *latent), torch.tensor([0.5]), torch.randn(1, 6, width), more
 
 
-def run_in_comfyui(path, title):
+def run_in_comfyui(path, title, load=load_denoiser):
     x, t, text, more = inputs_of(title)
-    patcher = load_denoiser(path, title)
+    patcher = load(path, title)
     patcher.patch_model(torch.device("cpu"))
     return patcher.model.diffusion_model(x, t, context=text, transformer_options={}, **more)
 
@@ -168,6 +169,20 @@ def check_flux_in_diffusers(scratch):
         return run_in_diffusers(loaded, "Flux")
 
     return compare_forms(scratch / "in", scratch, run, run_in_diffusers(model, "Flux"), GGUF_FORMS)
+
+
+def check_all_in_one(scratch):
+    denoiser("Flux").save_pretrained(scratch / "in")
+    export(scratch / "in", plain := scratch / "plain.safetensors", "--for", "comfyui")
+    tensors = {f"model.diffusion_model.{name}": tensor for name, tensor in load_file(plain).items()}
+    save_file(tensors, whole := scratch / "whole.safetensors")
+
+    def load(path, _):
+        return comfy.sd.load_checkpoint_guess_config(str(path), output_vae=False, output_clip=False)[0]
+
+    forms = {form: most for form, most in FORMS.items() if form not in GGUF_FORMS}
+    expected = run_in_comfyui(plain, "Flux")
+    return compare_forms(whole, scratch, lambda path: run_in_comfyui(path, "Flux", load), expected, forms)
 
 
 def check_large_inputs(scratch):
@@ -298,6 +313,7 @@ def check_refusal(scratch):
 
 CHECKS = {title: lambda scratch, title=title: check_denoiser(title, scratch) for title in DENOISERS} | {
     "Flux in diffusers": check_flux_in_diffusers,
+    "all in one": check_all_in_one,
     "large inputs": check_large_inputs,
     "flan-t5-base": check_real_t5,
     "UMT5": check_umt5,

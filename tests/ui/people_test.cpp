@@ -90,6 +90,22 @@ TEST_F(Someone, HalvesAnImageModelForComfyUi) {
     EXPECT_LT(fs::file_size(written->path), fs::file_size(source) * 55 / 100);
 }
 
+TEST_F(Someone, TakesThePartsOutOfAnAllInOneCheckpoint) {
+    openFile({test::randomTensor("model.diffusion_model.double_blocks.0.img_mlp.0.weight", {512, 256}, DType::BF16),
+              test::randomTensor("vae.decoder.conv_in.weight", {8, 8, 3, 3}, DType::BF16)});
+    EXPECT_THAT(text("Storage"), HasSubstr("loads in ComfyUI · holds denoiser, vae"));
+    choose("Part", "vae");
+    const CheckpointPtr vae = exportAsSuggested();
+    ASSERT_EQ(vae->tensors.size(), 1);
+    EXPECT_EQ(vae->tensors[0].name, "decoder.conv_in.weight");
+
+    choose("Runtime", "ComfyUI-GGUF");
+    take("Balanced");
+    const CheckpointPtr denoiser = exportAsSuggested();
+    ASSERT_EQ(denoiser->tensors.size(), 1);
+    EXPECT_EQ(denoiser->find("double_blocks.0.img_mlp.0.weight")->typeLabel(), "q4_k");
+}
+
 TEST_F(Someone, ShipsASmallAndFastOnnxModel) {
     const fs::path source = test::writeFile(folder / "model.onnx", matMulModel());
     drop({source});

@@ -13,10 +13,12 @@ namespace {
 
 constexpr int firstDelayMs = 100; // Lets the first paint have the processors.
 
-QString tipOf(const Choice& choice) {
+QString tipOf(const Choice& choice, const Target& target) {
+    const std::string_view advice = choice.rule.scheme ? target.adviceOn(*choice.rule.scheme) : "";
     const double percent = 100 * std::pow(10, -choice.sqnrDb / 20);
     return textOf("Convert the whole model to {}. Its converted weights change by about {:.2g}%, judged from a sample.",
-                  choice.rule.effect(), percent);
+                  choice.rule.effect(), percent) +
+           (advice.empty() ? QString() : "\n" + textOf(advice));
 }
 
 } // namespace
@@ -65,7 +67,7 @@ void ChoiceStrip::showChoices(std::vector<Choice> choices) {
             cards_[at]->setContent(textOf(choice.title),
                                    textOf("{} · {} · {}", choice.rule.effect(), formatBytes(choice.bytes), error),
                                    choice.isRecommended ? "recommended" : "");
-            cards_[at]->setToolTip(tipOf(choice));
+            cards_[at]->setToolTip(tipOf(choice, document_.target()));
         }
     }
     fit_->setHidden(choices_.empty());

@@ -46,6 +46,19 @@ QWidget* makeWeightsChoice(Document& document) {
     return both;
 }
 
+/// What the scheme in hand calls for, if its runtime has something to say.
+QString hintFor(const Document& document) {
+    std::vector<Rule> rules = document.plan().rules;
+    if (document.draft()) {
+        rules = {*document.draft()};
+    }
+    if (rules.empty()) {
+        return "Nothing is written until you export.";
+    }
+    const auto rule = std::ranges::find_if(rules, [](const Rule& each) { return each.scheme.has_value(); });
+    return rule == rules.end() ? QString() : textOf(document.target().adviceOn(*rule->scheme));
+}
+
 } // namespace
 
 ConvertBar::ConvertBar(Document& document)
@@ -107,7 +120,8 @@ void ConvertBar::followDraft() {
     applyToSelection_->setDefault(selected > 0);
     applyToAll_->setEnabled(draft.has_value());
     applyToAll_->setDefault(selected == 0);
-    hint_->setText(draft || !document_.plan().rules.empty() ? "" : "Nothing is written until you export.");
+    hint_->setText(hintFor(document_));
+    hint_->setToolTip(hint_->text());
 }
 
 } // namespace ingot::ui

@@ -1,5 +1,6 @@
 #include "ui/pages/identity_panel.h"
 
+#include "core/targets/comfyui.h"
 #include "core/targets/registry.h"
 #include "ui/document/text.h"
 #include "ui/widgets/controls.h"
@@ -48,15 +49,13 @@ QWidget* figuresOf(const Identity& identity) {
 /// The runtime that takes the model as it is, where its files tell.
 const Target* runtimeOf(const Catalog& catalog) {
     const Checkpoint& model = *catalog.checkpoint;
-    for (const Target* target : allTargets()) {
-        const auto loads = [&](const Tensor& tensor) { return !tensor.quantized || target->loads(*tensor.quantized); };
-        if (target->takes(model) && target->writer().name == model.format) {
-            const bool isWhole = !model.folder || (model.isFolder && catalog.identity.layers > 0 &&
-                                                   catalog.identity.family == lowerCase(catalog.identity.family));
-            return isWhole && std::ranges::all_of(model.tensors, loads) ? target : nullptr;
-        }
-    }
-    return nullptr;
+    const Target& target = findTarget("", model);
+    const auto loads = [&](const Tensor& tensor) { return !tensor.quantized || target.loads(*tensor.quantized); };
+    const bool isWhole = !model.folder || &target == &comfyUiTarget() ||
+                         (model.isFolder && catalog.identity.layers > 0 &&
+                          catalog.identity.family == lowerCase(catalog.identity.family));
+    return isWhole && target.writer().name == model.format && std::ranges::all_of(model.tensors, loads) ? &target
+                                                                                                        : nullptr;
 }
 
 QLayout* memoryOf(const Identity& identity, std::uint64_t weights) {
@@ -95,6 +94,11 @@ QWidget* makeIdentityPanel(const Catalog& catalog) {
     }
     if (const Target* runtime = runtimeOf(catalog)) {
         facts << textOf("loads in {}", runtime->title());
+    }
+    if (const std::vector<family::ImagePart> parts = family::imagePartsOf(*catalog.checkpoint); parts.size() > 1) {
+        std::vector<std::string_view> names;
+        std::ranges::transform(parts, std::back_inserter(names), &family::ImagePart::name);
+        facts << textOf("holds {}", listOf(names, names.size()));
     }
     QLabel* storage = makeParagraph();
     storage->setObjectName("Storage");
