@@ -40,11 +40,19 @@ inline constexpr std::string_view checkedFamilies =
     "omniasr_audio omniasr_ctc openai-gpt openai_privacy_filter opt ovis2 ovis2_5 owlv2 owlvit paddleocr_vl paligemma "
     "parakeet_ctc parakeet_encoder param2moe pegasus pegasus_x persimmon phi phi3 phi4_multimodal phimoe pixio "
     "pixtral plbart pocket_tts pocket_tts_audio_tokenizer pocket_tts_audio_tokenizer_encoder poolformer "
-    "pp_chart2table qianfan_ocr_vision qwen2 qwen2_5_vl qwen2_5_vl_text qwen2_moe qwen2_vl_text qwen3 qwen3_5 "
-    "qwen3_5_moe qwen3_5_text qwen3_moe qwen3_vl_text recurrent_gemma resnet roberta roberta-prelayernorm roformer "
-    "rwkv sam3_lite_text_text_model sam3_vit_model seed_oss siglip siglip_vision_model smollm3 splinter squeezebert "
-    "stablelm starcoder2 swiftformer swin swinv2 t5 vision-encoder-decoder visual_bert vit vit_mae vit_msn "
-    "voxtral_realtime_encoder wav2vec2 whisper xglm xlm-roberta xlm-roberta-xl youtu";
+    "pp_chart2table pp_formulanet pp_lcnet pp_ocrv5_mobile_det pp_ocrv5_mobile_rec pp_ocrv6_small_rec "
+    "pp_ocrv6_tiny_rec prophetnet pvt pvt_v2 qianfan_ocr qianfan_ocr_vision qwen2 qwen2_5_vl qwen2_5_vl_text "
+    "qwen2_audio qwen2_audio_encoder qwen2_moe qwen2_vl qwen2_vl_text qwen3 qwen3_5 qwen3_5_moe qwen3_5_moe_text "
+    "qwen3_5_text qwen3_asr qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe qwen3_vl_moe_text qwen3_vl_text qwen4 "
+    "qwen4_moe qwen4_moe_text qwen4_text radio recurrent_gemma reformer regnet rembert resnet roberta "
+    "roberta-prelayernorm roc_bert roformer rwkv sam3 sam3_lite_text sam3_lite_text_text_model sam3_vision_model "
+    "sam3_vit_model sam_hq_vision_model sam_vision_model sarvam_moe seed_oss segformer sew sew-d siglip "
+    "siglip_vision_model smollm3 smolvlm smolvlm_vision solar_open speech-encoder-decoder speech_to_text speecht5 "
+    "splinter squeezebert stablelm starcoder2 swiftformer swin swin2sr swinv2 switch_transformers t5 t5gemma t5gemma2 "
+    "tapas tipsv2 tipsv2_text_model tipsv2_vision_model trocr ultrabert ultravbert umt5 unispeech unispeech-sat "
+    "univnet unlimited_ocr vaultgemma video_llama_3 video_llava vilt vipllava vision-encoder-decoder visual_bert vit "
+    "vit_mae vit_msn vitdet voxtral voxtral_encoder voxtral_realtime voxtral_realtime_encoder wav2vec2 wav2vec2-bert "
+    "wav2vec2-conformer wavlm whisper xglm xlm xlm-roberta xlm-roberta-xl xlnet xlstm yolos yoso youtu zaya";
 
 /// Those that fail in transformers with several schemes at once: it renames their layers, or their code reads a weight
 /// before it is unpacked.

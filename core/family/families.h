@@ -17,7 +17,7 @@ enum class Trait : std::uint8_t {
     PlainInVllm,    ///< vLLM builds the layer without quantization, whatever the config says.
     OnlyRowFp8,     ///< vLLM reorders its rows, and does the same to every part that is stored with it.
     NamelessInVllm, ///< vLLM has other names for some layers, or none, so a config cannot tell them apart.
-    OverflowsF16,   ///< Its activations pass 65,504.
+    FailsInF16,     ///< Its activations pass 65,504, or transformers' code for it mixes types.
     NeedsF32,       ///< transformers' code for it fails in 16 bits.
     WithoutBias,    ///< The layer has no bias, unless the config asks for some.
 };
