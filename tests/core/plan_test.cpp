@@ -7,6 +7,7 @@
 #include "core/convert/trials.h"
 #include "core/formats/registry.h"
 #include "core/io/job.h"
+#include "core/io/system.h"
 #include "core/targets/registry.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/fixtures.h"
@@ -116,11 +117,32 @@ TEST_F(Sample, TriesSchemesSideBySide) {
     EXPECT_NEAR(trials.back().bitsPerWeight, 4.125, 0.001);
 }
 
-TEST_F(Sample, LeavesNothingBehindWhenCancelled) {
+/// Zeros, whose reading cancels the job once a folder holds something new.
+class Canceller final : public ByteSource {
+public:
+    Canceller(Job& job, fs::path folder) : job_(job), folder_(std::move(folder)) {}
+
+    [[nodiscard]] std::uint64_t size() const override { return std::uint64_t{64} << 20; }
+    void read(std::uint64_t /*offset*/, std::span<std::byte> out) const override {
+        std::ranges::fill(out, std::byte{0});
+        if (std::distance(fs::directory_iterator(folder_), {}) > 1) {
+            job_.cancel();
+        }
+    }
+
+private:
+    Job& job_;
+    fs::path folder_;
+};
+
+TEST_F(Sample, LeavesNothingBehindWhenCancelledWhileWriting) {
     Job job;
     const Job::Scope scope(job);
-    job.cancel();
-    EXPECT_THROW(exportCheckpoint(converter, {}, dir / "out", false), Cancelled);
+    const auto model = std::make_shared<Checkpoint>(*source);
+    Tensor& tensor = model->tensors.front();
+    tensor.bytes = Bytes(std::make_shared<Canceller>(job, dir.path()));
+    tensor.shape = {tensor.bytes.size() / byteCount(tensor.dtype, 1)};
+    EXPECT_THROW(exportCheckpoint(Converter(model), {}, dir / "out", false), Cancelled);
     EXPECT_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
 }
 

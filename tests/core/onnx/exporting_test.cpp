@@ -53,6 +53,20 @@ protected:
     test::TempDir folder;
 };
 
+TEST_F(OnnxExport, KnowsWhatTheWeightsTakeOnceLoaded) {
+    const Tensor weight = randomTensor("w", {256, 128});
+    const auto bytesEach = [&](const Lines& nodes, const Plan& plan) {
+        const Outcome outcome = applyChecked(Sketch(nodes, {weight}), plan);
+        return outcome.target().loadedSize(*outcome.result, plan.options) / weight.count();
+    };
+    const Lines tied{"e = Gather(w, x)", "t = Transpose(w)", "y = MatMul(e, t)"};
+    EXPECT_EQ(bytesEach({"y = MatMul(x, w)"}, quantizing("int8")), 1);
+    EXPECT_EQ(bytesEach({"y = MatMul(x, w)"}, casting(DType::F16)), 4);
+    EXPECT_EQ(bytesEach({"y = Gather(w, x)"}, casting(DType::F16)), 2);
+    EXPECT_EQ(bytesEach(tied, quantizing("int8")), 2);
+    EXPECT_EQ(bytesEach(tied, casting(DType::F16)), 6);
+}
+
 TEST_F(OnnxExport, WhatSteersAShapeOrIsSmallIsKept) {
     const Sketch sketch({"a = Mul(big, x)", "b = Resize(x, , a)", "c = Add(b, small)", "y = MatMul(c, w)"},
                         {randomTensor("big", {256}), randomTensor("small", {8}), randomTensor("w", {16, 16})});
