@@ -1,7 +1,8 @@
 #include "app/cli/progress.h"
 
+#include "core/io/system.h"
+
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <condition_variable>
 #include <mutex>
@@ -38,7 +39,7 @@ void paint(const std::stop_token& stop, const Job& job) {
 } // namespace
 
 Progress::Progress(const Job& job) {
-    if (::isatty(STDERR_FILENO) != 0) {
+    if (errorsGoToTerminal()) {
         painter_ = std::jthread(paint, std::cref(job));
     }
 }

@@ -1,11 +1,10 @@
 #include "core/convert/selection.h"
 
 #include "core/io/error.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/model/node_paths.h"
-
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <map>
@@ -85,10 +84,6 @@ std::string globAcrossLayers(std::string_view name) {
         glob += name.substr(static_cast<std::size_t>(word.data() - name.data()) + word.size(), 1);
     }
     return glob;
-}
-
-bool globMatches(const std::string& glob, const std::string& name) {
-    return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
 std::vector<bool> select(const Checkpoint& checkpoint, std::span<const std::string> only,

@@ -8,8 +8,6 @@ namespace ingot {
 std::string globEscape(std::string_view name);
 /// The glob for the same tensor in every layer: its numbered components become wildcards.
 std::string globAcrossLayers(std::string_view name);
-/// `*`, `?` and `[…]`, over the whole name.
-bool globMatches(const std::string& glob, const std::string& name);
 
 /// For each tensor, whether it matches one of `only` (or that is empty) and none of `except`.
 /// Throws Error for a glob that matches nothing.

@@ -2,6 +2,7 @@
 
 #include "core/convert/selection.h"
 #include "core/io/pacer.h"
+#include "core/io/system.h"
 #include "ui/document/text.h"
 #include "ui/document/tuning.h"
 

@@ -41,9 +41,9 @@ void declareFloatType(Json& config, DType type, std::vector<std::string>& notice
         type = DType::F32;
         notices.emplace_back(
             "transformers runs this family only in f32, so the config has it widen the weights as it loads them.");
-    } else if (type == DType::F16 && family.has(family::Trait::OverflowsF16)) {
+    } else if (type == DType::F16 && family.has(family::Trait::FailsInF16)) {
         type = DType::BF16;
-        notices.emplace_back("This family's activations overflow f16, so the config has the runtime compute in bf16.");
+        notices.emplace_back("This family does not work in f16, so the config has the runtime compute in bf16.");
     }
     if (!updateDType(config, type) && config.contains("model_type")) {
         config["dtype"] = info(type).numpy;
