@@ -74,7 +74,8 @@ void reportUntrainedRows(const Checkpoint& checkpoint, const Tensor& tensor, Rep
     std::vector<std::string> names;
     names.reserve(rows.size());
     for (const std::uint64_t row : rows) {
-        names.push_back(tokens.empty() ? std::to_string(row) : fmt::format("{} “{:.40}”", row, printable(tokens[row])));
+        names.push_back(tokens.empty() ? std::to_string(row)
+                                       : fmt::format("“{:.40}” (row {})", printable(tokens[row]), row));
     }
     report.add(Severity::Info, "with untrained rows", tensor,
                fmt::format("has {} that look untrained: {}. The model has learned nothing about these tokens, so "

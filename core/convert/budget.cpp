@@ -22,10 +22,10 @@ using Action = Decision::Action;
 
 /// One way to store a unit.
 struct Option {
-    std::size_t rule = 0;    ///< Which of the rules tried.
     std::uint64_t bytes = 0; ///< With its entries in the header: small weights lose by being quantized.
     double cost = 0;         ///< What is minimized.
-    double noise = 0;        ///< What is shown.
+    float noise = 0;         ///< What is shown.
+    std::uint32_t rule = 0;  ///< Which of the rules tried.
 };
 
 /// A unit's options: smallest first, each costing less than the one before.
@@ -96,10 +96,24 @@ std::vector<Upgrade> upgradesOf(std::span<const Ladder> ladders) {
 
 /// What is to be chosen among, which no measurement changes.
 struct Problem {
-    Problem(const Converter& source, Plan plan, Rule scope) : converter(source), base(std::move(plan)) {
+    /// With a stride, only every so many tensors are taken, to stand for all.
+    Problem(const Converter& source, Plan plan, Rule scope, std::size_t stride)
+        : converter(source), base(std::move(plan)) {
         const CheckpointPtr prepared = converter.prepared(base);
         const Target& target = findTarget(base.target, *converter.source());
         scope.scheme.reset();
+        if (stride == 1) {
+            units = unitsOf(*prepared, target);
+        }
+        std::uint64_t taken = 0;
+        for (std::size_t i = 0; stride > 1 && i < converter.source()->tensors.size(); i += stride) {
+            units.push_back({i});
+            scope.only.push_back(globEscape(converter.source()->tensors[i].name));
+            taken += converter.source()->tensors[i].storedSize();
+        }
+        if (taken > 0) {
+            magnification = static_cast<double>(converter.source()->storedSize()) / static_cast<double>(taken);
+        }
         rules.push_back(scope);
         const bool hasWideFloats = std::ranges::any_of(prepared->tensors, [](const Tensor& tensor) {
             return tensor.dtype == DType::F32 && tensor.shape.size() > 1;
@@ -110,7 +124,6 @@ struct Problem {
         for (const Scheme& scheme : target.budgetSchemes()) {
             rules.emplace_back(scope).scheme = scheme;
         }
-        units = unitsOf(*prepared, target);
     }
 
     [[nodiscard]] Plan before(std::vector<Rule> first) const {
@@ -123,6 +136,7 @@ struct Problem {
     Plan base;
     std::vector<Rule> rules; ///< Those tried. The first quantizes nothing.
     std::vector<std::vector<std::size_t>> units;
+    double magnification = 0; ///< With a stride: the whole model's size over that of the units.
 };
 
 /// How a curve finds the size of a plan.
@@ -202,21 +216,24 @@ struct BudgetCurve::State {
 
     void tracePoints(double signal) {
         std::vector<std::size_t> chosen(ladders.size());
-        std::uint64_t bytes = sizeOf(planOf(chosen), {});
+        const bool isSketch = problem->magnification > 0;
+        std::uint64_t bytes = isSketch ? tensorBytes(chosen) : sizeOf(planOf(chosen), {});
         double noise = 0;
         for (const Ladder& ladder : ladders) {
             noise += ladder.front().noise;
         }
         const auto mark = [&] {
             points.push_back(
-                {bytes, Difference{.signal = signal, .noise = noise > signal * 1e-15 ? noise : 0}.sqnrDb()});
+                {isSketch ? static_cast<std::uint64_t>(static_cast<double>(bytes) * problem->magnification) : bytes,
+                 Difference{.signal = signal, .noise = noise > signal * 1e-15 ? noise : 0}.sqnrDb()});
         };
+        points.reserve(upgrades.size() + 1);
         mark();
         for (const Upgrade& upgrade : upgrades) {
             const Option& from = ladders[upgrade.unit][std::exchange(chosen[upgrade.unit], upgrade.option)];
             const Option& to = ladders[upgrade.unit][upgrade.option];
             bytes += to.bytes - from.bytes;
-            noise += to.noise - from.noise;
+            noise += static_cast<double>(to.noise) - from.noise;
             mark();
         }
     }
@@ -225,10 +242,14 @@ struct BudgetCurve::State {
 /// What is known so far of each unit under each rule.
 class BudgetCurve::Survey {
 public:
-    Survey(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope)
-        : problem_(std::make_shared<Problem>(converter, std::move(base), std::move(scope))), meter_(meter),
+    Survey(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope, std::size_t stride = 1)
+        : problem_(std::make_shared<Problem>(converter, std::move(base), std::move(scope), stride)), meter_(meter),
           prepared_(converter.prepared(problem_->base)), options_(problem_->rules.size()),
-          isEstimate_(options_.size(), true), signals_(prepared_->tensors.size()) {}
+          isEstimate_(options_.size(), true), signals_(prepared_->tensors.size()) {
+        for (const std::vector<std::size_t>& unit : problem_->units) {
+            std::ranges::copy(unit, std::back_inserter(members_));
+        }
+    }
 
     [[nodiscard]] std::uint64_t values() const { return prepared_->parameters(); }
 
@@ -236,7 +257,7 @@ public:
     void estimate(std::size_t samples, const std::function<void()>& then) {
         for (std::size_t rule = 0; rule < options_.size(); ++rule) {
             const Conversion conversion = problem_->converter.decideUnchecked(planOf(rule));
-            take(rule, conversion, meter_.estimate(conversion, allOf(conversion), samples));
+            take(rule, conversion, meter_.estimate(conversion, members_, samples));
             then();
         }
     }
@@ -250,7 +271,7 @@ public:
         for (std::size_t rule = 0; rule < options_.size(); ++rule) {
             Job::current().setStep(rule, options_.size());
             const Conversion conversion = problem_->converter.decideChecked(planOf(rule));
-            take(rule, conversion, meter_.measure(conversion, allOf(conversion)));
+            take(rule, conversion, meter_.measure(conversion, members_));
             if (sensitivities_.empty() && rule + 1 < options_.size()) {
                 then();
             }
@@ -279,35 +300,32 @@ public:
 
 private:
     /// In place of an option's rule, where the unit does not take it.
-    static constexpr std::size_t refused = SIZE_MAX;
+    static constexpr std::uint32_t refused = UINT32_MAX;
 
     [[nodiscard]] Plan planOf(std::size_t rule) const { return untuned(problem_->before({problem_->rules[rule]})); }
 
-    static std::vector<std::size_t> allOf(const Conversion& conversion) {
-        std::vector<std::size_t> indexes(conversion.decisions.size());
-        std::iota(indexes.begin(), indexes.end(), 0);
-        return indexes;
-    }
-
     void take(std::size_t rule, const Conversion& conversion, std::span<const Reading> readings) {
         isEstimate_[rule] = std::ranges::any_of(readings, &Reading::isEstimate);
-        options_[rule].resize(problem_->units.size());
-        std::ranges::transform(problem_->units, options_[rule].begin(), [&](const std::vector<std::size_t>& unit) {
-            return optionOf(rule, unit, conversion, readings);
-        });
+        options_[rule].clear();
+        options_[rule].reserve(problem_->units.size());
+        for (const std::vector<std::size_t>& unit : problem_->units) {
+            options_[rule].push_back(optionOf(rule, unit, conversion, readings.first(unit.size())));
+            readings = readings.subspan(unit.size());
+        }
     }
 
     Option optionOf(std::size_t rule, std::span<const std::size_t> unit, const Conversion& conversion,
                     std::span<const Reading> readings) {
         const std::optional<Scheme>& scheme = problem_->rules[rule].scheme;
-        Option option{.rule = rule};
-        for (const std::size_t i : unit) {
-            const Difference& error = readings[i].error;
+        Option option{.rule = static_cast<std::uint32_t>(rule)};
+        for (std::size_t at = 0; at < unit.size(); ++at) {
+            const std::size_t i = unit[at];
+            const Difference& error = readings[at].error;
             option.rule = !scheme || follows(conversion.decisions[i], *scheme) ? option.rule : refused;
-            option.bytes += readings[i].bytes + readings[i].entries;
+            option.bytes += readings[at].bytes + readings[at].entries;
             if (conversion.isConverted(i) && error.signal > 0) {
                 signals_[i] = error.signal;
-                option.noise += error.noise;
+                option.noise += static_cast<float>(error.noise);
                 option.cost +=
                     error.noise / error.signal *
                     (sensitivities_.empty() ? std::sqrt(static_cast<double>(error.count)) : sensitivities_[i]);
@@ -325,6 +343,7 @@ private:
     std::shared_ptr<const Problem> problem_;
     ErrorMeter& meter_;
     CheckpointPtr prepared_;
+    std::vector<std::size_t> members_;         ///< Of one unit after another.
     std::vector<std::vector<Option>> options_; ///< By rule and then unit; empty for a rule not yet tried.
     std::vector<bool> isEstimate_;             ///< By rule.
     std::vector<double> signals_;              ///< By tensor, as is the next, which only a tuned budget has.
@@ -340,6 +359,16 @@ BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
 
 BudgetCurve BudgetCurve::refine(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope,
                                 const std::function<void(BudgetCurve)>& report) {
+    // Even to decide on very many tensors takes a while. The stride is a prime, so as not to fall in step with layers.
+    constexpr std::size_t crowd = 20'000;
+    constexpr std::size_t stride = 101;
+    if (converter.source()->tensors.size() > crowd && scope.only.empty()) {
+        Survey sketch(converter, meter, base, scope, stride);
+        Pacer pacer;
+        const auto show = [&] { report(BudgetCurve(sketch.curve(Sizing::Unchecked))); };
+        sketch.estimate(roundsOfSamples(UINT64_MAX).front(), [&] { pacer.offer(show); });
+        show();
+    }
     Survey survey(converter, meter, std::move(base), std::move(scope));
     const auto show = [&] { report(BudgetCurve(survey.curve(Sizing::Unchecked))); };
     Pacer pacer;
@@ -352,8 +381,12 @@ BudgetCurve BudgetCurve::refine(const Converter& converter, ErrorMeter& meter, P
     return BudgetCurve(survey.curve(Sizing::Checked));
 }
 
+bool BudgetCurve::hasPlans() const {
+    return state_->problem->magnification == 0;
+}
+
 bool BudgetCurve::isEstimate() const {
-    return state_->isEstimate;
+    return state_->isEstimate || !hasPlans();
 }
 
 std::span<const BudgetCurve::Point> BudgetCurve::points() const {

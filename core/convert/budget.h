@@ -24,6 +24,8 @@ public:
 
     /// Whether some of its errors are judged from samples.
     [[nodiscard]] bool isEstimate() const;
+    /// False for the first sketch of a model with very many tensors, which only has points.
+    [[nodiscard]] bool hasPlans() const;
     /// Smallest first.
     [[nodiscard]] std::span<const Point> points() const;
     /// The plan of least error whose export takes at most `bytes`. Throws Error, naming the smallest size there is.

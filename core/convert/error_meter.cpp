@@ -17,27 +17,28 @@
 namespace ingot {
 namespace {
 
-/// A Difference in less room, since one is kept for each tensor and scheme.
+/// A Difference in half the room, since one is kept for each tensor and scheme.
 struct Entry {
-    enum class Status : std::uint8_t { Unknown, Claimed, Known };
+    /// In place of the signal.
+    static constexpr double unknown = -1;
+    static constexpr double claimed = -2;
 
-    double signal = 0;
+    double signal = unknown;
     double noise = 0;
     float maxAbsError = 0;
     std::uint32_t clipped = 0;
     std::uint32_t flushed = 0;
     std::uint32_t mismatched = 0;
-    Status status = Status::Unknown;
 
     static Entry of(const Difference& error) {
         const auto capped = [](std::uint64_t count) {
             return static_cast<std::uint32_t>(std::min<std::uint64_t>(count, UINT32_MAX));
         };
         return {error.signal,          error.noise,           static_cast<float>(error.maxAbsError),
-                capped(error.clipped), capped(error.flushed), capped(error.mismatched),
-                Status::Known};
+                capped(error.clipped), capped(error.flushed), capped(error.mismatched)};
     }
 
+    [[nodiscard]] bool isKnown() const { return signal != unknown && signal != claimed; }
     [[nodiscard]] Difference difference(std::uint64_t count) const {
         return {count, signal, noise, maxAbsError, 0, clipped, flushed, mismatched};
     }
@@ -137,22 +138,22 @@ struct ErrorMeter::State {
     Entry claim(Entry& entry) {
         const std::scoped_lock lock(mutex);
         const Entry was = entry;
-        entry.status = was.status == Entry::Status::Unknown ? Entry::Status::Claimed : was.status;
+        entry.signal = was.signal == Entry::unknown ? Entry::claimed : was.signal;
         return was;
     }
 
     void store(Entry& entry, const Entry& value) {
         const std::scoped_lock lock(mutex);
         entry = value;
-        measurements += value.status == Entry::Status::Known ? 1 : 0;
+        measurements += value.isKnown() ? 1 : 0;
         stored.notify_all();
     }
 
     /// Nothing if another thread is at it. To wait for that on a worker could be to wait for oneself.
     std::optional<Entry> fill(Entry& entry, const std::function<Difference()>& measure) {
         const Entry was = claim(entry);
-        if (was.status != Entry::Status::Unknown) {
-            return was.status == Entry::Status::Known ? std::optional(was) : std::nullopt;
+        if (was.signal != Entry::unknown) {
+            return was.isKnown() ? std::optional(was) : std::nullopt;
         }
         try {
             const Entry measured = Entry::of(measure());
@@ -222,8 +223,7 @@ std::vector<Reading> ErrorMeter::estimate(const Conversion& conversion, std::spa
     for (std::size_t at = 0; at < indexes.size(); ++at) {
         const Column* column = found.columns[at];
         Difference& error = found.readings[at].error;
-        if (const std::scoped_lock lock(state_->mutex);
-            column != nullptr && (*column)[indexes[at]].status == Entry::Status::Known) {
+        if (const std::scoped_lock lock(state_->mutex); column != nullptr && (*column)[indexes[at]].isKnown()) {
             error = (*column)[indexes[at]].difference(error.count);
         } else if (column != nullptr) {
             kinds[{column, conversion.before(indexes[at]).shape}].push_back(at);

@@ -112,7 +112,7 @@ TEST_F(Window, CallsAnOnnxWeightAfterItsNode) {
 TEST_F(Window, FindsUntrainedTokensAndNamesAnEmbeddingsRows) {
     click("Try the Sample");
     waitForScan();
-    clickRow("Findings", "32 rows that look untrained: 2016 “<|reserved_0|>”");
+    clickRow("Findings", "32 rows that look untrained: “<|reserved_0|>” (row 2016)");
     EXPECT_EQ(text("Title"), "model.embed_tokens.weight");
     Q_EMIT find<HeatMap>("Heat map").pointedAt(256, 3);
     settle();

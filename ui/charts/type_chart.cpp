@@ -58,9 +58,9 @@ void TypeChart::setTotals(const std::vector<TypeTotal>& now, const std::vector<T
     update();
 }
 
-void TypeChart::clearPlanned() {
+void TypeChart::clearBars() {
     for (Bar& bar : bars_) {
-        bar[1] = {};
+        bar = {TypeTotal{bar[0].label}};
     }
     update();
 }

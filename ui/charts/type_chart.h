@@ -14,8 +14,8 @@ public:
 
     /// With no `planned`, only the present is shown.
     void setTotals(const std::vector<TypeTotal>& now, const std::vector<TypeTotal>& planned);
-    /// Takes away the planned bars but not their room, until the next totals.
-    void clearPlanned();
+    /// Takes away the bars but not their room, until the next totals.
+    void clearBars();
     void setChosen(const std::string& type);
     /// The colour that a type has here, for other charts to match.
     [[nodiscard]] QColor colorOf(const std::string& type) const;

@@ -1,5 +1,6 @@
 #include "ui/charts/xy_chart.h"
 
+#include "ui/charts/labels.h"
 #include "ui/widgets/theme.h"
 
 #include <QMouseEvent>
@@ -92,37 +93,23 @@ void XyChart::drawSeries(QPainter& painter, const Series& series, const QColor& 
     }
 }
 
-/// Puts each label in the nearest place where it covers nothing, with a line to its point unless it is right beside it.
 void XyChart::drawLabels(QPainter& painter) const {
-    constexpr int labelRows = 25;
     std::vector<const Point*> labelled;
-    std::vector<QRectF> taken;
+    std::vector<WantedLabel> wanted;
     for (const Series& series : series_) {
         for (const Point& point : series.points) {
             if (!point.label.isEmpty()) {
                 labelled.push_back(&point);
-                taken.emplace_back(place(point) - QPointF(6, 6), QSizeF(12, 12));
+                wanted.push_back({place(point),
+                                  QFontMetricsF(painter.font()).size(Qt::TextSingleLine, point.label) + QSizeF(2, -2)});
             }
         }
     }
-    const QRectF room = plotWithin(area());
-    for (const Point* point : labelled) {
-        const QSizeF size = QFontMetricsF(painter.font()).size(Qt::TextSingleLine, point->label) + QSizeF(2, -2);
-        const QPointF dot = place(*point);
-        for (int step = 0; step < 2 * labelRows; ++step) {
-            // Right and then left of the point, at heights ever further from it.
-            const int rowsAway = (step / 2 + 1) / 2 * (step / 2 % 2 == 0 ? 1 : -1);
-            const double reach = rowsAway == 0 ? 9 : 24;
-            const QPointF anchor = dot + QPointF(step % 2 == 0 ? reach : -reach, rowsAway * size.height());
-            const QRectF rect(anchor - QPointF(step % 2 == 0 ? 0 : size.width(), size.height() / 2), size);
-            if (room.contains(rect) &&
-                std::ranges::none_of(taken, [&](const QRectF& other) { return other.intersects(rect); })) {
-                painter.setPen(theme().muted);
-                painter.drawLine(dot, rowsAway == 0 ? dot : anchor);
-                drawLabel(painter, taken.emplace_back(rect), Qt::AlignLeft, point->label, theme().text);
-                break;
-            }
-        }
+    const std::vector<PlacedLabel> places = placeLabels(wanted, plotWithin(area()));
+    for (std::size_t i = 0; i < places.size(); ++i) {
+        painter.setPen(theme().muted);
+        painter.drawLine(places[i].leader);
+        drawLabel(painter, places[i].rect, Qt::AlignLeft, labelled[i]->label, theme().text);
     }
 }
 

@@ -15,6 +15,8 @@ QThreadPool* pool() {
     static QThreadPool* const threads = [] {
         auto* created = new QThreadPool(QCoreApplication::instance());
         created->setMaxThreadCount(32);
+        // The allocator keeps what a thread has freed for that thread, until it ends.
+        created->setExpiryTimeout(20);
         return created;
     }();
     return threads;

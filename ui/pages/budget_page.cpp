@@ -50,7 +50,7 @@ BudgetPage::BudgetPage(Document& document)
                                 this->document().reveal(PageId::Preview);
                             }
                         })),
-      mix_(new TypeChart("Data types")) {
+      mix_(new TypeChart("The mix")) {
     slider_->setAccessibleName("Size on the curve");
     size_->setAccessibleName("Size to fit");
     size_->setPlaceholderText("5GB, 512MiB");
@@ -207,6 +207,10 @@ void BudgetPage::fit(std::uint64_t bytes) {
     const QSignalBlocker quiet(slider_);
     slider_->setValue(qRound(std::clamp(share, 0.0, 1.0) * sliderSteps));
     chart_->setMarked(pointWithin(bytes) / stride() * stride());
+    if (!curve_->hasPlans()) {
+        result_->setText(textOf(errorAt(pointWithin(bytes))));
+        return;
+    }
     fitTask_.run(
         "Fitting",
         [converter = document().converter(), curve = *curve_, bytes] {
@@ -220,7 +224,7 @@ void BudgetPage::clearFit() {
     fitted_.reset();
     result_->clear();
     apply_->setEnabled(false);
-    mix_->clearPlanned();
+    mix_->clearBars();
 }
 
 void BudgetPage::showFit(const Forecast& forecast) {
@@ -229,7 +233,7 @@ void BudgetPage::showFit(const Forecast& forecast) {
                                             errorAt(pointWithin(*budget_)), countOf(forecast.converted, "tensor"))
                                    : sentence(forecast.refusal));
     apply_->setEnabled(*fitted_ != document().plan());
-    mix_->setTotals(document().catalog()->totals, forecast.totals);
+    mix_->setTotals(forecast.totals, {});
 }
 
 } // namespace ingot::ui

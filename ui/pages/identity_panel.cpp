@@ -107,7 +107,7 @@ QWidget* makeIdentityPanel(const Catalog& catalog) {
     if (identity.cachePerToken > 0) {
         line->addLayout(memoryOf(identity, catalog.tree[0].bytes));
     }
-    return widgetOf(column({figuresOf(identity), line}, {}, 4));
+    return widgetOf(column({figuresOf(identity), line}, {}, 6));
 }
 
 } // namespace ingot::ui

@@ -67,10 +67,10 @@ std::string describeTuning(const CheckpointPtr& model) {
 
 /// A forecast, seen from the tensors being previewed.
 struct PreviewPage::Effect {
-    Effect(Conversion checked, const std::vector<std::size_t>& selected, const Conversion* withoutDraft,
+    Effect(ForecastPtr whole, const std::vector<std::size_t>& selected, const Conversion* withoutDraft,
            const NameTree& tree)
-        : forecast(std::move(checked)), listed(tree.inOrder(selected)) {
-        const Conversion& conversion = forecast.conversion;
+        : forecast(std::move(whole)), listed(tree.inOrder(selected)) {
+        const Conversion& conversion = forecast->conversion;
         const std::vector<std::size_t> scope = withOffspring(*conversion.original, *conversion.source, selected);
         listed.insert(listed.end(), scope.begin() + std::ssize(selected), scope.end());
         for (std::size_t i = 0; withoutDraft && i < conversion.original->tensors.size(); ++i) {
@@ -83,7 +83,7 @@ struct PreviewPage::Effect {
         }
         std::vector<Decision> keptOnes;
         for (const std::size_t i : scope) {
-            bytesAfter += forecast.sizes[i];
+            bytesAfter += forecast->sizes[i];
             converted += conversion.isConverted(i) ? 1 : 0;
             if (!conversion.decisions[i].kept.empty()) {
                 keptOnes.push_back(conversion.decisions[i]);
@@ -98,11 +98,11 @@ struct PreviewPage::Effect {
         // Damage is left to the findings, so that the rest can be tried.
         const bool isDamaged =
             std::ranges::count(conversion.original->findings, Severity::Error, &Finding::severity) > 0;
-        refusal = changed.empty() || isDamaged ? "" : forecast.refusal;
+        refusal = changed.empty() || isDamaged ? "" : forecast->refusal;
         std::ranges::stable_partition(listed, [&](std::size_t i) { return conversion.isChanged(i); });
     }
 
-    Forecast forecast;
+    ForecastPtr forecast;
     std::vector<std::size_t> listed;  ///< The changed ones first.
     std::vector<std::size_t> changed; ///< Ascending.
     std::uint64_t values = 0;         ///< Of those.
@@ -192,7 +192,7 @@ void PreviewPage::offerOutputs() {
 void PreviewPage::previewWeights() {
     auto work = [this, catalog = document().catalog(), converter = document().converter(), meter = document().meter(),
                  base = document().plan(), draft = document().draft(), tried = triedPlanOf(document()),
-                 scope = document().scope()](const Task::Post& post) {
+                 planned = document().forecast(), scope = document().scope()](const Task::Post& post) {
         const Checkpoint& source = *converter->source();
         Plan plan = tried();
         // Tuning takes minutes, which no mere preview may cost.
@@ -208,8 +208,10 @@ void PreviewPage::previewWeights() {
             withoutDraft = converter->decideUnchecked(base);
         }
         const std::vector<std::size_t> checked = withOffspring(source, *converter->prepared(plan), scope);
-        const auto effect = makeLarge<Effect>(converter->decideChecked(plan, std::span(checked)), scope,
-                                              withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
+        const bool isPlanned = planned && planned->isExact && planned->conversion.plan == plan;
+        const auto effect = makeLarge<Effect>(
+            isPlanned ? planned : makeLarge<Forecast>(converter->decideChecked(plan, std::span(checked))), scope,
+            withoutDraft ? &*withoutDraft : nullptr, catalog->tree);
         effect->standIn = standIn;
         post([this, effect] { showEffect(effect); });
         if (!effect->changed.empty() && effect->refusal.empty()) {
@@ -226,7 +228,7 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
     }
     QStringList facts{status()};
     if (effect->listed.size() == 1) {
-        facts << describeOne(effect->forecast, effect->listed.front());
+        facts << describeOne(*effect->forecast, effect->listed.front());
     } else if (effect->changed.empty() && effect->kept > 0) {
         showNotice("None of these tensors would be converted. Why each is kept: " + sentence(effect->reasons),
                    "See What Applies", [this] { document().reveal(PageId::Schemes); });
@@ -236,7 +238,7 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
         }
         if (const std::size_t adjusted = effect->changed.size() - effect->converted; adjusted > 0) {
             facts << textOf("{} {}", countOf(adjusted, "tensor"),
-                            effect->forecast.conversion.plan.merges.empty() ? "adjusted" : "merged");
+                            effect->forecast->conversion.plan.merges.empty() ? "adjusted" : "merged");
         }
     }
     if (effect->along > 0) {
@@ -267,7 +269,7 @@ QString PreviewPage::describeOne(const Forecast& forecast, std::size_t index) {
 }
 
 void PreviewPage::measure(const std::shared_ptr<const Effect>& effect, ErrorMeter& meter, const Task::Post& post) {
-    const Conversion& conversion = effect->forecast.conversion;
+    const Conversion& conversion = effect->forecast->conversion;
     const std::vector<std::size_t>& changed = effect->changed;
     if (changed.size() == 1 ||
         (changed.size() <= histogramSamples && effect->values <= histogramSamples * sampleSize)) {
@@ -276,7 +278,7 @@ void PreviewPage::measure(const std::shared_ptr<const Effect>& effect, ErrorMete
             fillTable(effect, measured.each);
             pair_->setPreview(measured);
             if (effect->listed.size() == 1) {
-                pair_->setPair(effect->forecast.conversion.before(effect->changed.front()), after);
+                pair_->setPair(effect->forecast->conversion.before(effect->changed.front()), after);
             }
         });
         return;
@@ -294,17 +296,17 @@ void PreviewPage::measure(const std::shared_ptr<const Effect>& effect, ErrorMete
 }
 
 void PreviewPage::fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences) {
-    prepared_ = effect->forecast.conversion.source;
+    prepared_ = effect->forecast->conversion.source;
     table_->setItems(effect->listed,
                      [catalog = document().catalog(), effect,
                       differences = std::move(differences)](std::size_t i, int column) -> Cell {
-                         const Conversion& conversion = effect->forecast.conversion;
+                         const Conversion& conversion = effect->forecast->conversion;
                          switch (column) {
                          case 0:
                              return {i < catalog->listed().size() ? catalog->nameOf(i)
                                                                   : conversion.source->tensors[i].name};
                          case 3:
-                             return {fateOf(effect->forecast, i)};
+                             return {fateOf(*effect->forecast, i)};
                          default:
                              if (differences.empty() || !conversion.isChanged(i)) {
                                  return {};

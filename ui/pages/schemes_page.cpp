@@ -8,6 +8,8 @@
 #include <QScrollBar>
 #include <QSplitter>
 
+#include <cmath>
+
 namespace ingot::ui {
 namespace {
 
@@ -33,6 +35,31 @@ Cell cellOf(const Trial& trial, int column) {
     default:
         return {formatWhole(trial.converted), static_cast<double>(trial.converted)};
     }
+}
+
+/// Points that lie far from the schemes' are drawn at the edge, and their labels say where they belong.
+std::vector<XyChart::Series> seriesOf(std::span<const Trial> trials) {
+    double mostBits = 0;
+    double leastBits = std::numeric_limits<double>::infinity();
+    double ceiling = 0;
+    for (const Trial& trial : trials) {
+        mostBits = std::max(mostBits, trial.rule.scheme ? trial.bitsPerWeight : 0);
+        leastBits = std::min(leastBits, trial.bitsPerWeight);
+        ceiling = std::max(ceiling, trial.difference.sqnrDb() < nearlyExactDb ? trial.difference.sqnrDb() : 0);
+    }
+    const double edge = mostBits > leastBits ? mostBits + (mostBits - leastBits) / 8 : HUGE_VAL;
+    ceiling = ceiling > 0 ? ceiling + 5 : nearlyExactDb;
+    std::vector<XyChart::Series> series{{"Quantized"}, {"Cast"}};
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+        const Trial& trial = trials[i];
+        const double sqnr = trial.difference.sqnrDb();
+        const std::string right = trial.bitsPerWeight > edge ? fmt::format(" → {:.3g} bits", trial.bitsPerWeight) : "";
+        const std::string above = sqnr < nearlyExactDb ? "" : " ↑ " + errorOf(trial);
+        series[trial.rule.scheme ? 0 : 1].points.push_back({std::min(trial.bitsPerWeight, edge),
+                                                            sqnr < nearlyExactDb ? sqnr : ceiling, i,
+                                                            textOf("{}{}{}", trial.rule.effect(), above, right)});
+    }
+    return series;
 }
 
 } // namespace
@@ -84,20 +111,7 @@ void SchemesPage::showTrials(std::vector<Trial> trials) {
     const int scrolled = table_->verticalScrollBar()->value();
     table_->setCount(trials_.size(),
                      [trials = trials_](std::size_t i, int column) { return cellOf(trials[i], column); });
-    std::vector<XyChart::Series> series{{"Quantized"}, {"Cast"}};
-    double ceiling = 0;
-    for (const Trial& trial : trials_) {
-        ceiling = std::max(ceiling, trial.difference.sqnrDb() < nearlyExactDb ? trial.difference.sqnrDb() : 0);
-    }
-    ceiling = ceiling > 0 ? ceiling + 10 : nearlyExactDb;
-    for (std::size_t i = 0; i < trials_.size(); ++i) {
-        const Trial& trial = trials_[i];
-        const double sqnr = trial.difference.sqnrDb();
-        const std::string figure = sqnr < nearlyExactDb ? "" : " ↑ " + errorOf(trial);
-        series[trial.rule.scheme ? 0 : 1].points.push_back(
-            {trial.bitsPerWeight, sqnr < nearlyExactDb ? sqnr : ceiling, i, textOf(trial.rule.effect() + figure)});
-    }
-    plot_->setSeries(std::move(series), [this](std::size_t i) {
+    plot_->setSeries(seriesOf(trials_), [this](std::size_t i) {
         const Trial& trial = trials_[i];
         return textOf("{}: {}, {}", trial.rule.effect(), formatBytes(trial.bytes), errorOf(trial));
     });

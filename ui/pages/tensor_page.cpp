@@ -83,6 +83,10 @@ TensorPage::TensorPage(Document& document)
     views_->addWidget(table_);
     setContent(views_);
     spectrum_->hide();
+    for (Figures* figures : {figures_, quantiles_}) {
+        figures->widen(2, 1);
+        figures->widen(3, 1);
+    }
     addToHeading(showsSpectrum_);
     offerWayBack();
 

@@ -80,6 +80,7 @@ TreePanel::TreePanel(Document& document, const QList<QAction*>& actions)
     connect(&document, &Document::filterChanged, this, &TreePanel::followFilter);
     connect(&document, &Document::selectionChanged, this, &TreePanel::showSelection);
     connect(&document, &Document::planChanged, this, &TreePanel::fitColumns);
+    connect(&document, &Document::forecastChanged, this, &TreePanel::fitColumns);
     for (const auto signal : {&Document::forecastChanged, &Document::errorsChanged}) {
         connect(&document, signal, view_->viewport(), qOverload<>(&QWidget::update));
     }
@@ -167,9 +168,15 @@ void TreePanel::fitColumns() {
         const std::string_view cast = rule.cast ? nameOf(*rule.cast) : "dropped";
         planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(rule.scheme ? rule.scheme->name() : cast)});
     }
+    // A runtime may change types with no rule.
+    for (const TypeTotal& total : document_.forecast() ? document_.forecast()->totals : std::vector<TypeTotal>()) {
+        if (std::ranges::count(document_.catalog()->totals, total.label, &TypeTotal::label) == 0) {
+            planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(total.label)});
+        }
+    }
     view_->showColumn(TensorModel::Type);
     view_->setColumnWidth(TensorModel::Type, std::min(now + (planned > 0 ? widthOf(" → ") + planned : 0) + 12, 190));
-    const bool hasPlan = planned > 0 || !document_.plan().merges.empty();
+    const bool hasPlan = !document_.plan().rules.empty() || !document_.plan().merges.empty();
 
     // Names come first. Of the other columns, as many show as fit, the most telling first.
     using enum TensorModel::Section;
