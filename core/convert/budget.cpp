@@ -251,13 +251,10 @@ public:
         }
     }
 
-    [[nodiscard]] std::uint64_t values() const { return prepared_->parameters(); }
-
     /// Calls `then` after each rule.
     void estimate(std::size_t samples, const std::function<void()>& then) {
         for (std::size_t rule = 0; rule < options_.size(); ++rule) {
-            const Conversion conversion = problem_->converter.decideUnchecked(planOf(rule));
-            take(rule, conversion, meter_.estimate(conversion, members_, samples));
+            estimateRule(rule, samples);
             then();
         }
     }
@@ -270,8 +267,7 @@ public:
         }
         for (std::size_t rule = 0; rule < options_.size(); ++rule) {
             Job::current().setStep(rule, options_.size());
-            const Conversion conversion = problem_->converter.decideChecked(planOf(rule));
-            take(rule, conversion, meter_.measure(conversion, members_));
+            measureRule(rule);
             if (sensitivities_.empty() && rule + 1 < options_.size()) {
                 then();
             }
@@ -303,6 +299,16 @@ private:
     static constexpr std::uint32_t refused = UINT32_MAX;
 
     [[nodiscard]] Plan planOf(std::size_t rule) const { return untuned(problem_->before({problem_->rules[rule]})); }
+
+    void estimateRule(std::size_t rule, std::size_t samples) {
+        const Conversion conversion = problem_->converter.decideUnchecked(planOf(rule));
+        take(rule, conversion, meter_.estimate(conversion, members_, samples));
+    }
+
+    void measureRule(std::size_t rule) {
+        const Conversion conversion = problem_->converter.decideChecked(planOf(rule));
+        take(rule, conversion, meter_.measure(conversion, members_));
+    }
 
     void take(std::size_t rule, const Conversion& conversion, std::span<const Reading> readings) {
         isEstimate_[rule] = std::ranges::any_of(readings, &Reading::isEstimate);
@@ -359,21 +365,24 @@ BudgetCurve::BudgetCurve(const Converter& converter, Plan base, Rule scope) {
 
 BudgetCurve BudgetCurve::refine(const Converter& converter, ErrorMeter& meter, Plan base, Rule scope,
                                 const std::function<void(BudgetCurve)>& report) {
-    // Even to decide on very many tensors takes a while. The stride is a prime, so as not to fall in step with layers.
-    constexpr std::size_t crowd = 20'000;
-    constexpr std::size_t stride = 101;
-    if (converter.source()->tensors.size() > crowd && scope.only.empty()) {
+    const bool isCrowded = converter.source()->tensors.size() > crowd;
+    const std::vector<std::size_t> rounds = roundsOfSamples(converter.source()->parameters());
+    if (isCrowded && scope.only.empty() && !rounds.empty()) {
+        // A prime, so as not to fall in step with the layers.
+        constexpr std::size_t stride = 101;
         Survey sketch(converter, meter, base, scope, stride);
-        Pacer pacer;
         const auto show = [&] { report(BudgetCurve(sketch.curve(Sizing::Unchecked))); };
-        sketch.estimate(roundsOfSamples(UINT64_MAX).front(), [&] { pacer.offer(show); });
+        Pacer pacer(std::chrono::milliseconds(100));
+        sketch.estimate(rounds.front(), [&] { pacer.offer(show); });
         show();
     }
     Survey survey(converter, meter, std::move(base), std::move(scope));
     const auto show = [&] { report(BudgetCurve(survey.curve(Sizing::Unchecked))); };
-    Pacer pacer;
+    // Each curve of a crowded model takes seconds, and much memory, to find a plan on.
+    Pacer pacer = isCrowded ? Pacer(std::chrono::minutes(1)) : Pacer();
     const auto offer = [&] { pacer.offer(show); };
-    for (const std::size_t samples : roundsOfSamples(survey.values())) {
+    for (const std::size_t samples :
+         std::span(rounds).last(isCrowded ? std::min<std::size_t>(1, rounds.size()) : rounds.size())) {
         survey.estimate(samples, offer);
         show();
     }

@@ -55,7 +55,7 @@ std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& r
     }
     addRule(plan, rule);
     dropIdleOptions(plan);
-    Conversion conversion = converter.decideUnchecked(plan);
+    const Conversion conversion = converter.decideUnchecked(plan);
     std::vector<std::size_t> all(conversion.decisions.size());
     std::iota(all.begin(), all.end(), 0);
     Reading total;
@@ -66,7 +66,7 @@ std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& r
     if (conversion.convertedCount() == 0 || total.bytes >= conversion.source->storedSize() / 20 * 19) {
         return std::nullopt;
     }
-    return Choice{row.title, rule, false, exportSizeOf(std::move(conversion)).bytes, total.error.sqnrDb()};
+    return Choice{row.title, rule, false, exportSizeOf(conversion).bytes, total.error.sqnrDb()};
 } catch (const Error&) {
     return std::nullopt;
 }

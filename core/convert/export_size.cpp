@@ -8,7 +8,6 @@
 namespace ingot {
 namespace {
 
-constexpr std::size_t mostLaidOut = 20'000;
 constexpr std::size_t sampleCount = 1000;
 
 /// Every so many tensors, and the first of each kind that could have an export refused.
@@ -24,6 +23,20 @@ std::vector<bool> representativesOf(const Conversion& conversion) {
     return marks;
 }
 
+Conversion withOnly(Conversion conversion, const std::vector<bool>& marks) {
+    for (std::size_t i = 0; i < marks.size(); ++i) {
+        if (!marks[i]) {
+            conversion.decisions[i] = {.action = Decision::Action::Drop};
+        }
+    }
+    // The rules' globs have done their work, and a prefix may now match nothing.
+    for (Rule& rule : conversion.plan.rules) {
+        rule.only = std::vector<std::string>();
+    }
+    conversion.plan.renames.clear();
+    return conversion;
+}
+
 } // namespace
 
 std::uint64_t entriesOf(const Tensor& tensor) {
@@ -35,10 +48,10 @@ std::uint64_t entriesOf(const Tensor& tensor) {
     return bytes;
 }
 
-ExportSize exportSizeOf(Conversion conversion) {
+ExportSize exportSizeOf(const Conversion& conversion) {
     // Where the file refers to its tensors, it cannot be laid out without some of them.
-    if (conversion.decisions.size() <= mostLaidOut || !conversion.target().writer().renames) {
-        return {Outcome(std::move(conversion)).layOut({}).modelSize()};
+    if (conversion.decisions.size() <= crowd || !conversion.target().writer().renames) {
+        return {Outcome(conversion).layOut({}).modelSize()};
     }
     const std::vector<bool> isLaidOut = representativesOf(conversion);
     std::vector<std::pair<std::uint64_t, std::uint64_t>> sizes(isLaidOut.size());
@@ -56,12 +69,8 @@ ExportSize exportSizeOf(Conversion conversion) {
     for (std::size_t i = 0; i < sizes.size(); ++i) {
         data[isLaidOut[i] ? 1 : 0] += sizes[i].first;
         entries[isLaidOut[i] ? 1 : 0] += sizes[i].second;
-        if (!isLaidOut[i]) {
-            conversion.decisions[i] = {.action = Decision::Action::Drop};
-        }
     }
-    conversion.plan.renames.clear();
-    const Output output = Outcome(std::move(conversion)).layOut({});
+    const Output output = Outcome(withOnly(conversion, isLaidOut)).layOut({});
     std::uint64_t written = 0;
     for (const OutputFile& file : output.files) {
         written += file.isCompanion ? 0 : file.size();

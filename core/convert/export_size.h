@@ -4,6 +4,9 @@
 
 namespace ingot {
 
+/// Past this many tensors, even their descriptions take much time and memory.
+inline constexpr std::size_t crowd = 20'000;
+
 struct ExportSize {
     std::uint64_t bytes = 0;
     bool isLaidOut = true; ///< Otherwise the headers' share is an estimate, on the high side.
@@ -14,6 +17,6 @@ std::uint64_t entriesOf(const Tensor& tensor);
 
 /// The size of an export, in little memory: of a model with very many tensors, only some are laid out.
 /// Throws Error if the export would be refused.
-ExportSize exportSizeOf(Conversion conversion);
+ExportSize exportSizeOf(const Conversion& conversion);
 
 } // namespace ingot

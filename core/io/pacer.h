@@ -8,20 +8,23 @@ namespace ingot {
 /// them takes most of the time.
 class Pacer {
 public:
+    explicit Pacer(std::chrono::milliseconds interval = std::chrono::milliseconds(250))
+        : interval_(interval), due_(Clock::now() + interval) {}
+
     /// Calls `show` if it is time to.
     template <typename Show>
     void offer(const Show& show) {
         if (const Clock::time_point start = Clock::now(); start >= due_) {
             show();
-            due_ = Clock::now() + interval + 4 * (Clock::now() - start);
+            due_ = Clock::now() + interval_ + 4 * (Clock::now() - start);
         }
     }
 
 private:
     using Clock = std::chrono::steady_clock;
-    static constexpr std::chrono::milliseconds interval{250};
 
-    Clock::time_point due_ = Clock::now() + interval;
+    std::chrono::milliseconds interval_;
+    Clock::time_point due_;
 };
 
 } // namespace ingot

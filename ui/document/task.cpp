@@ -1,22 +1,24 @@
 #include "ui/document/task.h"
 
 #include "core/io/error.h"
+#include "core/io/heap.h"
 #include "core/io/job.h"
 #include "ui/document/text.h"
 
 #include <QCoreApplication>
+#include <QElapsedTimer>
 #include <QThreadPool>
 
 namespace ingot::ui {
 namespace {
+
+constexpr int longWorkMs = 500;
 
 /// These threads mostly wait on the core's workers. There are enough that a short task never queues behind long ones.
 QThreadPool* pool() {
     static QThreadPool* const threads = [] {
         auto* created = new QThreadPool(QCoreApplication::instance());
         created->setMaxThreadCount(32);
-        // The allocator keeps what a thread has freed for that thread, until it ends.
-        created->setExpiryTimeout(20);
         return created;
     }();
     return threads;
@@ -46,6 +48,8 @@ void Task::stream(const QString& label, std::function<void(const Post&)> work) {
     };
     setRun(run);
     pool()->start([this, run, post, work = std::move(work)] {
+        QElapsedTimer timer;
+        timer.start();
         try {
             const Job::Scope scope(run->job);
             run->job.throwIfCancelled();
@@ -61,6 +65,10 @@ void Task::stream(const QString& label, std::function<void(const Post&)> work) {
                 abandon();
                 Q_EMIT failed(message);
             });
+        }
+        // The next work may be on another thread, which could not use what this one has freed.
+        if (timer.hasExpired(longWorkMs)) {
+            releaseFreeMemory();
         }
     });
 }
