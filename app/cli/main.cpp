@@ -67,7 +67,7 @@ public:
 
         CLI::App* dtypes = addCommand("dtypes", "Show the table of data types", runDTypes);
         dtypes->add_option("NAME", arguments_.other, "Only the row for this spelling")
-            ->check([](const std::string& name) { return name.empty() ? "an empty name is no dtype" : ""; });
+            ->check([](const std::string& name) { return name.empty() ? "an empty name is not a dtype" : ""; });
         addJson(dtypes);
     }
 

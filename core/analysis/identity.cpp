@@ -1,6 +1,8 @@
 #include "core/analysis/identity.h"
 
+#include "core/analysis/token_rows.h"
 #include "core/family/image_models.h"
+#include "core/family/roles.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -95,6 +97,21 @@ void readAdapter(const Table& facts, Identity& identity) {
     }
 }
 
+/// A language model with no config still shows these in its tensors.
+void readTensors(std::span<const Tensor> tensors, Identity& identity) {
+    const auto table = std::ranges::find_if(tensors, hasTokenRows);
+    if (table == tensors.end()) {
+        return;
+    }
+    identity.vocabulary = table->shape[0];
+    identity.width = table->shape[1];
+    for (const Tensor& tensor : tensors) {
+        if (family::isInBlock(tensor.name)) {
+            identity.layers = std::max(identity.layers, std::uint64_t{family::layerOf(tensor.name)->value} + 1);
+        }
+    }
+}
+
 /// Nothing if it is missing or too large to be meant for reading.
 std::optional<std::string> readSmallFile(const fs::path& path) {
     try {
@@ -125,6 +142,9 @@ Identity identify(const Checkpoint& checkpoint) {
     }
     if (const std::optional<family::ImagePart> denoiser = family::denoiserOf(checkpoint)) {
         identity.family = denoiser->model->title;
+    }
+    if (identity.family.empty() && identity.layers == 0) {
+        readTensors(checkpoint.tensors, identity);
     }
     const std::vector<TypeTotal> totals = totalsByType(checkpoint);
     if (const std::uint64_t parameters = checkpoint.parameters(); parameters > 0) {

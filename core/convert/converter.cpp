@@ -158,7 +158,7 @@ void Outcome::requireExportable() const {
     if (asksToQuantize && std::ranges::count(decisions, Action::Quantize, &Decision::action) == 0) {
         const std::string reasons = summarizeReasons(decisions);
         fail("{}: nothing can be quantized for {}. {}", source->path.string(), target.name(),
-             reasons.empty() ? "No tensor is left to the rule that quantizes" : "Kept: " + reasons);
+             reasons.empty() ? "Later rules take every tensor that would be quantized" : "Kept: " + reasons);
     }
 }
 

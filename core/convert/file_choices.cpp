@@ -88,7 +88,7 @@ std::vector<std::string> noticesOfLeftOut(const Output& output) {
     notices.reserve(groupsByCause.size());
     for (const auto& [cause, groups] : groupsByCause) {
         notices.push_back(
-            fmt::format("Left out, as {}: {}.", cause, listOf(std::vector(groups.begin(), groups.end()), 12)));
+            fmt::format("Left out ({}): {}.", cause, listOf(std::vector(groups.begin(), groups.end()), 12)));
     }
     return notices;
 }

@@ -8,7 +8,7 @@
 namespace ingot {
 
 /// The cause that a LeftOutFile has if the plan names it.
-inline constexpr std::string_view leftOutAsAsked = "you asked";
+inline constexpr std::string_view leftOutAsAsked = "as you asked";
 
 /// Whether the export would not load without this one of its files.
 bool isNeeded(const OutputFile& file, const Output& output, const fs::path& sourceFolder);

@@ -182,7 +182,7 @@ private:
             }
         }
         for (const std::string& name : listing.passedOver) {
-            result_.notices.push_back(fmt::format("Left out, as no part of the model: {}/.", name));
+            result_.notices.push_back(fmt::format("Left out (not part of the model): {}/.", name));
         }
     }
 

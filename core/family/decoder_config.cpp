@@ -139,7 +139,7 @@ void DecoderConfig::takeRope(const Json& given) {
 std::uint32_t DecoderConfig::size(const char* key) const {
     const std::int64_t value = (*this)[key].is_null() ? 0 : integerOf(json_, key, -1);
     if (value < 0 || value > INT32_MAX) {
-        fail("its config.json sets {} to {:.60}, which is no size", key, dumpJson((*this)[key]));
+        fail("its config.json sets {} to {:.60}, which is not a size", key, dumpJson((*this)[key]));
     }
     return static_cast<std::uint32_t>(value);
 }
@@ -147,7 +147,7 @@ std::uint32_t DecoderConfig::size(const char* key) const {
 double DecoderConfig::number(const char* key, double fallback) const {
     const Json& value = (*this)[key];
     if (!value.is_null() && !value.is_number()) {
-        fail("its config.json sets {} to {:.60}, which is no number", key, dumpJson(value));
+        fail("its config.json sets {} to {:.60}, which is not a number", key, dumpJson(value));
     }
     return value.is_null() ? fallback : value.get<double>();
 }

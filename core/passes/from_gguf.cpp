@@ -78,7 +78,7 @@ void restoreTensors(const Checkpoint& gguf, const DecoderConfig& config, const C
             Tensor& restored = model.tensors[tensor.id] = undoChange(mapped->row->change, parts, config);
             if (isOffsetNorm(config.family(), tensor.name)) {
                 restored = mapValues(restored, [](float gain) { return gain - 1; });
-                restored.editNotes().adjustment = "one is subtracted, as transformers expects";
+                restored.editNotes().adjustment = "1 is taken off each value, as transformers expects";
             }
             rename(restored, mapped->name);
         }

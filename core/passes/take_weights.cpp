@@ -63,7 +63,7 @@ void leaveOutTheRest(Checkpoint& model, const WeightSets& sets, std::string_view
         parts.push_back(fmt::format("{} ({})", part, formatBytes(size)));
     }
     if (!parts.empty()) {
-        model.notices.push_back(fmt::format("Left out, as no part of the model: {}. --weights {} keeps every tensor.",
+        model.notices.push_back(fmt::format("Left out (not part of the model): {}. --weights {} keeps every tensor.",
                                             listPaths(parts), allWeights));
     }
     std::erase_if(model.metadata, [](const auto& entry) {
@@ -157,7 +157,7 @@ void untie(Checkpoint& model, bool mayLeaveOut) {
         }
     }
     if (!dropped.empty()) {
-        model.notices.push_back(fmt::format("Left out, as tied weights that transformers ties again: {}. --weights {} "
+        model.notices.push_back(fmt::format("Left out (tied weights, which transformers ties again): {}. --weights {} "
                                             "keeps a copy under every name.",
                                             listOf(dropped), allWeights));
     }
@@ -193,7 +193,8 @@ CheckpointPtr takeWeights(const CheckpointPtr& source, std::string_view name) {
         fail("{}: holds no tensors, so there is nothing to export", source->path.string());
     }
     if (!source->folder || (source->folder->components.size() > 1 && !name.empty() && name != allWeights)) {
-        fail("{}: is no training checkpoint, so --weights has nothing to choose; leave it out", source->path.string());
+        fail("{}: is not a training checkpoint, so --weights has nothing to choose; leave it out",
+             source->path.string());
     }
     const std::string taken(name.empty() ? sets.likeliest : name.substr(0, name.find_last_not_of('.') + 1));
     const bool exists =

@@ -92,7 +92,7 @@ private:
         }
         if (isOffsetNorm(family_, tensor.name)) {
             tensor = mapValues(tensor, [](float gain) { return gain + 1; });
-            tensor.editNotes().adjustment = "one is added, as llama.cpp expects";
+            tensor.editNotes().adjustment = "1 is added to each value, as llama.cpp expects";
         }
         // llama.cpp cannot be told how Gemma scales its queries, so the difference goes into their last weights.
         const double scalar = config_.number("query_pre_attn_scalar", config_.impliedQueryScalar());

@@ -98,7 +98,7 @@ std::string TransformersRules::whyNotCastToFp8(const Tensor& tensor) const {
         role == Role::StackedExperts) {
         return "";
     }
-    return fmt::format("{}, and only Linear layers bear fp8 without a scale; f16 works", family::describe(role));
+    return fmt::format("{}, and only Linear layers can take fp8 without a scale; f16 works", family::describe(role));
 }
 
 bool TransformersRules::isExpert(const Tensor& tensor) const {
@@ -172,7 +172,7 @@ std::string TransformersRules::whySchemeUnfit(const Tensor& tensor, const Scheme
     // vLLM takes one fp8 scale for a tensor only with calibrated activations.
     if (isFp8 ? scheme.granularity != Granularity::Channel
               : scheme.asymmetric || scheme.family->scaleRule == ScaleRule::TwoLevel) {
-        return fmt::format("experts do not load rightly as {}; int4, int8, fp8 and mxfp4 work", scheme.name());
+        return fmt::format("experts do not load correctly as {}; int4, int8, fp8 and mxfp4 work", scheme.name());
     }
     // Whatever transformers rebuilds goes through the experts' unpacker, and only fp8's lets a plain weight pass.
     if (!isFp8 && families_.of(tensor).has(Trait::Rebuilt)) {

@@ -127,7 +127,7 @@ void forEachField(std::string_view message, const Visit& visit) {
                             (wire == 2 && stream.ReadVarint64(&scalar) && scalar <= message.size() &&
                              stream.ReadString(&bytes, static_cast<int>(scalar)));
         if (!isRead) {
-            fail("it is damaged, or is no SentencePiece model; download it again");
+            fail("it is damaged, or is not a SentencePiece model; download it again");
         }
         visit(tag >> 3, scalar + word, bytes);
     }

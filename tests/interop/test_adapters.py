@@ -269,7 +269,7 @@ def test_what_cannot_be_merged_whole_is_refused(ingot, tmp_path, pair):
     assert "adapter_config.json is missing" in ingot.refusal(
         "convert", tmp_path / "base", "--merge", adapter, "-o", out
     )
-    assert "is no adapter" in ingot.refusal("convert", tmp_path / "base", "--merge", tmp_path / "base", "-o", out)
+    assert "is not an adapter" in ingot.refusal("convert", tmp_path / "base", "--merge", tmp_path / "base", "-o", out)
 
 
 def test_an_export_never_replaces_the_adapter(ingot, tmp_path, pair):

@@ -335,7 +335,7 @@ def test_the_user_chooses_which_other_files_go_along(ingot, sharded, tmp_path):
         assert (out / "onnx/model.onnx").read_text() == "onnx/model.onnx"
         assert (out / "optimizer.pt").exists() and not (out / "README.md").exists()
         assert sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) == report["output_bytes"]
-    assert "Left out, as you asked: README.md." in report["notices"]
+    assert "Left out (as you asked): README.md." in report["notices"]
 
     for flag, name, cause in (
         ("--leave-out", "config.json", "a runtime reads it"),

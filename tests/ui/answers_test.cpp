@@ -60,7 +60,7 @@ TEST_F(Window, ListsTheFilesAndGivesTheLineThatLoadsThem) {
     trigger("Export");
     EXPECT_THAT(rows("Files"),
                 ElementsAre(StartsWith("model.safetensors"), StartsWith("config.json"), "vocab.txt |  | 2.00 KiB",
-                            "optimizer.pt | Left out, as they serve only training | 5 B"));
+                            "optimizer.pt | Left out: only for training | 5 B"));
     EXPECT_THAT(text("Details"), HasSubstr("of memory"));
     click("Export");
     EXPECT_EQ(find<QLineEdit>("Line that loads it").text().toStdString(),

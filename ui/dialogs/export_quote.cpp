@@ -19,7 +19,7 @@ std::vector<QuotedFile> filesOf(const Output& output, const fs::path& sourceFold
     for (const LeftOutFile& file : output.leftOut) {
         const auto [row, isNew] = rowOfGroup.try_emplace(file.group, files.size());
         if (isNew) {
-            files.push_back({file.group, 0, false, true, fmt::format("Left out, as {}", file.cause)});
+            files.push_back({file.group, 0, false, true, fmt::format("Left out: {}", file.cause)});
         }
         std::error_code unreadable;
         const std::uint64_t size = fs::file_size(sourceFolder / file.name, unreadable);

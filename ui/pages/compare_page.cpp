@@ -59,7 +59,7 @@ ComparePage::ComparePage(Document& document)
       metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})),
       pair_(new PairView(document.catalog())), outputs_(new OutputsView) {
     figures_->widen(5, 2);
-    figures_->widen(6);
+    figures_->widen(6, 5);
     layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
                      {.format = formatPercent});
     layers_->setEmptyText("No tensor with a layer number has changed.");

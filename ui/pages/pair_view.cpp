@@ -17,7 +17,7 @@ PairView::PairView(const CatalogPtr& catalog, QWidget* list)
       figures_(new Figures({"Weight error (SQNR)", "Largest error", list ? "Clipped" : "Relative change",
                             list ? "Flushed to zero" : "Cosine", "Size"},
                            1.1)),
-      values_(new HistogramChart("Values")), errors_(new HistogramChart("Error")),
+      values_(new HistogramChart("Values")), errors_(new HistogramChart(list ? "Error" : "Change")),
       matrix_(new MatrixView(catalog->checkpoint)), lower_(new QStackedWidget) {
     figures_->widen(0, 1);
     figures_->widen(4, 2);

@@ -73,7 +73,7 @@ SchemesPage::SchemesPage(Document& document)
                                        {"SQNR", 9, true},
                                        {"Max error", 11, true, true},
                                        {"Converted", 10, true}})) {
-    plot_->setAxes({.format = [](double bits) { return fmt::format("{:g} bits", bits); }}, decibelAxis());
+    plot_->setAxes({.format = [](double bits) { return formatNumber(bits); }}, decibelAxis());
     setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {560, 440}));
     offerWayBack();
     keepResultsWhenStopped([this] { return !trials_.empty(); });

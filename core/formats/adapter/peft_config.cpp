@@ -25,7 +25,7 @@ bool isTrue(const Json& value) {
 
 double numberIn(const Json& value, std::string_view key) {
     if (!value.is_number()) {
-        fail("its {} is {}, which is not a number; mend it", key, dumpJson(value));
+        fail("its {} is {}, which is not a number; correct it", key, dumpJson(value));
     }
     return value.get<double>();
 }
@@ -40,7 +40,7 @@ struct PeftConfig::AlphaRule {
         code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(whole.data()), whole.size(), PCRE2_ANCHORED, &error,
                                  &place, nullptr));
         if (!code) {
-            fail("\"{}\" in its alpha_pattern is not a regular expression; mend it", pattern);
+            fail("\"{}\" in its alpha_pattern is not a regular expression; correct it", pattern);
         }
     }
 
@@ -78,7 +78,7 @@ PeftConfig::PeftConfig(std::string_view text, std::string_view prefix) {
     }
     const Json& patterns = member(json_, "alpha_pattern");
     if (!patterns.is_object() || patterns.size() > mostPatterns) {
-        fail("its alpha_pattern is not a map of at most {}; mend it", countOf(mostPatterns, "pattern"));
+        fail("its alpha_pattern is not a map of at most {}; correct it", countOf(mostPatterns, "pattern"));
     }
     // The first that matches counts, and a Json has its keys sorted.
     std::vector<std::pair<std::size_t, std::string>> inOrder;
@@ -116,7 +116,7 @@ void PeftConfig::requireMergeable() const {
             fail("it uses {}, which Ingot does not merge; {}", key, withPeft);
         }
         if (isOneOf(key, {"use_rslora", "fan_in_fan_out", "ensure_weight_tying"}) && value.is_string()) {
-            fail("its {} is the text {}, and not true or false; mend it", key, dumpJson(value));
+            fail("its {} is the text {}, and not true or false; correct it", key, dumpJson(value));
         }
     }
 }
@@ -140,7 +140,7 @@ std::vector<std::uint64_t> PeftConfig::tokensOf(std::string_view module) const {
         }
     }
     if (!list->is_array() || !std::ranges::all_of(*list, &Json::is_number_unsigned)) {
-        fail("its trainable_token_indices does not list the tokens of {}; mend it", module);
+        fail("its trainable_token_indices does not list the tokens of {}; correct it", module);
     }
     return list->get<std::vector<std::uint64_t>>();
 }

@@ -54,10 +54,10 @@ std::string kindOf(const Json& config) {
 enum class Fate : std::uint8_t { OtherCopy, TrainingState, OtherModel, Unreadable, Copied, Rewritten };
 
 constexpr auto causes = std::to_array<std::string_view>({
-    "other copies of the weights or notes on them",
-    "they serve only training",
-    "models of their own",
-    "they are not files that can be read",
+    "another form of the weights",
+    "only for training",
+    "a separate model",
+    "unreadable",
 });
 
 /// Says what becomes of each file in a model's folder.

@@ -222,9 +222,9 @@ private:
                               "versions, so get them again",
                               name, listOf(absent)));
         }
-        reportAbout(misplaced, fmt::format("{} names the wrong shard for {}; a clean copy mends the index", name,
+        reportAbout(misplaced, fmt::format("{} names the wrong shard for {}; a clean copy repairs the index", name,
                                            listOf(misplaced)));
-        reportAbout(unlisted, fmt::format("{} does not list {}, which the shards hold; a clean copy mends the index",
+        reportAbout(unlisted, fmt::format("{} does not list {}, which the shards hold; a clean copy repairs the index",
                                           name, listOf(unlisted)));
     }
 
@@ -275,7 +275,7 @@ private:
             component().config = std::make_shared<Json>(parseJson(file.bytes.toString()));
         } catch (const Error& error) {
             component().hasBrokenConfig = true;
-            report(Severity::Warning, fmt::format("{}config.json cannot be read: {}. Mend it, or get it again",
+            report(Severity::Warning, fmt::format("{}config.json cannot be read: {}. Correct it, or get it again",
                                                   component().prefix, error.what()));
         }
     }

@@ -172,7 +172,7 @@ private:
         }
         if (!isPacked) {
             report(Severity::Warning,
-                   "its tensors do not follow one another, which llama.cpp refuses; a clean copy mends that");
+                   "its tensors do not follow one another, which llama.cpp refuses; a clean copy repairs that");
         }
         if (end < data_.size()) {
             report(Severity::Warning, fmt::format("{} follow the last tensor; a clean copy drops them",

@@ -20,7 +20,8 @@ void readNpz(const InputFile& file, Checkpoint& checkpoint) {
     for (const archive::ZipMember& member : archive::listZip(file)) {
         const std::string name = pickle::validText(member.name);
         if (!name.ends_with(extension)) {
-            checkpoint.findings.push_back({Severity::Info, fmt::format("{} is no array, and is passed over", name)});
+            checkpoint.findings.push_back(
+                {Severity::Info, fmt::format("{} is not an array, and is passed over", name)});
             continue;
         }
         try {

@@ -320,7 +320,7 @@ private:
     }
 
     void build(Value state) {
-        require(top().is(Type::Record), "attributes for something that is no object");
+        require(top().is(Type::Record), "attributes for something that is not an object");
         objects_.records_[top().bits].state = state;
     }
 

@@ -66,9 +66,8 @@ private:
         simdjson::padded_string text(length);
         file_.bytes.read(8, std::as_writable_bytes(std::span(text.data(), length)));
         if (length > 0 && text.data()[length - 1] == '\0') {
-            report(
-                Severity::Warning,
-                "its header is padded with NUL bytes, which the safetensors library refuses; a clean copy mends that");
+            report(Severity::Warning, "its header is padded with NUL bytes, which the safetensors library refuses; a "
+                                      "clean copy repairs that");
             for (; length > 0 && text.data()[length - 1] == '\0'; --length) {
                 text.data()[length - 1] = ' ';
             }

@@ -141,7 +141,7 @@ private:
             requantized_.insert(component.prefix);
         }
         if ((isRetyped || isRequantized) && component.hasBrokenConfig && output_.isFolder) {
-            fail("{}: cannot be read, so it cannot be brought up to date; mend it first",
+            fail("{}: cannot be read, so it cannot be brought up to date; correct it first",
                  (checkpoint_.path / component.prefix / "config.json").string());
         }
         if (part.hasConfigFile && (isRetyped || part.hasDequantized) && floatType != DType::Unknown) {

@@ -129,7 +129,7 @@ Tensor Draft::finish(const Tensor& like, DType dtype) const {
     const auto checked = [make = make_, name = like.name, dtype](std::uint64_t row, std::span<float> out) {
         make(row, out);
         if (const float largest = kernels::largestMagnitude(out); !(largest <= info(dtype).highest())) {
-            fail("{}: after the merge it holds {}, which is no finite {}; {}", name, largest, nameOf(dtype),
+            fail("{}: after the merge it holds {}, which is not a finite {}; {}", name, largest, nameOf(dtype),
                  std::isfinite(largest) ? "lower the strength, or cast the model to f32 first"
                                         : "`check --values` tells whether that is from the model or the adapter");
         }

@@ -258,7 +258,8 @@ void merge(MergedModel& model, const fs::path& path, double strength) {
         openCheckpoint(path.filename() == "adapter_config.json" ? path.parent_path() / "." : path);
     const std::optional<Adapter> adapter = readAdapter(*opened);
     if (!adapter) {
-        fail("{}: is no adapter, since it has no LoRA matrices; give the adapter's own folder or file", path.string());
+        fail("{}: is not an adapter, since it has no LoRA matrices; give the adapter's own folder or file",
+             path.string());
     }
     try {
         for (const Finding& finding : opened->findings) {
