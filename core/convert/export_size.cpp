@@ -1,6 +1,7 @@
 #include "core/convert/export_size.h"
 
 #include "core/convert/tensor_maker.h"
+#include "core/io/heap.h"
 #include "core/io/job.h"
 
 #include <map>
@@ -70,6 +71,8 @@ ExportSize exportSizeOf(const Conversion& conversion) {
         data[isLaidOut[i] ? 1 : 0] += sizes[i].first;
         entries[isLaidOut[i] ? 1 : 0] += sizes[i].second;
     }
+    // What follows is the window's peak of memory.
+    releaseFreeMemory();
     const Output output = Outcome(withOnly(conversion, isLaidOut)).layOut({});
     std::uint64_t written = 0;
     for (const OutputFile& file : output.files) {

@@ -235,9 +235,6 @@ void everyPage(const Place& place) {
     driver.settle();
     for (const ui::PageType& page : ui::pageTypes()) {
         driver.trigger(page.title);
-        if (qEnvironmentVariableIsSet("PEAKS")) {
-            fmt::print("{} {}\n", page.title, peakMebibytes());
-        }
     }
     report("peak memory with 100,000 tensors, a plan, and every page visited", peakMebibytes(), 400, "MiB");
 }
