@@ -90,7 +90,7 @@ constexpr auto traitRows = std::to_array<TraitRow>({
     {Trait::OnlyRowFp8, "bloom", "query_key_value."},
     {Trait::NamelessInVllm, "falcon_h1 minicpm3 zaya", everyTensor},
     {Trait::FailsInF16, "deepseek_v4 gemma2 gemma3 gemma3_text glm4 shieldgemma2", everyTensor},
-    {Trait::NeedsF32, "fnet xlnet", everyTensor},
+    {Trait::NeedsF32, "fnet mra reformer xlnet", everyTensor},
 
     {Trait::WithoutBias, "gemma gemma2 gemma3_text llama mistral mixtral phi3 qwen3 qwen3_moe", everyTensor},
     {Trait::WithoutBias, "qwen2 qwen2_moe", ".o_proj. .mlp."},

@@ -88,6 +88,7 @@ def main():
     parser.add_argument("--peers", nargs="*", default=["GPTQ", "AWQ"], choices=["GPTQ", "AWQ"])
     options = parser.parse_args()
     torch.set_num_threads(1)
+    torch.Tensor.pin_memory = lambda tensor: tensor  # AWQ asks for it even where there is no GPU.
     print("| | seconds | KL |", " | ".join(outside_texts.every_kind()), "|\n|---|" + "--:|" * 6, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         contest = Contest(find_model(options.model), options.group, Path(folder))
