@@ -121,8 +121,8 @@ struct Result {
     }
 
     /// As the user knows it, unless a pass added the tensor.
-    [[nodiscard]] const Tensor& asOpened(const Tensor& prepared) const {
-        return prepared.id < outcome.original->tensors.size() ? outcome.original->tensors[prepared.id] : prepared;
+    [[nodiscard]] std::string_view nameAsOpened(std::size_t index) const {
+        return (index < outcome.original->tensors.size() ? outcome.original : outcome.source)->tensors[index].name;
     }
 
     [[nodiscard]] std::vector<const Tensor*> listed() const {
@@ -188,7 +188,7 @@ struct Result {
     void printRemarks() const {
         std::map<std::string, std::vector<std::string_view>> byRemark;
         for (const Tensor& tensor : outcome.source->tensors) {
-            byRemark[remarkOn(tensor.id)].push_back(asOpened(tensor).name);
+            byRemark[remarkOn(tensor.id)].push_back(nameAsOpened(tensor.id));
         }
         byRemark.erase("");
         for (const auto& [remark, names] : byRemark) {

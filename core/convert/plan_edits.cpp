@@ -2,6 +2,7 @@
 
 #include "core/convert/selection.h"
 #include "core/formats/registry.h"
+#include "core/io/error.h"
 #include "core/targets/comfyui.h"
 #include "core/targets/fused.h"
 #include "core/targets/registry.h"
@@ -28,7 +29,8 @@ bool callsForComfyUi(const Plan& plan, const Checkpoint& source, const Writer* n
     }
     // A T5 that only encodes is no language model.
     return (isGguf || hasGgmlTypes) && source.folder != nullptr && parts.front().model != nullptr &&
-           parts.front().model->inGguf == family::Naming::T5Gguf && !source.find("decoder.final_layer_norm.weight");
+           parts.front().model->inGguf == family::Naming::T5Gguf &&
+           source.find("decoder.final_layer_norm.weight") == nullptr;
 }
 
 } // namespace
@@ -131,6 +133,10 @@ void inferTarget(Plan& plan, const Checkpoint& source, const fs::path& destinati
     if (const auto found = std::ranges::find_if(candidates, suits); found != candidates.end()) {
         plan.target = (*found)->name();
     } else if (namesComfyUi && named == &comfyUiGgufTarget().writer()) {
+        if (!comfyUiGgufTarget().takes(source)) {
+            fail("{}: is no denoiser or text encoder that Ingot knows ComfyUI-GGUF to load; export it as .safetensors",
+                 source.path.string());
+        }
         plan.target = comfyUiGgufTarget().name();
     }
 }

@@ -225,6 +225,11 @@ std::vector<ImagePart> partsOfFile(const Names& names) {
 
 } // namespace
 
+bool isPipeline(const Checkpoint& checkpoint) {
+    return checkpoint.folder &&
+           !std::ranges::all_of(checkpoint.folder->components, &std::string::empty, &Component::prefix);
+}
+
 std::vector<ImagePart> imagePartsOf(const Checkpoint& checkpoint) {
     // No pipeline comes near this, and a larger model need not be sorted. An adapter has its model's names.
     constexpr std::size_t mostTensors = 20'000;
@@ -234,10 +239,7 @@ std::vector<ImagePart> imagePartsOf(const Checkpoint& checkpoint) {
         return {};
     }
     const Names names(checkpoint);
-    const bool hasSubfolders =
-        checkpoint.folder && std::ranges::any_of(checkpoint.folder->components,
-                                                 [](const Component& component) { return !component.prefix.empty(); });
-    return hasSubfolders ? componentsOf(*checkpoint.folder, names) : partsOfFile(names);
+    return isPipeline(checkpoint) ? componentsOf(*checkpoint.folder, names) : partsOfFile(names);
 }
 
 std::optional<ImagePart> denoiserOf(const Checkpoint& checkpoint) {

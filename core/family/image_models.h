@@ -40,6 +40,8 @@ struct ImagePart {
     [[nodiscard]] bool is(Stage stage) const { return model != nullptr && model->stage == stage; }
 };
 
+/// Whether its models lie in folders of their own.
+bool isPipeline(const Checkpoint& checkpoint);
 /// The models of a pipeline, of an all-in-one checkpoint, or of a lone model's file, with the denoiser first.
 /// Empty if none is recognised. What a pass has left out does not count.
 std::vector<ImagePart> imagePartsOf(const Checkpoint& checkpoint);

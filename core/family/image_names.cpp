@@ -45,6 +45,7 @@ constexpr std::string_view zImageBlock =
     "attention_norm1 attention_norm2 ffn_norm1 ffn_norm2";
 constexpr std::string_view wanResnet =
     "residual.0:norm1 residual.2:conv1 residual.3:norm2 residual.6:conv2 shortcut:conv_shortcut";
+constexpr std::string_view wanSampler = "resample time_conv";
 constexpr std::string_view unetResnet = "in_layers.0:norm1 in_layers.2:conv1 emb_layers.1:time_emb_proj "
                                         "out_layers.0:norm2 out_layers.3:conv2 skip_connection:conv_shortcut";
 constexpr std::string_view unetAttention = "norm proj_in proj_out transformer_blocks";
@@ -178,6 +179,10 @@ constexpr auto blocks = std::to_array<Block>({
     {ZImage, "", "",
      "final_layer:all_final_layer.2-1 x_embedder:all_x_embedder.2-1 cap_embedder t_embedder x_pad_token cap_pad_token"},
 
+    // Wan 2.1's encoder is one list under both names; addWanVae() has the rest.
+    {WanVae, "encoder.downsamples.#.", "encoder.down_blocks.#.", wanResnet},
+    {WanVae, "encoder.downsamples.#.", "encoder.down_blocks.#.", wanSampler},
+
     {Clip, "text_model.", "", "embeddings encoder final_layer_norm"},
     {Clip, "", "", "text_projection"},
     {OpenClip, "transformer.resblocks.#.", "encoder.layers.#.",
@@ -233,11 +238,9 @@ int countResnets(std::string_view block, const HasName& has) {
 constexpr int mostLevels = 6;
 
 /// Wan 2.1's has one list of layers each way, and Wan 2.2's a list for each level.
-std::vector<SplitLayer> wanVaeLayers(const HasName& has) {
-    constexpr std::string_view sampler = "resample time_conv";
+void addWanVae(Layers& layers, const HasName& has) {
     const bool hasLevels = has("encoder.down_blocks.0.resnets.");
     const int resnets = countResnets("decoder.up_blocks.0", has);
-    Layers layers;
     layers.add("", "", "conv1:quant_conv conv2:post_quant_conv");
     for (const std::string side : {"encoder.", "decoder."}) {
         layers.add(side, side, "conv1:conv_in head.0:norm_out head.2:conv_out middle.1:mid_block.attentions.0");
@@ -245,26 +248,22 @@ std::vector<SplitLayer> wanVaeLayers(const HasName& has) {
         layers.add(side + "middle.2.", side + "mid_block.resnets.1.", wanResnet);
     }
     for (int level = 0; level < mostLevels; ++level) {
-        for (int index = 0; index <= resnets; ++index) {
-            const int flat = level * (resnets + 1) + index;
-            const bool isLast = index == resnets;
-            const std::string up = hasLevels ? fmt::format("decoder.upsamples.{}.upsamples.{}.", level, index)
-                                             : fmt::format("decoder.upsamples.{}.", flat);
-            const std::string upsampler = hasLevels ? "upsampler" : "upsamplers.0";
-            layers.add(
-                up,
-                fmt::format("decoder.up_blocks.{}.{}.", level, isLast ? upsampler : fmt::format("resnets.{}", index)),
-                isLast ? sampler : wanResnet);
-            const std::string down = hasLevels ? fmt::format("encoder.downsamples.{}.downsamples.{}.", level, index)
-                                               : fmt::format("encoder.downsamples.{}.", flat);
-            const std::string block = fmt::format("encoder.down_blocks.{}.", hasLevels ? level : flat);
-            layers.add(down, hasLevels ? fmt::format("{}resnets.{}.", block, index) : block, wanResnet);
-            if (!hasLevels || index == resnets - 1) {
-                layers.add(down, hasLevels ? block + "downsampler." : block, sampler);
+        // The encoder's levels have one resnet less than the decoder's. A sampler follows them.
+        const auto addLevel = [&](std::string_view side, std::string_view way, int count) {
+            const std::string own = fmt::format("{0}.{1}samples.{2}.{1}samples.", side, way, level);
+            const std::string other = fmt::format("{}.{}_blocks.{}.", side, way, level);
+            const auto original = [&](int index) {
+                return hasLevels ? fmt::format("{}{}.", own, index)
+                                 : fmt::format("{}.{}samples.{}.", side, way, level * (count + 1) + index);
+            };
+            for (int index = 0; index < count; ++index) {
+                layers.add(original(index), fmt::format("{}resnets.{}.", other, index), wanResnet);
             }
-        }
+            layers.add(original(count), fmt::format("{}{}sampler{}.", other, way, hasLevels ? "" : "s.0"), wanSampler);
+        };
+        addLevel("decoder", "up", resnets);
+        addLevel("encoder", "down", resnets - 1);
     }
-    return std::move(layers.all);
 }
 
 } // namespace
@@ -306,10 +305,10 @@ std::vector<SplitLayer> layersOf(Naming naming, std::string_view number, const H
     if (naming == Unet) {
         return unetLayers(countResnets("down_blocks.0", has), has);
     }
-    if (naming == WanVae) {
-        return wanVaeLayers(has);
-    }
     Layers layers;
+    if (naming == WanVae) {
+        addWanVae(layers, has);
+    }
     for (const Block& block : blocks) {
         if (block.naming == naming) {
             layers.add(numbered(block.original, number), numbered(block.other, number), block.layers);

@@ -20,14 +20,11 @@ namespace ingot {
 namespace {
 
 using family::ImagePart;
+using family::isPipeline;
 using family::Naming;
 using Parts = std::vector<ImagePart>;
 
 constexpr std::string_view tokenizerTensor = "spiece_model";
-
-bool isPipeline(const Checkpoint& source) {
-    return source.folder && !std::ranges::all_of(source.folder->components, &std::string::empty, &Component::prefix);
-}
 
 bool hasGguf(const ImagePart& part) {
     return part.model != nullptr && !part.model->architecture.empty();
@@ -70,10 +67,12 @@ void addTokenizer(const Checkpoint& source, const ImagePart& part, Checkpoint& m
         stored->editNotes().leftOut.clear();
         return;
     }
+    // A pipeline keeps it in a folder of its own, beside the encoder's.
     constexpr std::string_view encoder = "text_encoder";
-    const std::string own = part.prefix.starts_with(encoder) ? "tokenizer" + part.prefix.substr(encoder.size()) : "";
+    const bool isInPipeline = isPipeline(source) && part.prefix.starts_with(encoder);
+    const std::string own = isInPipeline ? "tokenizer" + part.prefix.substr(encoder.size()) : "";
     Companions files(source);
-    for (const std::string& folder : {own, std::string("../tokenizer/")}) {
+    for (const std::string& folder : {own, source.isFolder && !isInPipeline ? "../tokenizer/" : own}) {
         for (const char* name : {"spiece.model", "tokenizer.model"}) {
             if (std::optional<std::string> content = files.text(folder + name)) {
                 Tensor tensor{.name = std::string(tokenizerTensor), .shape = {content->size()}, .dtype = DType::U8};

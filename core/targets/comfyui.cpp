@@ -24,7 +24,8 @@ constexpr std::string_view fastOption = "fast";
 constexpr auto formats = std::to_array<std::array<std::string_view, 2>>({
     {"mxfp8",
      "mxfp8 needs ComfyUI 0.18 or newer, and runs on any card. With Fast (--fast), RTX 50 cards multiply in it."},
-    {"int8", "int8 needs ComfyUI 0.27 or newer, and runs on any card. RTX 20 and newer multiply in it, which is fast."},
+    {"int8",
+     "int8 needs ComfyUI 0.27 or newer, and runs on any card. With Fast (--fast), RTX 20 and newer multiply in it."},
     {"fp8:tensor", "fp8 needs nothing but ComfyUI, and runs on any card. It saves memory, and no time."},
     {"nvfp4",
      "nvfp4 needs ComfyUI 0.8 or newer, and runs on any card. With Fast (--fast), RTX 50 cards multiply in it."},

@@ -112,7 +112,8 @@ public:
     [[nodiscard]] std::string_view title() const override { return runtime; }
     [[nodiscard]] const Writer& writer() const override { return ggufWriter(); }
     [[nodiscard]] bool takes(const Checkpoint& source) const override {
-        return comfyUiTarget().takes(source) && !family::imagePartsOf(source).empty();
+        return (source.folder != nullptr || source.format == ggufReader().name) &&
+               !family::imagePartsOf(source).empty();
     }
     [[nodiscard]] bool loadsOneFile() const override { return true; }
 

@@ -40,7 +40,7 @@ CheckpointPtr withImportance(const Checkpoint& source, const fs::path& path) {
         const std::size_t size = entry->second->size();
         const std::uint64_t cols = tensor.shape.back();
         if (entry->first != tensor.name) {
-            const auto first = static_cast<std::uint64_t>(std::atoll(&tensor.name[entry->first.size() + 1])) * cols;
+            const std::uint64_t first = std::strtoull(&tensor.name[entry->first.size() + 1], nullptr, 10) * cols;
             if (size % cols == 0 && first + cols <= size) {
                 const std::span own = std::span(*entry->second).subspan(first, cols);
                 importance->matrix[tensor.name] = std::make_shared<const std::vector<float>>(own.begin(), own.end());

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from diffusers.loaders import single_file_utils as converters
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from tiny_image_models import denoiser, wan_vae
 
 # Some converters take the width of a single block for granted; tests/models/comfyui_loading.py has those blocks.
@@ -53,3 +53,14 @@ def test_a_unet(ingot, tmp_path, title):
 def test_wans_vae(ingot, tmp_path):
     model = wan_vae()
     assert_undone(model, converters.convert_wan_vae_to_diffusers(exported(ingot, tmp_path, model)))
+
+
+def test_a_lora_in_wans_own_names_merges_into_diffusers_folder(ingot, tmp_path):
+    model = denoiser("Wan", text_dim=32)
+    model.save_pretrained(tmp_path / "in")
+    down, up = torch.randn(2, 256), torch.randn(256, 2)
+    layer = "diffusion_model.blocks.1.cross_attn.o"
+    save_file({f"{layer}.lora_A.weight": down, f"{layer}.lora_B.weight": up}, lora := tmp_path / "lora.safetensors")
+    ingot.run("convert", tmp_path / "in", "--merge", lora, "--for", "comfyui", "-o", tmp_path / "out.safetensors")
+    merged = load_file(tmp_path / "out.safetensors")["blocks.1.cross_attn.o.weight"]
+    assert torch.allclose(merged, model.blocks[1].attn2.to_out[0].weight + up @ down, atol=1e-5)

@@ -20,7 +20,7 @@ std::string architectureOf(const Checkpoint& checkpoint) {
 }
 
 bool isForComfyUi(const Checkpoint& checkpoint) {
-    return !findTyped(checkpoint, architectureOf(checkpoint) + ".block_count") &&
+    return findTyped(checkpoint, architectureOf(checkpoint) + ".block_count") == nullptr &&
            !family::imagePartsOf(checkpoint).empty();
 }
 

@@ -166,8 +166,8 @@ Bytes widenedCodes(const Encoding& grouped, const std::optional<Grid>& topBits) 
 /// Each row has the low four bits of all its codes, and then for w6a8 their top two.
 Stored readGrouped(Layer& layer, const Json& declaration, std::uint64_t bits) {
     const Tensor& codes = takeMatrix(layer, "weight", DType::I8);
-    const bool hasWideScales = layer.find("weight_s_rel") && layer.find("weight_s_rel")->dtype == DType::F32;
-    const DType scaleType = hasWideScales ? DType::F32 : DType::F8E4M3FN;
+    const Tensor* relative = layer.find("weight_s_rel");
+    const DType scaleType = relative != nullptr && relative->dtype == DType::F32 ? DType::F32 : DType::F8E4M3FN;
     const Tensor& scales = takeMatrix(layer, "weight_s_rel", scaleType);
     const std::uint64_t groupSize = sizeSetting(declaration, "group_size", 16);
     const std::uint64_t cols = scales.shape[1] * groupSize;
@@ -188,8 +188,9 @@ Stored readGrouped(Layer& layer, const Json& declaration, std::uint64_t bits) {
                    .pitch = codes.shape[1] * 4,
                    .table = {-32, -16, 0, 16}};
     } else if (layer.find("weight_codebook")) {
-        grouped.codes.table.resize(16);
-        layer.takeFloats("weight_codebook", 16).read({0, 0, 1, 16}, grouped.codes.table);
+        const std::vector<double> levels = layer.takeNumbers("weight_codebook");
+        requireShape(*layer.find("weight_codebook"), {16});
+        grouped.codes.table.assign(levels.begin(), levels.end());
     } else {
         grouped.codes.bias = -8;
     }
