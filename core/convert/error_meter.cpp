@@ -260,6 +260,7 @@ Preview ErrorMeter::preview(const Conversion& conversion, std::span<const std::s
     const TensorMaker maker(conversion);
     const State::Lookup found = state_->lookUp(conversion, maker, indexes);
     std::vector<const Entry*> entries;
+    entries.reserve(indexes.size());
     for (std::size_t at = 0; at < indexes.size(); ++at) {
         entries.push_back(found.columns[at] ? &(*found.columns[at])[indexes[at]] : nullptr);
     }

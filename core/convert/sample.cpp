@@ -74,7 +74,7 @@ public:
         if (rows == vocabulary) {
             std::ranges::for_each(std::span(values).subspan(firstReserved * cols), [](float& value) { value /= 50; });
         } else if (kind_ == SampleKind::FineTuned && name.find("self_attn") != std::string::npos) {
-            addUpdate(values, cols, deviation * 0.01F * static_cast<float>(4 + tensors_.size() / 9));
+            addUpdate(values, cols, deviation * 0.01F * (4 + static_cast<float>(tensors_.size()) / 9));
         }
         add(std::move(name), {rows, cols}, values, DType::BF16);
     }
@@ -117,8 +117,10 @@ private:
     }
 
     SampleKind kind_;
+    // NOLINTBEGIN(bugprone-random-generator-seed): the sample is the same each time.
     std::mt19937 updates_{11};
     std::mt19937 generator_{7};
+    // NOLINTEND(bugprone-random-generator-seed)
     std::normal_distribution<float> normal_;
     std::vector<Tensor> tensors_;
 };

@@ -97,7 +97,13 @@ private:
     void writeAfter(const std::string& header) {
         constexpr std::uint64_t mostWritten = std::uint64_t{2} << 30;
         file_ << header;
-        writeValues(std::min(count_ * size_, mostWritten));
+        const std::uint64_t written = std::min(size_, mostWritten / count_ / 4 * 4);
+        for (std::size_t i = 0; i < count_; ++i) {
+            if (written < size_) {
+                file_.seekp(static_cast<std::streamoff>(header.size() + i * size_ + (size_ - written) / 2));
+            }
+            writeValues(written);
+        }
         file_.close();
         fs::resize_file(path_, header.size() + count_ * size_);
     }
