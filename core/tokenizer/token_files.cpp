@@ -34,7 +34,7 @@ Json readModel(dom::object model, Vocabulary& vocabulary) {
     for (const auto [key, value] : model) {
         if (key == "vocab" && value.is_object()) {
             for (const auto [token, id] : dom::object(value)) {
-                vocabulary.set(std::uint64_t(id), std::string(token), TokenType::Normal);
+                vocabulary.set(id.get_uint64().value(), std::string(token), TokenType::Normal);
             }
         } else if (key == "merges") {
             for (const dom::element merge : dom::array(value)) {
