@@ -17,7 +17,7 @@ public:
     /// How many clicks of the mouse a user would have made so far.
     mutable int clicks = 0;
     /// How long any one wait may take.
-    static inline std::chrono::minutes patience{2};
+    static inline std::chrono::minutes patience{2}; // NOLINT(bugprone-throwing-static-initialization)
 
     [[nodiscard]] Document& document() const;
 

@@ -82,7 +82,8 @@ std::vector<Layer> HeatMap::layers() const {
 }
 
 void HeatMap::setTokens(std::shared_ptr<const std::vector<std::string>> tokens) {
-    if (std::exchange(scene_.tokens, tokens) != tokens) {
+    if (scene_.tokens != tokens) {
+        scene_.tokens = std::move(tokens);
         viewChanged();
     }
 }
