@@ -391,7 +391,9 @@ BudgetCurve BudgetCurve::refine(const Converter& converter, ErrorMeter& meter, P
 }
 
 bool BudgetCurve::hasPlans() const {
-    return state_->problem->magnification == 0;
+    // Until the model has been run, a tuned curve spends its bits by the weights' error.
+    const bool awaitsOutputs = state_->sizing == Sizing::Unchecked && state_->problem->rules.front().fit == Fit::Tuned;
+    return state_->problem->magnification == 0 && !awaitsOutputs;
 }
 
 bool BudgetCurve::isEstimate() const {

@@ -24,7 +24,7 @@ public:
 
     /// Whether some of its errors are judged from samples.
     [[nodiscard]] bool isEstimate() const;
-    /// False for the first sketch of a model with very many tensors, which only has points.
+    /// False for a curve that only has points: the first sketch of a crowded model, or an estimate of a tuned curve.
     [[nodiscard]] bool hasPlans() const;
     /// Smallest first.
     [[nodiscard]] std::span<const Point> points() const;

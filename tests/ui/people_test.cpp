@@ -49,7 +49,6 @@ TEST_F(Someone, GetsTheBestGgufThatFitsTheirMemory) {
     take("Fit to a size");
     type("Size to fit", "4MB");
     press("Size to fit", Qt::Key_Return);
-    click("Use This Plan");
     const CheckpointPtr written = exportAsSuggested();
     EXPECT_EQ(written->format, "gguf");
     EXPECT_LE(fs::file_size(written->path), 4'000'000);

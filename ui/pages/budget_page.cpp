@@ -64,7 +64,8 @@ BudgetPage::BudgetPage(Document& document)
         {},
         [model = document.catalog()->checkpoint] { return whyNotRunnable(model).empty() ? secondsToTune(*model) : -1; },
         [this](double seconds) {
-            tuned_->setText(textOf("Tune (about {})", formatDuration(seconds)));
+            // Finding where the bits matter takes as long again as tuning.
+            tuned_->setText(textOf("Tune (about {})", formatDuration(2 * seconds)));
             tuned_->setVisible(seconds >= 0);
         });
     connect(tuned_, &QCheckBox::toggled, this, &BudgetPage::invalidate);
@@ -110,6 +111,10 @@ Plan BudgetPage::basePlan() const {
     Plan base = withoutConversions(document().plan());
     dropIdleOptions(base);
     return base;
+}
+
+void BudgetPage::usePlan() {
+    apply_->click();
 }
 
 void BudgetPage::refresh() {

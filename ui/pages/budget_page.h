@@ -17,6 +17,9 @@ class BudgetPage : public Page {
 public:
     explicit BudgetPage(Document& document);
 
+    /// Makes the mix on show the plan, if there is one that is not yet.
+    void usePlan();
+
 private:
     void refresh() override;
     [[nodiscard]] Plan basePlan() const;

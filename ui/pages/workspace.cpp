@@ -210,6 +210,9 @@ void Workspace::perform(const QString& label, std::function<void(const Task::Pos
 }
 
 void Workspace::exportPlan() {
+    if (auto* budget = dynamic_cast<BudgetPage*>(stack_->currentWidget())) {
+        budget->usePlan();
+    }
     auto* dialog = new ExportDialog(document_, this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->open();
