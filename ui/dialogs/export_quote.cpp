@@ -12,6 +12,7 @@ namespace {
 
 std::vector<QuotedFile> filesOf(const Output& output, const fs::path& sourceFolder) {
     std::vector<QuotedFile> files;
+    files.reserve(output.files.size());
     for (const OutputFile& file : output.files) {
         files.push_back({file.name.generic_string(), file.size(), true, !isNeeded(file, output, sourceFolder)});
     }
