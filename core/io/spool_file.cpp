@@ -7,13 +7,15 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot {
 namespace {
 
 bool isOnDisk(const fs::path& folder) {
     struct statfs status{};
-    return ::statfs(folder.c_str(), &status) == 0 && status.f_type != TMPFS_MAGIC && status.f_type != RAMFS_MAGIC;
+    return ::statfs(folder.c_str(), &status) == 0 && std::cmp_not_equal(status.f_type, TMPFS_MAGIC) &&
+           std::cmp_not_equal(status.f_type, RAMFS_MAGIC);
 }
 
 } // namespace

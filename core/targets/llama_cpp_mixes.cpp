@@ -43,7 +43,7 @@ bool holdsValues(std::string_view name) {
 }
 
 std::uint32_t layerOf(const std::string& name) {
-    return name.starts_with("blk.") ? static_cast<std::uint32_t>(std::atoi(&name[4])) : 0;
+    return name.starts_with("blk.") ? static_cast<std::uint32_t>(std::strtoul(&name[4], nullptr, 10)) : 0;
 }
 
 /// The first and last eighth of the layers, and every third between.

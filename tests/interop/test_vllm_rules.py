@@ -108,6 +108,6 @@ def test_layers_that_vllm_cannot_name_go_together(ingot, tmp_path):
 
 @pytest.mark.parametrize(("family", "dtype"), [("llama", "float16"), ("gemma2", "bfloat16"), ("xlnet", "float32")])
 def test_the_config_names_a_type_that_the_family_runs_in(ingot, tmp_path, family, dtype):
-    source = write_folder(tmp_path / "in", {LAYER + "o_proj.weight": normal(8, 128).float()}, model_type=family)
+    source = write_folder(tmp_path / "in", {LAYER + "o_proj.weight": normal(8, 128)}, model_type=family)
     ingot.run("convert", source, "--cast", "f16", "-o", tmp_path / "out")
     assert config_of(tmp_path / "out")["dtype"] == dtype

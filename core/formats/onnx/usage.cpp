@@ -220,7 +220,7 @@ bool transposesMatrix(const Node& node) {
 bool looksUpRows(const Use& use) {
     const Node& node = *use.node;
     return node.op == "Gather" && use.slot == 0 && node.input(1) != nullptr && node.output(0) != nullptr &&
-           !node.callee && !hasOpenAttribute(*node.proto) && intAttribute(*node.proto, "axis", 0) == 0;
+           node.callee == nullptr && !hasOpenAttribute(*node.proto) && intAttribute(*node.proto, "axis", 0) == 0;
 }
 
 std::optional<DType> commonCast(const Value& value) {

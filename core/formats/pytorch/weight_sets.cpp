@@ -57,7 +57,7 @@ public:
                 sets.others.push_back(unwrapped[i]->path);
             }
         }
-        return best ? *unwrapped[*best] : branch;
+        return *(best ? unwrapped[*best] : &branch);
     }
 
 private:
