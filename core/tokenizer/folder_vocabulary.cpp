@@ -120,7 +120,7 @@ private:
             addToken(integerOf(token, "id", -1), textOf(token, "content"), member(token, "special") == true);
         }
         for (const auto& [id, token] : member(settings_, "added_tokens_decoder").items()) {
-            addToken(isNumber(id) ? std::atoll(id.c_str()) : -1, textOf(token, "content"),
+            addToken(isNumber(id) ? std::strtoll(id.c_str(), nullptr, 10) : -1, textOf(token, "content"),
                      member(token, "special") == true);
         }
     }

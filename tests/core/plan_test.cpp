@@ -146,21 +146,23 @@ TEST_F(Sample, LeavesNothingBehindWhenCancelledWhileWriting) {
     EXPECT_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
 }
 
-const Plan fullPlan{.rules = {{.only = {"*.mlp.*"},
-                               .except = {"*.0.*"},
-                               .cast = DType::BF16,
-                               .scheme = Scheme::parse("int4:g32:asym"),
-                               .fit = Fit::Search,
-                               .clamp = true},
-                              {.action = Rule::Action::Drop, .only = {"it's"}}},
-                    .target = "transformers",
-                    .renames = {{"model.", ""}},
-                    .metadata = {{"old", std::nullopt}, {"note", "a b"}},
-                    .shardSize = 5'000'000'000};
+Plan fullPlan() {
+    return {.rules = {{.only = {"*.mlp.*"},
+                       .except = {"*.0.*"},
+                       .cast = DType::BF16,
+                       .scheme = Scheme::parse("int4:g32:asym"),
+                       .fit = Fit::Search,
+                       .clamp = true},
+                      {.action = Rule::Action::Drop, .only = {"it's"}}},
+            .target = "transformers",
+            .renames = {{"model.", ""}},
+            .metadata = {{"old", std::nullopt}, {"note", "a b"}},
+            .shardSize = 5'000'000'000};
+}
 
 TEST(Recipe, OpensVersionOne) {
-    EXPECT_EQ(loadRecipe("fixtures/recipe-1.json"), fullPlan);
-    EXPECT_EQ(fromRecipe(toRecipe(fullPlan)), fullPlan);
+    EXPECT_EQ(loadRecipe("fixtures/recipe-1.json"), fullPlan());
+    EXPECT_EQ(fromRecipe(toRecipe(fullPlan())), fullPlan());
 }
 
 TEST(Recipe, RefusesWhatItWouldMisread) {
@@ -173,7 +175,7 @@ TEST(Recipe, RefusesWhatItWouldMisread) {
 
 TEST(Recipe, BecomesAQuotedCommand) {
     EXPECT_EQ(
-        toCommand(fullPlan, "my model", "-out"),
+        toCommand(fullPlan(), "my model", "-out"),
         R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
         R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
     EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"),

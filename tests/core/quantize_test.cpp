@@ -30,21 +30,23 @@ std::string bytesOf(const Tensor& tensor) {
 }
 
 /// The least SQNR that each scheme must reach on normal values.
-const std::vector<std::pair<std::string, double>> errorBudgets{{"int8", 42},
-                                                               {"int8:g32", 45},
-                                                               {"int8:asym", 43},
-                                                               {"fp8", 31},
-                                                               {"fp8:tensor", 31},
-                                                               {"fp8:block128", 31},
-                                                               {"int4", 18.7},
-                                                               {"int4:g32", 20.4},
-                                                               {"int4:g32:asym", 21.5},
-                                                               {"int4:channel", 17.5},
-                                                               {"nvfp4", 20},
-                                                               {"mxfp4", 18.5}};
+std::vector<std::pair<std::string, double>> errorBudgets() {
+    return {{"int8", 42},
+            {"int8:g32", 45},
+            {"int8:asym", 43},
+            {"fp8", 31},
+            {"fp8:tensor", 31},
+            {"fp8:block128", 31},
+            {"int4", 18.7},
+            {"int4:g32", 20.4},
+            {"int4:g32:asym", 21.5},
+            {"int4:channel", 17.5},
+            {"nvfp4", 20},
+            {"mxfp4", 18.5}};
+}
 
 TEST(Scheme, ReadsBackItsOwnName) {
-    for (const auto& [spelling, budget] : errorBudgets) {
+    for (const auto& [spelling, budget] : errorBudgets()) {
         EXPECT_EQ(Scheme::parse(Scheme::parse(spelling).name()), Scheme::parse(spelling));
     }
     EXPECT_EQ(Scheme::parse("INT4:asym:G128").name(), "int4:g128:asym");
@@ -57,7 +59,7 @@ TEST(Scheme, ReadsBackItsOwnName) {
 
 TEST(Quantize, StaysWithinEachSchemesErrorBudget) {
     const Tensor source = randomTensor("l.weight", {640, 256});
-    for (const auto& [scheme, budget] : errorBudgets) {
+    for (const auto& [scheme, budget] : errorBudgets()) {
         const Difference plain = compare(source, quantized(source, scheme));
         EXPECT_GT(plain.sqnrDb(), budget) << scheme;
         EXPECT_LE(compare(source, quantized(source, scheme, Fit::Search)).noise, plain.noise) << scheme;
@@ -66,7 +68,7 @@ TEST(Quantize, StaysWithinEachSchemesErrorBudget) {
 
 TEST(Quantize, GivesTheSameBytesOnEveryTarget) {
     const Tensor source = randomTensor("l.weight", {136, 256}, DType::BF16);
-    for (const auto& entry : errorBudgets) {
+    for (const auto& entry : errorBudgets()) {
         for (const Fit fit : {Fit::MinMax, Fit::Search}) {
             const std::string expected = bytesOf(quantized(source, entry.first, fit));
             forEveryTarget(
@@ -79,7 +81,7 @@ TEST(Quantize, LeavesABlockOfZerosAsZeros) {
     std::vector<float> values = randomValues(std::size_t{256} * 256);
     std::fill_n(values.begin(), 128 * 256, 0.0F);
     for (const std::vector<float>& input : {values, std::vector<float>(values.size())}) {
-        for (const auto& [scheme, budget] : errorBudgets) {
+        for (const auto& [scheme, budget] : errorBudgets()) {
             const Tensor result = quantized(makeTensor("l.weight", {256, 256}, input), scheme, Fit::Search, DType::F16);
             const std::vector<float> decoded = valuesOf(result);
             EXPECT_EQ(std::count(decoded.begin(), decoded.begin() + 128L * 256, 0.0F), 128 * 256) << scheme;

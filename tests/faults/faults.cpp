@@ -15,7 +15,7 @@ namespace {
 
 int setting(const char* name) {
     const char* text = std::getenv(name);
-    return text ? std::atoi(text) : 0;
+    return text ? static_cast<int>(std::strtol(text, nullptr, 10)) : 0;
 }
 
 std::atomic<int> changes = 0;

@@ -96,6 +96,16 @@ TEST_F(Window, OffersAnOnnxModelMostAccurateOrFastest) {
     EXPECT_NE(test::readFile(folder / "fastest.onnx"), test::readFile(folder / "accurate.onnx"));
 }
 
+TEST_F(Window, KeepsItsPlanThroughALookAtFitToSize) {
+    click("Try the Sample");
+    waitUntil([this] { return shows("Balanced"); });
+    click("Balanced");
+    const Plan chosen = document().plan();
+    trigger("Fit to Size");
+    click("Export");
+    EXPECT_EQ(document().plan(), chosen);
+}
+
 TEST_F(Window, FitsAModelToASize) {
     click("Try the Sample");
     trigger("Fit to Size");

@@ -114,7 +114,10 @@ Plan BudgetPage::basePlan() const {
 }
 
 void BudgetPage::usePlan() {
-    apply_->click();
+    // The size that the page opens with must not replace conversions that the user chose.
+    if (budget_ != suggested_ || basePlan() == document().plan()) {
+        apply_->click();
+    }
 }
 
 void BudgetPage::refresh() {
@@ -162,7 +165,8 @@ void BudgetPage::showCurve(const BudgetCurve& curve) {
     } else if (budget_) {
         fit(*budget_);
     } else {
-        pick(points[points.size() / 2].bytes);
+        suggested_ = points[points.size() / 2].bytes;
+        pick(suggested_);
         size_->selectAll();
     }
 }

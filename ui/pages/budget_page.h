@@ -17,7 +17,7 @@ class BudgetPage : public Page {
 public:
     explicit BudgetPage(Document& document);
 
-    /// Makes the mix on show the plan, if there is one that is not yet.
+    /// Makes the mix on show the plan, unless the user only came to look.
     void usePlan();
 
 private:
@@ -41,6 +41,7 @@ private:
     std::optional<Plan> fitted_;
     std::optional<Plan> applied_;
     std::optional<std::uint64_t> budget_;
+    std::uint64_t suggested_ = 0;
     QComboBox* rest_;
     QCheckBox* tuned_;
     Task tuningTask_{this};

@@ -114,6 +114,7 @@ TEST(ZstdStream, IsSpooledAtTheFirstValueAndGoesOnAfterACancel) {
     const TempDir folder;
     const Tensor tensor = randomTensor("a", {1'400'000});
     const fs::path plain = writeSafetensors(folder / "a.safetensors", {tensor});
+    // NOLINTNEXTLINE(bugprone-command-processor): the zstd program is the oracle.
     ASSERT_EQ(std::system(fmt::format("zstd -q -1 '{}'", plain.string()).c_str()), 0);
     Job job;
     const Job::Scope scope(job);
