@@ -117,10 +117,8 @@ private:
     }
 
     SampleKind kind_;
-    // NOLINTBEGIN(bugprone-random-generator-seed): the sample is the same each time.
     std::mt19937 updates_{11};
     std::mt19937 generator_{7};
-    // NOLINTEND(bugprone-random-generator-seed)
     std::normal_distribution<float> normal_;
     std::vector<Tensor> tensors_;
 };

@@ -57,8 +57,10 @@ std::optional<TiedHead::Ids> find(const Contents& contents) {
     }
     for (std::size_t id = 0; table != nullptr && id < contents.tensors.size(); ++id) {
         const Tensor& head = contents.tensors[id];
-        if (head.dtype == table->dtype && std::ranges::equal(head.shape, table->shape | std::views::reverse) &&
-            usageAt(id).channelAxis == 1 && !usageAt(id).isCast && areTransposes(*table, head)) {
+        if (head.dtype != table->dtype || !std::ranges::equal(head.shape, table->shape | std::views::reverse)) {
+            continue;
+        }
+        if (const Usage usage = usageAt(id); usage.channelAxis == 1 && !usage.isCast && areTransposes(*table, head)) {
             return TiedHead::Ids{static_cast<std::size_t>(table - contents.tensors.data()), id};
         }
     }
