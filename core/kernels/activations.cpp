@@ -143,20 +143,46 @@ void gateGradientsInLanes(Activation activation, std::span<const float> gradient
     });
 }
 
+void roundToBytesInLanes(float factor, std::span<const float> x, std::uint8_t zero, std::uint8_t* out) {
+    forEachVector(0, x.size(), [&](auto d, std::size_t i) HWY_ATTR {
+        const hn::RebindToSigned<decltype(d)> di;
+        const hn::Rebind<std::uint8_t, decltype(d)> bytes;
+        const auto rounded = hn::MulAdd(hn::LoadU(d, &x[i]), hn::Set(d, factor), hn::Set(d, integerMagic + zero));
+        hn::StoreU(hn::DemoteTo(bytes, hn::And(hn::BitCast(di, rounded), hn::Set(di, 0xFF))), bytes, out + i);
+    });
+}
+
+void scaleSumsInLanes(float factor, const float* gains, const std::int32_t* sums, float kept, std::span<float> out) {
+    forEachVector(0, out.size(), [&](auto d, std::size_t i) HWY_ATTR {
+        const auto sum = hn::ConvertTo(d, hn::LoadU(hn::RebindToSigned<decltype(d)>(), sums + i));
+        const auto value = hn::Mul(hn::Mul(sum, hn::Set(d, factor)), hn::LoadU(d, gains + i));
+        hn::StoreU(kept == 0 ? value : hn::MulAdd(hn::LoadU(d, &out[i]), hn::Set(d, kept), value), d, &out[i]);
+    });
+}
+
 void roundToLevelsInLanes(std::span<const float> targets, const float* scales, const float* offsets,
-                          const float* levels, std::span<const float> bounds, std::int32_t* indexes, float* values) {
+                          std::span<const float> levels, std::span<const float> bounds, std::int32_t* indexes,
+                          float* values) {
     forEachVector(0, targets.size(), [&](auto d, std::size_t i) HWY_ATTR {
         const hn::RebindToSigned<decltype(d)> di;
         const auto scale = hn::LoadU(d, scales + i);
         const auto offset = hn::LoadU(d, offsets + i);
-        const auto level = hn::Div(hn::Sub(hn::LoadU(d, &targets[i]), offset), scale);
+        auto level = hn::Div(hn::Sub(hn::LoadU(d, &targets[i]), offset), scale);
         auto index = hn::Zero(di);
-        for (auto step = static_cast<std::int32_t>(bounds.size() + 1) / 2; step > 0; step /= 2) {
-            const auto isAbove = hn::Gt(level, hn::GatherIndex(d, bounds.data() + step - 1, index));
-            index = hn::Add(index, hn::IfThenElseZero(hn::RebindMask(di, isAbove), hn::Set(di, step)));
+        if (bounds.empty()) {
+            const auto lowest = hn::Set(d, levels.front());
+            const auto last = hn::Set(di, static_cast<std::int32_t>(levels.size() - 1));
+            index = hn::Clamp(hn::NearestInt(hn::Sub(level, lowest)), index, last);
+            level = hn::Add(hn::ConvertTo(d, index), lowest);
+        } else {
+            for (auto step = static_cast<std::int32_t>(bounds.size() + 1) / 2; step > 0; step /= 2) {
+                const auto isAbove = hn::Gt(level, hn::GatherIndex(d, bounds.data() + step - 1, index));
+                index = hn::Add(index, hn::IfThenElseZero(hn::RebindMask(di, isAbove), hn::Set(di, step)));
+            }
+            level = hn::GatherIndex(d, levels.data(), index);
         }
         hn::StoreU(index, di, indexes + i);
-        hn::StoreU(hn::MulAdd(hn::GatherIndex(d, levels, index), scale, offset), d, values + i);
+        hn::StoreU(hn::MulAdd(level, scale, offset), d, values + i);
     });
 }
 
@@ -177,6 +203,8 @@ HWY_EXPORT(exponentiateInLanes);
 HWY_EXPORT(largestInLanes);
 HWY_EXPORT(applyGateInLanes);
 HWY_EXPORT(gateGradientsInLanes);
+HWY_EXPORT(roundToBytesInLanes);
+HWY_EXPORT(scaleSumsInLanes);
 HWY_EXPORT(roundToLevelsInLanes);
 
 float dot(std::span<const float> a, const float* b) {
@@ -219,8 +247,16 @@ void gateGradients(Activation activation, std::span<const float> gradient, float
     HWY_DYNAMIC_DISPATCH(gateGradientsInLanes)(activation, gradient, gate, up);
 }
 
-void roundToLevels(std::span<const float> targets, const float* scales, const float* offsets, const float* levels,
-                   std::span<const float> bounds, std::int32_t* indexes, float* values) {
+void roundToBytes(float factor, std::span<const float> x, std::uint8_t zero, std::uint8_t* out) {
+    HWY_DYNAMIC_DISPATCH(roundToBytesInLanes)(factor, x, zero, out);
+}
+
+void scaleSums(float factor, const float* gains, const std::int32_t* sums, float kept, std::span<float> out) {
+    HWY_DYNAMIC_DISPATCH(scaleSumsInLanes)(factor, gains, sums, kept, out);
+}
+
+void roundToLevels(std::span<const float> targets, const float* scales, const float* offsets,
+                   std::span<const float> levels, std::span<const float> bounds, std::int32_t* indexes, float* values) {
     HWY_DYNAMIC_DISPATCH(roundToLevelsInLanes)(targets, scales, offsets, levels, bounds, indexes, values);
 }
 

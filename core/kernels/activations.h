@@ -33,9 +33,15 @@ void applyGate(Activation activation, const float* gate, const float* up, std::s
 /// For Silu and Gelu: given the gradient of that product, replaces the gate and `up` by their own gradients.
 void gateGradients(Activation activation, std::span<const float> gradient, float* gate, float* up);
 
-/// For each target, the index of the nearest of scale * level + offset, and that value. The levels ascend, and
-/// `bounds` has the midpoints between them, padded with infinity to one less than a power of two.
-void roundToLevels(std::span<const float> targets, const float* scales, const float* offsets, const float* levels,
-                   std::span<const float> bounds, std::int32_t* indexes, float* values);
+/// out = factor * x, rounded to an integer, plus `zero`, in two's complement.
+void roundToBytes(float factor, std::span<const float> x, std::uint8_t zero, std::uint8_t* out);
+/// out = factor * gains * sums + kept * out. Where `kept` is 0, `out` is not read.
+void scaleSums(float factor, const float* gains, const std::int32_t* sums, float kept, std::span<float> out);
+
+/// For each target, the index of the nearest of scale * level + offset, and that value. The levels ascend. If they do
+/// so by ones, `bounds` may be empty. Else it has their midpoints, padded with infinity to one less than a power of
+/// two.
+void roundToLevels(std::span<const float> targets, const float* scales, const float* offsets,
+                   std::span<const float> levels, std::span<const float> bounds, std::int32_t* indexes, float* values);
 
 } // namespace ingot::kernels

@@ -2,6 +2,7 @@
 
 #include "core/io/made_bands.h"
 #include "core/io/scratch.h"
+#include "core/kernels/activations.h"
 #include "core/kernels/elements.h"
 #include "core/kernels/transpose.h"
 #include "core/model/block_matrix.h"
@@ -180,12 +181,10 @@ Tensor scaleAxes(const Tensor& source, std::vector<float> rowFactors, std::vecto
                         for (std::size_t row = 0; row < out.size() / width; ++row) {
                             const std::span values = out.subspan(row * width, width);
                             if (!byColumn.empty()) {
-                                std::ranges::transform(values, byColumn, values.begin(), std::multiplies());
+                                kernels::scaleEach(1, byColumn.data(), values.data(), values);
                             }
                             if (!byRow.empty()) {
-                                std::ranges::transform(
-                                    values, values.begin(),
-                                    [factor = byRow[firstRow + row]](float value) { return value * factor; });
+                                kernels::scale(byRow[firstRow + row], values);
                             }
                         }
                     });

@@ -34,8 +34,8 @@ DecoderConfig configOf(const Checkpoint& model) try {
 
 } // namespace
 
-Decoder::Decoder(CheckpointPtr model)
-    : model_(std::move(model)), isGguf_(hasGgufForm(*model_)), config_(configOf(*model_)) {
+Decoder::Decoder(CheckpointPtr model, Precision precision)
+    : model_(std::move(model)), precision_(precision), isGguf_(hasGgufForm(*model_)), config_(configOf(*model_)) {
     for (const Tensor& tensor : model_->tensors) {
         if (!tensor.notes().leftOut.empty() || !whyNotForGguf(tensor.name).empty() ||
             tensor.name.starts_with("rope_f")) {
@@ -91,7 +91,7 @@ Linear Decoder::linear(const std::string& name, std::size_t rows, std::size_t co
         failWithout(whole, {rows, cols});
     }
     requireReadable(*weight);
-    return {weight, 0, rows, find(name + ".bias") ? numbers(name + ".bias", rows) : std::vector<float>()};
+    return {weight, 0, rows, find(name + ".bias") ? numbers(name + ".bias", rows) : std::vector<float>(), precision_};
 }
 
 Norm Decoder::norm(const std::string& name, std::size_t size) const {

@@ -13,7 +13,7 @@ namespace ingot {
 class Decoder {
 public:
     /// Throws Error if Ingot cannot run it.
-    explicit Decoder(CheckpointPtr model);
+    explicit Decoder(CheckpointPtr model, Precision precision = Precision::Full);
     Decoder(const Decoder&) = delete;
     Decoder& operator=(const Decoder&) = delete;
 
@@ -41,6 +41,7 @@ private:
     [[noreturn]] void failWithout(const std::string& name, const Shape& shape) const;
 
     CheckpointPtr model_;
+    Precision precision_;
     bool isGguf_;
     DecoderConfig config_;
     std::map<std::string, const Tensor*> tensors_; ///< By their GGUF names.

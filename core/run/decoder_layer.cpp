@@ -244,7 +244,7 @@ private:
 
 Linear Linear::rowRange(std::size_t first, std::size_t count) const {
     const std::span part = bias.empty() ? std::span<const float>() : std::span(bias).subspan(first, count);
-    return {tensor, firstRow + first, count, {part.begin(), part.end()}};
+    return {tensor, firstRow + first, count, {part.begin(), part.end()}, precision};
 }
 
 DecoderLayer Decoder::layer(std::uint32_t index, std::size_t longest) const {

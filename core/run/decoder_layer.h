@@ -5,12 +5,16 @@
 
 namespace ingot {
 
+/// How a model's Linear layers multiply: in f32, or by rough_products.h.
+enum class Precision : std::uint8_t { Full, Rough };
+
 /// A Linear layer: some rows of a tensor, since projections may be fused and experts stacked.
 struct Linear {
     const Tensor* tensor = nullptr;
     std::uint64_t firstRow = 0;
     std::size_t rows = 0;
     std::vector<float> bias; ///< May be empty.
+    Precision precision = Precision::Full;
 
     [[nodiscard]] Matrix weights() const { return Matrix::ofRows(*tensor, firstRow, rows); }
     [[nodiscard]] Linear rowRange(std::size_t first, std::size_t count) const;

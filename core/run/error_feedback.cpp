@@ -4,7 +4,7 @@
 #include "core/io/job.h"
 #include "core/io/scratch.h"
 #include "core/kernels/activations.h"
-#include "core/kernels/transpose.h"
+#include "core/run/rough_products.h"
 
 #include <algorithm>
 #include <bit>
@@ -22,21 +22,6 @@ constexpr std::size_t panel = 32;
 /// What is added to each input's mean square: a share of the median one, and a share of its own.
 constexpr float dampingOfMedian = 0.3F;
 constexpr float dampingOfOwn = 0.12F;
-
-/// The sums of products of the columns, on and above the diagonal.
-Matrix productsOf(const MatrixView& activations) {
-    constexpr std::size_t strip = 192;
-    const Matrix x = Matrix::padded(activations.rows, activations.cols);
-    forEachRow(x.rows, [&](std::size_t row) { std::ranges::copy(activations.row(row), x.row(row).begin()); });
-    Matrix products(x.cols, x.cols);
-    parallelFor(divideUp(x.cols, strip), [&](std::size_t index) {
-        const std::size_t first = index * strip;
-        const std::size_t count = std::min(strip, x.cols - first);
-        multiply(x.colRange(first, count), x.colRange(first, x.cols - first), Transposing::First,
-                 products.rowRange(first, count).colRange(first, x.cols - first));
-    });
-    return products;
-}
 
 /// Replaces the upper half of a matrix by R, where the matrix is R's transpose times R. No pivot goes below `least`.
 void factorize(const Matrix& matrix, float least) {
@@ -63,17 +48,14 @@ void factorize(const Matrix& matrix, float least) {
 
 /// What roundToLevels() searches.
 std::vector<float> boundsOf(std::span<const float> levels) {
+    if (std::ranges::adjacent_find(levels, [](float a, float b) { return b - a != 1; }) == levels.end()) {
+        return {};
+    }
     std::vector<float> bounds(std::bit_ceil(levels.size()) - 1, std::numeric_limits<float>::infinity());
     for (std::size_t i = 0; i + 1 < levels.size(); ++i) {
         bounds[i] = std::midpoint(levels[i], levels[i + 1]);
     }
     return bounds;
-}
-
-Matrix transposeOf(std::span<const float> numbers, std::size_t rows) {
-    Matrix result(numbers.size() / rows, rows);
-    kernels::transpose(std::as_bytes(numbers).data(), rows, result.rows, std::as_writable_bytes(result.all()).data());
-    return result;
 }
 
 } // namespace
@@ -102,7 +84,7 @@ void ErrorFeedback::setFactors(std::vector<float> factors) {
 }
 
 ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std::size_t first, std::size_t count) {
-    const Matrix products = productsOf(activations.colRange(first, count));
+    const Matrix products = roughColumnProducts(activations.colRange(first, count));
     const auto tokens = static_cast<float>(activations.rows);
     const auto meanProduct = [&](std::size_t a, std::size_t b) {
         return products.row(std::min(a, b) - first)[std::max(a, b) - first] / (factors_[a] * factors_[b] * tokens);
@@ -138,9 +120,10 @@ ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std
 void ErrorFeedback::round(const MatrixView& weights, const RoundingGrid& grid, std::span<std::uint8_t> indexes) const {
     // Transposed, each column's rows fill vectors.
     const std::size_t rows = weights.rows;
-    const Matrix columns = transposeOf({weights.data, rows * weights.cols}, rows);
-    const Matrix scales = transposeOf(grid.scales, rows);
-    const Matrix offsets = transposeOf(grid.offsets, rows);
+    const Matrix columns = Matrix::transposeOf(weights);
+    const std::size_t groups = grid.scales.size() / rows;
+    const Matrix scales = Matrix::transposeOf({grid.scales.data(), rows, groups, groups});
+    const Matrix offsets = Matrix::transposeOf({grid.offsets.data(), rows, groups, groups});
     const std::vector<float> bounds = boundsOf(grid.levels);
     const Matrix targets(panel, rows);
     const Scratch<std::int32_t> chosen(rows);
@@ -165,8 +148,8 @@ void ErrorFeedback::round(const MatrixView& weights, const RoundingGrid& grid, s
                     kernels::addScaled(block.shares.row(at)[done], errors.row(done).data(), target);
                 }
                 kernels::roundToLevels(target, scales.row(col / grid.groupSize).data(),
-                                       offsets.row(col / grid.groupSize).data(), grid.levels.data(), bounds,
-                                       chosen.data(), values.data());
+                                       offsets.row(col / grid.groupSize).data(), grid.levels, bounds, chosen.data(),
+                                       values.data());
                 for (std::size_t row = 0; row < rows; ++row) {
                     errors.row(at)[row] = columns.row(col)[row] - values[row];
                     indexes[row * weights.cols + col] = static_cast<std::uint8_t>(chosen[row]);

@@ -9,8 +9,8 @@ namespace ingot {
 struct RoundingGrid {
     std::span<const float> levels; ///< Ascending.
     std::size_t groupSize = 1;
-    std::span<const float> scales; ///< Row by row, as are the offsets.
-    std::span<const float> offsets;
+    std::span<float> scales; ///< Row by row, as are the offsets.
+    std::span<float> offsets;
 };
 
 /// Rounds a weight's columns one after another, and lets those still to come make up for each error as far as their

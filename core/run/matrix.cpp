@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/kernels/activations.h"
+#include "core/kernels/transpose.h"
 #include "core/model/values.h"
 
 #include <dnnl.h>
@@ -13,6 +14,24 @@
 extern "C" void omp_set_num_threads(int count);
 
 namespace ingot {
+namespace {
+
+dnnl_dim_t dim(std::size_t count) {
+    return static_cast<dnnl_dim_t>(count);
+}
+
+/// Calls one of oneDNN's products, with the letters that say which factor is transposed.
+template <typename Product>
+void onThisThread(Transposing transposing, const Product& product) {
+    // oneDNN's own threads would cut the work by their number, and so change the order of the sums.
+    omp_set_num_threads(1);
+    if (product(transposing == Transposing::First ? 'T' : 'N', transposing == Transposing::Second ? 'T' : 'N') !=
+        dnnl_success) {
+        fail("there is not enough memory to multiply the model's matrices");
+    }
+}
+
+} // namespace
 
 Matrix::Matrix(std::size_t rowCount, std::size_t colCount)
     : MatrixView{nullptr, rowCount, colCount, colCount}, memory_(allocateLarge(rowCount * colCount * sizeof(float))) {
@@ -38,6 +57,13 @@ Matrix Matrix::copyOf(const MatrixView& other) {
     return matrix;
 }
 
+Matrix Matrix::transposeOf(const MatrixView& other) {
+    Matrix matrix(other.cols, other.rows);
+    kernels::transpose(reinterpret_cast<const std::byte*>(other.data), other.rows, other.cols,
+                       std::as_writable_bytes(matrix.all()).data());
+    return matrix;
+}
+
 Matrix Matrix::ofRows(const Tensor& tensor, std::uint64_t firstRow, std::size_t rows) {
     constexpr std::size_t valuesAtOnce = std::size_t{1} << 18;
     Matrix matrix(rows, tensor.shape.back());
@@ -52,19 +78,23 @@ Matrix Matrix::ofRows(const Tensor& tensor, std::uint64_t firstRow, std::size_t 
 
 void multiply(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out, float factor,
               float kept) {
-    // oneDNN's own threads would cut the work by their number, and so change the order of the sums.
-    omp_set_num_threads(1);
-    const auto size = [](std::size_t count) { return static_cast<dnnl_dim_t>(count); };
-    const bool isFirst = transposing == Transposing::First;
-    if (dnnl_sgemm(isFirst ? 'T' : 'N', transposing == Transposing::Second ? 'T' : 'N', size(out.rows), size(out.cols),
-                   size(isFirst ? a.rows : a.cols), factor, a.data, size(a.pitch), b.data, size(b.pitch), kept,
-                   out.data, size(out.pitch)) != dnnl_success) {
-        fail("there is not enough memory to multiply the model's matrices");
-    }
+    onThisThread(transposing, [&](char first, char second) {
+        return dnnl_sgemm(first, second, dim(out.rows), dim(out.cols),
+                          dim(transposing == Transposing::First ? a.rows : a.cols), factor, a.data, dim(a.pitch),
+                          b.data, dim(b.pitch), kept, out.data, dim(out.pitch));
+    });
 }
 
 void multiplyInTiles(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out,
                      float kept) {
+    forEachTile(out, [&](std::size_t row, std::size_t col, const MatrixView& tile) {
+        multiply(transposing == Transposing::First ? a.colRange(row, tile.rows) : a.rowRange(row, tile.rows),
+                 transposing == Transposing::Second ? b.rowRange(col, tile.cols) : b.colRange(col, tile.cols),
+                 transposing, tile, 1, kept);
+    });
+}
+
+void forEachTile(const MatrixView& out, const std::function<void(std::size_t, std::size_t, const MatrixView&)>& visit) {
     constexpr std::size_t tileRows = 512;
     constexpr std::size_t widestTile = 1024;
     const std::size_t across = divideUp(out.cols, widestTile);
@@ -72,11 +102,18 @@ void multiplyInTiles(const MatrixView& a, const MatrixView& b, Transposing trans
     parallelFor(divideUp(out.rows, tileRows) * across, [&](std::size_t tile) {
         const std::size_t row = tile / across * tileRows;
         const std::size_t col = tile % across * tileCols;
-        const MatrixView part =
-            out.rowRange(row, std::min(tileRows, out.rows - row)).colRange(col, std::min(tileCols, out.cols - col));
-        multiply(transposing == Transposing::First ? a.colRange(row, part.rows) : a.rowRange(row, part.rows),
-                 transposing == Transposing::Second ? b.rowRange(col, part.cols) : b.colRange(col, part.cols),
-                 transposing, part, 1, kept);
+        visit(row, col,
+              out.rowRange(row, std::min(tileRows, out.rows - row)).colRange(col, std::min(tileCols, out.cols - col)));
+    });
+}
+
+void multiplyCodes(CodesView a, std::uint8_t zero, CodesView b, Transposing transposing, ProductShape shape,
+                   std::int32_t* sums) {
+    const std::int32_t noOffset = 0;
+    onThisThread(transposing, [&](char first, char second) {
+        return dnnl_gemm_u8s8s32(first, second, 'F', dim(shape.rows), dim(shape.cols), dim(shape.inner), 1, a.data,
+                                 dim(a.pitch), zero, reinterpret_cast<const std::int8_t*>(b.data), dim(b.pitch), 0, 0,
+                                 sums, dim(shape.cols), &noOffset);
     });
 }
 

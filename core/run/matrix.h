@@ -35,6 +35,8 @@ public:
     static Matrix padded(std::size_t rows, std::size_t cols);
     static Matrix zeros(std::size_t rows, std::size_t cols);
     static Matrix copyOf(const MatrixView& other);
+    /// Of a matrix with no padding.
+    static Matrix transposeOf(const MatrixView& other);
     /// Some rows of a readable tensor, decoded on all threads.
     static Matrix ofRows(const Tensor& tensor, std::uint64_t firstRow, std::size_t rows);
 
@@ -53,6 +55,25 @@ void multiply(const MatrixView& a, const MatrixView& b, Transposing transposing,
 /// The same on all threads, in tiles that depend only on the shapes.
 void multiplyInTiles(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out,
                      float kept = 0);
+/// Calls visit(firstRow, firstCol, tile) for those tiles, on all threads.
+void forEachTile(const MatrixView& out, const std::function<void(std::size_t, std::size_t, const MatrixView&)>& visit);
+
+/// Rows of 8-bit integers that lie `pitch` apart.
+struct CodesView {
+    const std::uint8_t* data;
+    std::size_t pitch;
+};
+
+struct ProductShape {
+    std::size_t rows;
+    std::size_t cols;
+    std::size_t inner;
+};
+
+/// sums = (a - zero) * b, on this thread, where `a` is unsigned and `b` signed.
+void multiplyCodes(CodesView a, std::uint8_t zero, CodesView b, Transposing transposing, ProductShape shape,
+                   std::int32_t* sums);
+
 /// Calls visit(row) for each, on all threads.
 void forEachRow(std::size_t rows, const std::function<void(std::size_t)>& visit);
 /// For each column, the sum of its squares.

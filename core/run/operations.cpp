@@ -1,5 +1,7 @@
 #include "core/run/operations.h"
 
+#include "core/run/rough_products.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,9 +9,9 @@
 namespace ingot {
 
 Matrix project(const Linear& linear, const Matrix& x) {
-
     Matrix result(x.rows, linear.rows);
-    multiplyInTiles(x, linear.weights(), Transposing::Second, result);
+    (linear.precision == Precision::Rough ? multiplyRoughly : multiplyInTiles)(x, linear.weights(), Transposing::Second,
+                                                                               result, 0);
     forEachRow(linear.bias.empty() ? 0 : x.rows,
                [&](std::size_t token) { kernels::addScaled(1, linear.bias.data(), result.row(token)); });
     return result;

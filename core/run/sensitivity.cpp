@@ -5,6 +5,7 @@
 #include "core/model/values.h"
 #include "core/run/error_feedback.h"
 #include "core/run/layer_inputs.h"
+#include "core/run/rough_products.h"
 
 #include <algorithm>
 #include <cmath>
@@ -33,7 +34,7 @@ void normalizeBackward(const Norm& norm, const Matrix& x, const Matrix& gradient
 class Backward {
 public:
     explicit Backward(const CheckpointPtr& model)
-        : decoder_(model), spool_(model->path), result_(model->tensors.size()) {}
+        : decoder_(model, Precision::Rough), spool_(model->path), result_(model->tensors.size()) {}
 
     std::vector<double> run(const fs::path& text) && {
         if (!decoder_.config().family().hasBackwardPass) {
@@ -66,7 +67,7 @@ private:
     /// Notes the curvature of each output, and adds the gradient of the layer's input to `sum`.
     void through(const Linear& linear, const Matrix& gradient, const Matrix& sum) {
         curvatures_[&linear] = columnSquares(gradient);
-        multiplyInTiles(gradient, linear.weights(), Transposing::Neither, sum, 1);
+        multiplyRoughly(gradient, linear.weights(), Transposing::Neither, sum, 1);
     }
 
     /// Rounding errors are in proportion to a row's size, and each costs what error feedback leaves of it.

@@ -25,7 +25,7 @@ constexpr std::size_t mostTokens = 8192;
 class Tuner {
 public:
     Tuner(const CheckpointPtr& model, std::span<const Decision> decisions, const Target::Quantize& quantize)
-        : model_(model), decoder_(model), decisions_(decisions), quantize_(quantize),
+        : model_(model), decoder_(model, Precision::Rough), decisions_(decisions), quantize_(quantize),
           balanced_(std::make_shared<Checkpoint>(*model)), spool_(std::make_shared<SpoolFile>(model->path)) {}
 
     Tuned run(const fs::path& text) && {
@@ -223,8 +223,8 @@ Tuned tune(const CheckpointPtr& model, std::span<const Decision> decisions, cons
 }
 
 double secondsToTune(const Checkpoint& model) {
-    // Two operations for each weight and token, and about as many again for the rest of the work.
-    constexpr double operationsForAWeight = 4;
+    // For each weight and token, in the time of an f32 operation: one to run the model, and the rest to round it.
+    constexpr double operationsForAWeight = 2.5;
     constexpr double bytesInAToken = 3.3;
     static const double speed = measureSpeed();
     return static_cast<double>(model.parameters()) * operationsForAWeight *
