@@ -10,6 +10,7 @@ namespace ingot::cli {
 
 Status runCheck(const Arguments& arguments) {
     const CheckpointPtr checkpoint = openCheckpoint(arguments.path);
+    keepUntilExit(checkpoint);
     std::vector<Finding> findings = checkpoint->findings;
     if (arguments.values) {
         std::ranges::move(scanValues(*checkpoint).findings, std::back_inserter(findings));

@@ -49,6 +49,9 @@ struct Arguments {
     std::vector<std::string> takeAlong;
 };
 
+/// A model of many tensors takes a tenth of a job's time to free, and the system takes back its memory all at once.
+void keepUntilExit(std::shared_ptr<const void> object);
+
 Status runInfo(const Arguments& arguments);
 Status runStats(const Arguments& arguments);
 Status runCheck(const Arguments& arguments);

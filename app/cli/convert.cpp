@@ -270,6 +270,7 @@ Status runConvert(const Arguments& arguments) {
         fail("convert needs -o OUT, or --dry-run to write nothing");
     }
     const Converter converter(openCheckpoint(arguments.path));
+    keepUntilExit(converter.source());
     const Plan plan = planOf(arguments, converter);
     const std::vector<InputFile> sources = converter.prepared(plan)->files;
     if (arguments.dryRun) {
@@ -288,6 +289,7 @@ Status runConvert(const Arguments& arguments) {
     }
     Result result{std::move(exported.outcome), {},     exported.modelSize, std::move(exported.notices),
                   exported.companionSize,      outputs};
+    keepUntilExit(result.outcome.result);
     // Whoever clamps is told how many values that changed.
     if (std::ranges::any_of(plan.rules, &Rule::clamp)) {
         result.errors = measureErrors(result.outcome);

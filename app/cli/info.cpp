@@ -2,6 +2,7 @@
 #include "app/cli/report.h"
 #include "core/convert/extract.h"
 #include "core/formats/registry.h"
+#include "core/io/job.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/model/node_paths.h"
@@ -106,10 +107,17 @@ void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
     const NodePaths paths(checkpoint);
     Table tensors{"Tensors",
                   {"name", "dtype", "shape", "size", hasScopes ? "scope" : "", paths.isEmpty() ? "" : "path"}};
-    for (const Tensor* tensor : inNaturalOrder(checkpoint.tensors)) {
-        tensors.rows.push_back({tensor->name, tensor->typeLabel(), formatShape(tensor->shape),
-                                formatBytes(tensor->storedSize()), tensor->graphUse().scope, paths.of(*tensor)});
-    }
+    const std::vector<const Tensor*> ordered = inNaturalOrder(checkpoint.tensors);
+    tensors.rows.resize(ordered.size());
+    parallelFor(ordered.size(), [&](std::size_t i) {
+        const Tensor& tensor = *ordered[i];
+        tensors.rows[i] = {tensor.name,
+                           tensor.typeLabel(),
+                           formatShape(tensor.shape),
+                           formatBytes(tensor.storedSize()),
+                           tensor.graphUse().scope,
+                           paths.of(tensor)};
+    });
     printTable(tensors, "lllr");
     Table totals{"Totals", {"dtype", "tensors", "parameters", "size"}};
     for (const TypeTotal& total : totalsByType(checkpoint)) {
@@ -137,6 +145,7 @@ void printInfo(const Checkpoint& checkpoint, std::uint64_t parameters) {
 
 Status runInfo(const Arguments& arguments) {
     const CheckpointPtr logical = openCheckpoint(arguments.path);
+    keepUntilExit(logical);
     const CheckpointPtr shown = arguments.raw ? std::make_shared<Checkpoint>(storedParts(*logical)) : logical;
     if (!arguments.csv.empty()) {
         saveCsv(*shown, arguments.csv, arguments.force);

@@ -202,6 +202,12 @@ void stop(int signal) {
 }
 
 } // namespace
+
+void keepUntilExit(std::shared_ptr<const void> object) {
+    static auto* const kept = new std::vector<std::shared_ptr<const void>>;
+    kept->push_back(std::move(object));
+}
+
 } // namespace ingot::cli
 
 int main(int argc, char** argv) {

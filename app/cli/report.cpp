@@ -1,6 +1,7 @@
 #include "app/cli/report.h"
 
 #include "app/cli/progress.h"
+#include "core/io/parallel_text.h"
 #include "core/io/text.h"
 
 #include <fmt/core.h>
@@ -18,6 +19,19 @@ std::size_t widthOf(std::string_view text) {
     return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
 }
 
+/// Prints what append(index, text) makes of each item, some thousands at a time.
+template <typename Append>
+void printEach(std::size_t count, const Append& append) {
+    constexpr std::size_t batch = 16384;
+    Progress::finish();
+    for (std::size_t first = 0; first < count; first += batch) {
+        for (const std::string& part : textInParts(
+                 std::min(batch, count - first), [&](std::size_t i, std::string& text) { append(first + i, text); })) {
+            fmt::print("{}", part);
+        }
+    }
+}
+
 } // namespace
 
 void printJson(const Json& head, std::string_view key, std::size_t count,
@@ -29,9 +43,8 @@ void printJson(const Json& head, std::string_view key, std::size_t count,
     }
     const std::string opening = head.empty() ? "{}" : dump(head);
     fmt::print("{}{}\"{}\":[", std::string_view(opening).substr(0, opening.size() - 1), head.empty() ? "" : ",", key);
-    for (std::size_t i = 0; i < count; ++i) {
-        fmt::print("{}\n{}", i == 0 ? "" : ",", dump(item(i)));
-    }
+    printEach(count,
+              [&](std::size_t i, std::string& text) { text.append(i == 0 ? "\n" : ",\n").append(dump(item(i))); });
     fmt::print("\n]}}\n");
 }
 
@@ -62,28 +75,28 @@ void printTable(const Table& table, std::string_view alignment) {
     // One long cell should not push every row's other columns off the screen.
     constexpr std::size_t widest = 100;
     std::vector<std::size_t> widths(table.columns.size());
-    const auto forEachRow = [&](const auto& visit) {
-        visit(table.columns);
-        std::ranges::for_each(table.rows, visit);
+    const auto cellsOf = [&](std::size_t line) {
+        const std::span row = line == 0 ? table.columns : table.rows[line - 1];
+        return row.first(std::min(row.size(), widths.size()));
     };
-    forEachRow([&](const std::vector<std::string>& row) {
-        for (std::size_t i = 0; i < std::min(row.size(), widths.size()); ++i) {
-            widths[i] = std::max(widths[i], std::min(widthOf(row[i]), widest));
-        }
-    });
+    for (std::size_t line = 0; line <= table.rows.size(); ++line) {
+        std::ranges::transform(cellsOf(line), widths, widths.begin(), [&](const std::string& cell, std::size_t width) {
+            return std::clamp(widthOf(cell), width, widest);
+        });
+    }
     if (!table.title.empty()) {
         printLine("");
         printLine(table.title);
     }
-    std::string line;
-    forEachRow([&](const std::vector<std::string>& row) {
-        line.clear();
-        for (std::size_t i = 0; i < std::min(row.size(), widths.size()); ++i) {
-            const std::size_t padding = widths[i] - std::min(widths[i], widthOf(row[i]));
+    printEach(table.rows.size() + 1, [&](std::size_t number, std::string& text) {
+        std::string line;
+        for (std::size_t i = 0; const std::string& cell : cellsOf(number)) {
+            const std::size_t padding = widths[i] - std::min(widths[i], widthOf(cell));
             const std::size_t before = i < alignment.size() && alignment[i] == 'r' ? padding : 0;
-            line.append(2 + before, ' ').append(row[i]).append(padding - before, ' ');
+            line.append(2 + before, ' ').append(cell).append(padding - before, ' ');
+            ++i;
         }
-        printLine(std::string_view(line).substr(0, line.find_last_not_of(' ') + 1));
+        text.append(printable(std::string_view(line).substr(0, line.find_last_not_of(' ') + 1))).append(1, '\n');
     });
 }
 

@@ -92,6 +92,7 @@ void measureSpectra(std::span<TensorStatistics> rows) {
 
 Status runStats(const Arguments& arguments) {
     const CheckpointPtr checkpoint = openCheckpoint(arguments.path);
+    keepUntilExit(checkpoint);
     const std::vector<bool> selected = select(*checkpoint, arguments.only);
     std::vector<TensorStatistics> rows;
     for (const Tensor* tensor : inNaturalOrder(checkpoint->tensors)) {

@@ -38,10 +38,11 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
     // What overflows is nearly always a scalar or a mask, so the small tensors are checked first. The rest are checked
     // as they are written, and in the rare case the export starts over.
     constexpr std::uint64_t small = 16;
+    constexpr std::size_t mostChecked = 4096;
     std::vector<std::size_t> smallOnes;
     const CheckpointPtr source = converter.prepared(plan);
     for (const Tensor& tensor : source->tensors) {
-        if (tensor.count() <= small) {
+        if (tensor.count() <= small && smallOnes.size() < mostChecked) {
             smallOnes.push_back(tensor.id);
         }
     }

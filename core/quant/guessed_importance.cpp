@@ -17,8 +17,11 @@ std::vector<float> sampleOfRows(const Tensor& tensor) {
     const std::uint64_t rows = tensor.count() / cols;
     const std::uint64_t runSize = std::min({longestRun, rows / runs, mostValues / runs / cols}) * cols;
     std::vector<float> sample(runs * runSize);
-    for (std::uint64_t run = 0; run < runs && runSize != 0; ++run) {
-        readValues(tensor, rows / runs * run * cols, std::span(sample).subspan(run * runSize, runSize));
+    const std::uint64_t pitch = rows / runs * cols;
+    // Runs that touch are one read.
+    const std::uint64_t readSize = runSize == pitch ? sample.size() : runSize;
+    for (std::uint64_t run = 0; run * readSize < sample.size(); ++run) {
+        readValues(tensor, run * pitch, std::span(sample).subspan(run * readSize, readSize));
     }
     return sample;
 }

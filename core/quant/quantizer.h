@@ -13,9 +13,9 @@ std::uint64_t leastBandRows(const Encoding& layout);
 /// Quantizes any rectangle of one tensor, and holds what takes a pass over all of it. Safe from any thread.
 class Quantizer {
 public:
-    Quantizer(Tensor source, Encoding layout, QuantizeOptions options);
+    Quantizer(Tensor source, const Encoding& layout, QuantizeOptions options);
 
-    [[nodiscard]] const Encoding& layout() const { return layout_; }
+    [[nodiscard]] const Encoding& layout() const { return *layout_; }
     /// How many rows of this many columns to quantize at once.
     [[nodiscard]] std::uint64_t bandRows(std::uint64_t cols) const;
     /// The rectangle of one of the tensor's bands.
@@ -32,6 +32,11 @@ public:
     float divisor();
 
 private:
+    struct Spanning {
+        Once once;
+        Scales scales;
+    };
+
     Fitter makeFitter();
     [[nodiscard]] Scales fit(const Fitter& fitter, const Ranges& ranges, const Fitter::Measure& measure) const;
     Scales quantizeBand(const Rect& rect, std::byte* codes, std::size_t pitch, std::size_t cols);
@@ -40,10 +45,9 @@ private:
     Scales fitSpanning();
 
     Tensor source_;
-    Encoding layout_;
+    std::shared_ptr<const Encoding> layout_;
     QuantizeOptions options_;
-    Once scalesOnce_;
-    Scales spanningScales_;
+    std::unique_ptr<Spanning> spanning_; ///< Null unless blocks span bands.
 };
 
 } // namespace ingot

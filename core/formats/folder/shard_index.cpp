@@ -4,6 +4,7 @@
 #include "core/formats/safetensors/header.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
+#include "core/io/parallel_text.h"
 #include "core/io/text.h"
 
 #include <simdjson.h>
@@ -63,17 +64,21 @@ ShardIndex ShardIndex::read(const InputFile& file) {
     }
 }
 
-std::string ShardIndex::toJson(std::uint64_t totalSize) const {
+Bytes ShardIndex::toJson(std::uint64_t totalSize) const {
     Json totals = parseJson(metadata.value_or("{}"));
     totals["total_size"] = totalSize;
-    std::string json = fmt::format("{{\n  \"metadata\": {},\n  \"weight_map\": {{", dumpJson(totals));
-    for (const Entry& entry : entries) {
-        json += &entry == entries.data() ? "\n    " : ",\n    ";
-        safetensors::appendJsonString(json, entry.tensor);
-        json += ": ";
-        safetensors::appendJsonString(json, shards[entry.shard]);
+    std::vector parts{
+        Bytes::fromString(fmt::format("{{\n  \"metadata\": {},\n  \"weight_map\": {{", dumpJson(totals)))};
+    for (std::string& text : textInParts(entries.size(), [&](std::size_t i, std::string& json) {
+             json += i == 0 ? "\n    " : ",\n    ";
+             safetensors::appendJsonString(json, entries[i].tensor);
+             json += ": ";
+             safetensors::appendJsonString(json, shards[entries[i].shard]);
+         })) {
+        parts.push_back(Bytes::fromString(std::move(text)));
     }
-    return json + "\n  }\n}\n";
+    parts.push_back(Bytes::fromString("\n  }\n}\n"));
+    return Bytes::join(std::move(parts));
 }
 
 } // namespace ingot

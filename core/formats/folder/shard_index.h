@@ -18,7 +18,7 @@ struct ShardIndex {
     /// Throws Error.
     static ShardIndex read(const InputFile& file);
     /// The file's text, with this total size in its metadata.
-    [[nodiscard]] std::string toJson(std::uint64_t totalSize) const;
+    [[nodiscard]] Bytes toJson(std::uint64_t totalSize) const;
 };
 
 } // namespace ingot

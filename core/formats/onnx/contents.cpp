@@ -41,6 +41,7 @@ public:
 
     void run() {
         findQuantizedWeights();
+        contents_.tensors.reserve(static_cast<std::size_t>(std::ranges::count_if(graph_.values(), &Value::isStored)));
         for (const Scope& scope : graph_.scopes()) {
             for (const Value* value : scope.values) {
                 listValue(*value);

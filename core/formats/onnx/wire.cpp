@@ -51,12 +51,20 @@ inline std::string_view WireReader::window(std::uint64_t offset) {
 }
 
 void WireReader::moveWindow(std::uint64_t offset) {
+    // What follows a tensor's data is most often one more short header.
+    const bool hasSkipped = offset - windowBegin_ > window_.size() + windowSize / 8;
     windowBegin_ = offset;
-    window_.resize(std::min(windowSize, bytes_.size() - std::min(offset, bytes_.size())));
+    window_.resize(
+        std::min(hasSkipped ? windowSize / 16 : windowSize, bytes_.size() - std::min(offset, bytes_.size())));
     bytes_.read(std::min(offset, bytes_.size()), std::as_writable_bytes(std::span(window_)));
 }
 
 inline bool WireReader::takeVarint(std::uint64_t& offset, std::uint64_t& value) {
+    if (const std::uint64_t at = offset - windowBegin_; at < window_.size() && (window_[at] & 0x80) == 0) {
+        value = static_cast<std::uint8_t>(window_[at]);
+        ++offset;
+        return true;
+    }
     value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
         const std::string_view rest = window(offset++);
@@ -121,9 +129,17 @@ void appendFrame(std::string& out, int number, std::uint64_t size) {
 }
 
 std::optional<Message> childOf(Message parent, const Field& field) {
-    const auto* nesting = std::ranges::find_if(
-        nestings, [&](const Nesting& row) { return row.parent == parent && row.number == field.number; });
-    return nesting != nestings.end() && field.type == WireType::Sized ? std::optional(nesting->child) : std::nullopt;
+    constexpr std::size_t numbers = 32;
+    static constexpr auto children = [] {
+        std::array<std::array<std::optional<Message>, numbers>, static_cast<std::size_t>(Message::Tensor) + 1> table{};
+        for (const Nesting& row : nestings) {
+            table.at(static_cast<std::size_t>(row.parent)).at(static_cast<std::size_t>(row.number)) = row.child;
+        }
+        return table;
+    }();
+    const auto number = static_cast<std::size_t>(field.number);
+    return field.type == WireType::Sized && number < numbers ? children[static_cast<std::size_t>(parent)][number]
+                                                             : std::nullopt;
 }
 
 std::optional<WireType> dataEntryType(Message parent, const Field& field) {

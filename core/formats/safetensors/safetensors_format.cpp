@@ -8,6 +8,7 @@
 #include "core/formats/safetensors/header.h"
 #include "core/formats/safetensors/layouts/layouts.h"
 #include "core/io/error.h"
+#include "core/io/job.h"
 #include "core/io/parallel_sort.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
@@ -224,6 +225,7 @@ private:
         name.shards = static_cast<std::uint32_t>(shards.size());
         const bool hasIndex = keepsNames || shards.size() > 1;
         std::uint64_t total = 0;
+        const std::size_t firstFile = output_.files.size();
         for (std::uint32_t number = 0; number < shards.size(); ++number) {
             name.shard = shards.size() > 1 ? number + 1 : 0;
             index.shards[number] = keepsNames ? index.shards[number] : name.fileName();
@@ -235,14 +237,17 @@ private:
             }
             const fs::path file =
                 output_.isFolder ? fs::path(component.prefix + index.shards[number]) : options_.destination.filename();
-            output_.files.push_back({file, layOutFile(std::move(shards[number]), part.metadata)});
+            output_.files.push_back({file});
         }
+        parallelFor(shards.size(), [&](std::size_t number) {
+            output_.files[firstFile + number].pieces = layOutFile(std::move(shards[number]), part.metadata);
+        });
         if (hasIndex) {
             parallelSort(index.entries, std::less(), &ShardIndex::Entry::tensor);
             requireUniqueNames(index.entries, &ShardIndex::Entry::tensor);
             name.isIndex = true;
-            output_.files.push_back({component.prefix + (keepsNames ? component.indexName : name.fileName()),
-                                     {Bytes::fromString(index.toJson(total))}});
+            output_.files.push_back(
+                {component.prefix + (keepsNames ? component.indexName : name.fileName()), {index.toJson(total)}});
         }
     }
 

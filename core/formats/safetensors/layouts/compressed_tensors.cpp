@@ -22,15 +22,6 @@ std::string_view formatOf(const Scheme& scheme) {
     return byScaleRule[static_cast<std::size_t>(scheme.family->scaleRule)];
 }
 
-/// Most weights have the scheme of the one before.
-const std::string& declarationOf(const Scheme& scheme) {
-    thread_local std::pair<Scheme, std::string> last;
-    if (last.first != scheme) {
-        last = {scheme, dumpJson(compressedTensorsGroup(scheme))};
-    }
-    return last.second;
-}
-
 /// The scheme that a config group's `weights` describe.
 Scheme schemeOf(const Json& weights) {
     const std::int64_t bits = integerOf(weights, "num_bits");
@@ -213,8 +204,7 @@ Tensor toCompressedTensors(const Tensor& source, DType floatType, const Quantize
                         .scheme = scheme.name(),
                         .floatType = floatType,
                         .encoding =
-                            quantize(source, compressedTensorsEncoding(source.shape, scheme, floatType), options),
-                        .declaration = declarationOf(scheme)};
+                            quantize(source, compressedTensorsEncoding(source.shape, scheme, floatType), options)};
     const Encoding& e = quantized.encoding;
     quantized.parts.reserve(3);
     const auto add = [&](std::string_view suffix, Shape shape, DType dtype, Bytes bytes) {
