@@ -7,13 +7,16 @@ find_package(TBB REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libzstd libxxhash libzip zlib libpcre2-8)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(ingot-core STATIC ${sources})
+list(FILTER sources EXCLUDE REGEX "/io/system_[a-z]+\\.cpp$")
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+add_library(ingot-core STATIC ${sources} io/system_${system}.cpp)
 add_library(Ingot::core ALIAS ingot-core)
 target_compile_features(ingot-core PUBLIC cxx_std_20)
 target_include_directories(ingot-core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(ingot-core
   PUBLIC fmt::fmt
-  PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb utf8proc dnnl gomp)
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json PkgConfig::codecs simdjson::simdjson TBB::tbb utf8proc dnnl
+          $<$<PLATFORM_ID:Linux>:gomp>)
 
 # The kernels' plain loops need the vectorizer's full cost model. They need lane counts at compile time, which SVE lacks.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp blocks/*.cpp)

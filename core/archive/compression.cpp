@@ -46,4 +46,8 @@ fs::path withCompression(const fs::path& path, Compression compression) {
     return name += info(compression).extension;
 }
 
+std::string extensionOf(const fs::path& path) {
+    return lowerCase(withoutCompression(path).extension().string());
+}
+
 } // namespace ingot

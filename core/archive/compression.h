@@ -24,5 +24,7 @@ fs::path withCompression(const fs::path& path, Compression compression);
 inline fs::path withoutCompression(const fs::path& path) {
     return withCompression(path, Compression::None);
 }
+/// In lower case and with its dot; of a compressed file, the one before the compression's.
+std::string extensionOf(const fs::path& path);
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 #include "core/archive/frame.h"
 
 #include "core/io/error.h"
+#include "core/io/per_thread.h"
 #include "core/io/scratch.h"
 #include "core/kernels/planes.h"
 
@@ -35,8 +36,11 @@ std::size_t checked(std::size_t result) {
 
 /// This thread's compressor, set up for the type.
 ZSTD_CCtx* compressorFor(DType dtype, bool addsChecksum) {
-    thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-    const auto set = [](ZSTD_cParameter parameter, int value) {
+    struct Compressor {
+        std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context{ZSTD_createCCtx(), ZSTD_freeCCtx};
+    };
+    const auto& context = perThread<Compressor>().context;
+    const auto set = [&](ZSTD_cParameter parameter, int value) {
         checked(ZSTD_CCtx_setParameter(context.get(), parameter, value));
     };
     checked(ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_and_parameters));
@@ -80,7 +84,10 @@ bool looksRandom(std::span<const std::byte> bytes) {
 
 /// Takes any number of zstd frames, end to end.
 bool decompress(std::span<const std::byte> in, std::span<std::byte> out) {
-    thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    struct Decompressor {
+        std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context{ZSTD_createDCtx(), ZSTD_freeDCtx};
+    };
+    const auto& context = perThread<Decompressor>().context;
     return ZSTD_decompressDCtx(context.get(), out.data(), out.size(), in.data(), in.size()) == out.size();
 }
 

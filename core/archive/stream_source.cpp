@@ -1,5 +1,6 @@
 #include "core/archive/stream_source.h"
 
+#include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/scratch.h"
 #include "core/io/spool_file.h"

@@ -1,5 +1,6 @@
 #include "core/formats/hub_cache.h"
 
+#include "core/io/disk.h"
 #include "core/io/text.h"
 
 namespace ingot {
@@ -14,8 +15,7 @@ std::optional<std::string> cachedModelName(const fs::path& path) {
 }
 
 std::optional<fs::path> currentSnapshot(const fs::path& folder) {
-    if (std::error_code ignored;
-        !fs::is_regular_file(folder / "refs/main", ignored) || !fs::is_directory(folder / "snapshots", ignored)) {
+    if (!isRegularFile(folder / "refs/main") || !isDirectory(folder / "snapshots")) {
         return std::nullopt;
     }
     const Bytes reference = InputFile::open(folder / "refs/main").bytes;

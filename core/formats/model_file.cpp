@@ -87,7 +87,7 @@ bool isWeightsFile(const fs::path& path) {
     constexpr auto extensions =
         std::to_array<std::string_view>({".safetensors", ".gguf", ".onnx", ".onnx_data", ".data", ".bin", ".pt", ".pth",
                                          ".ckpt", ".jit", ".npy", ".npz"});
-    return std::ranges::count(extensions, lowerCase(withoutCompression(path).extension().string())) != 0;
+    return std::ranges::count(extensions, extensionOf(path)) != 0;
 }
 
 void nameDamageAfterTensors(const CheckpointPtr& checkpoint) {

@@ -13,6 +13,7 @@
 #include "core/formats/onnx/onnx_format.h"
 #include "core/formats/pytorch/pytorch_reader.h"
 #include "core/formats/safetensors/safetensors_format.h"
+#include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/io/staging.h"
 #include "core/io/text.h"
@@ -21,10 +22,6 @@
 
 namespace ingot {
 namespace {
-
-std::string extensionOf(const fs::path& path) {
-    return lowerCase(withoutCompression(path).extension().string());
-}
 
 const Reader* readerNamedBy(const fs::path& path) {
     for (const Reader* reader : allReaders()) {
@@ -61,8 +58,7 @@ const Reader& recognize(const InputFile& file) {
 
 Checkpoint readPath(const fs::path& path) {
     if (namesWholeModel(path)) {
-        std::error_code ignored;
-        if (!fs::is_directory(path, ignored)) {
+        if (!isDirectory(path)) {
             return readIndexed(path);
         }
         if (isHalfCommitted(path)) {
@@ -133,12 +129,7 @@ CheckpointPtr openCheckpoint(const fs::path& path) {
 
 bool namesWholeModel(const fs::path& path) {
     const auto name = WeightsName::parse(path.filename().string());
-    std::error_code ignored;
-    return (name && name->isIndex) || fs::is_directory(path, ignored);
-}
-
-fs::path wholeModelOf(const fs::path& path) {
-    return modelOf(path);
+    return (name && name->isIndex) || isDirectory(path);
 }
 
 } // namespace ingot

@@ -1,14 +1,12 @@
 #pragma once
 
 #include "core/model/checkpoint.h"
-#include "core/model/options.h"
 
 namespace ingot {
 
 struct WriteOptions {
     fs::path destination; ///< OUT: a file or a folder. It is empty when only the size is wanted.
     std::optional<std::uint64_t> shardSize;
-    Options options;
 };
 
 struct OutputFile {

@@ -1,5 +1,7 @@
 #include "core/io/block_cache.h"
 
+#include "core/io/per_thread.h"
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -18,10 +20,10 @@ struct Entry {
 
 /// Latest first. There are enough for a comparison of two weights, each with its codes, scales and zero points, and
 /// for the archive that those are read from.
-thread_local std::array<Entry, 12> recent;
+using Recent = std::array<Entry, 12>;
 
 /// Only one weight at a time has large blocks that are still of use, with one more for what is made from it.
-void dropOldLargeBlocks() {
+void dropOldLargeBlocks(Recent& recent) {
     constexpr std::size_t large = std::size_t{1} << 20;
     int left = 4;
     for (Entry& entry : recent) {
@@ -37,6 +39,7 @@ BlockCache::BlockCache(std::size_t blocksKept) : serial_(nextSerial++), blocksKe
 
 std::span<const std::byte> BlockCache::get(std::size_t block, std::size_t size,
                                            const std::function<void(std::span<std::byte>)>& make) const {
+    auto& recent = perThread<Recent>();
     std::size_t own = 0;
     auto* const wantedOrStale = std::find_if(recent.begin(), recent.end() - 1, [&](const Entry& entry) {
         return entry.serial == serial_ && (entry.block == block || ++own == blocksKept_);
@@ -56,7 +59,7 @@ std::span<const std::byte> BlockCache::get(std::size_t block, std::size_t size,
     make(made.content);
     std::ranges::rotate(recent, recent.end() - 1);
     recent.front() = std::move(made);
-    dropOldLargeBlocks();
+    dropOldLargeBlocks(recent);
     return recent.front().content;
 }
 

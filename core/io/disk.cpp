@@ -2,10 +2,7 @@
 
 #include "core/io/text.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cstdio>
 
 namespace ingot {
 namespace {
@@ -19,19 +16,17 @@ std::string asciiOutline(const fs::path& path) {
 
 /// Two canonical paths that exist lead to different files if a folder lists both names at which they part.
 bool areListedApart(const fs::path& a, const fs::path& b) {
-    fs::path folder;
     auto other = b.begin();
     for (const fs::path& name : a) {
         if (other == b.end()) {
             return true;
         }
         if (name != *other) {
-            const std::vector<fs::path> names = namesIn(folder);
+            const std::vector<fs::path> names = namesIn(firstParts(a, std::distance(b.begin(), other)));
             if (std::ranges::count(names, name) != 0 && std::ranges::count(names, *other) != 0) {
                 return true;
             }
         }
-        folder /= name;
         ++other;
     }
     return other != b.end();
@@ -39,36 +34,33 @@ bool areListedApart(const fs::path& a, const fs::path& b) {
 
 } // namespace
 
-bool readAt(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out, const fs::path& shownAs) {
-    while (!out.empty()) {
-        const ssize_t count = ::pread(file.number(), out.data(), out.size(), static_cast<off_t>(offset));
-        if (count < 0) {
+void failSystem(const fs::path& path, std::string_view action) {
+    const std::string cause = lastSystemError().message();
+    fail("{}: cannot {}: {}", path.string(), action, cause);
+}
+
+bool readAt(const File& file, std::uint64_t offset, std::span<std::byte> out, const fs::path& shownAs) {
+    for (std::size_t done = 0; done < out.size();) {
+        const std::optional<std::size_t> count = file.readSome(offset + done, out.subspan(done));
+        if (!count) {
             failSystem(shownAs, "read it");
         }
-        if (count == 0) {
+        if (*count == 0) {
             return false;
         }
-        out = out.subspan(static_cast<std::size_t>(count));
-        offset += static_cast<std::uint64_t>(count);
+        done += *count;
     }
     return true;
 }
 
-void writeAt(const Descriptor& file, std::uint64_t offset, std::span<const std::byte> bytes, const fs::path& shownAs) {
+void writeAt(const File& file, std::uint64_t offset, std::span<const std::byte> bytes, const fs::path& shownAs) {
     for (std::size_t done = 0; done < bytes.size();) {
-        const ssize_t count =
-            ::pwrite(file.number(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-        if (count < 0) {
+        const std::optional<std::size_t> count = file.writeSome(offset + done, bytes.subspan(done));
+        if (!count) {
             failSystem(shownAs, "write it");
         }
-        done += static_cast<std::size_t>(count);
+        done += *count;
     }
-}
-
-std::uint64_t freeSpace(const fs::path& folder) {
-    std::error_code unknown;
-    const fs::space_info space = fs::space(folder, unknown);
-    return unknown || space.capacity == 0 ? std::numeric_limits<std::uint64_t>::max() : space.available;
 }
 
 void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::path& shownAs) {
@@ -77,18 +69,20 @@ void requireFreeSpace(const fs::path& folder, std::uint64_t bytes, const fs::pat
     }
 }
 
-std::vector<fs::path> namesIn(const fs::path& folder) {
-    std::vector<fs::path> names;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); entry != fs::end(entry); entry.increment(error)) {
-        names.push_back(entry->path().filename());
-    }
-    return names;
+bool isPresent(const fs::path& path) {
+    return fileTypeOf(path, Links::Followed) != fs::file_type::not_found;
+}
+
+bool isRegularFile(const fs::path& path) {
+    return fileTypeOf(path, Links::Followed) == fs::file_type::regular;
+}
+
+bool isDirectory(const fs::path& path, Links links) {
+    return fileTypeOf(path, links) == fs::file_type::directory;
 }
 
 bool isTaken(const fs::path& path) {
-    std::error_code ignored;
-    return fs::exists(fs::symlink_status(path, ignored));
+    return fileTypeOf(path, Links::NotFollowed) != fs::file_type::not_found;
 }
 
 bool isSameFile(const fs::path& a, const fs::path& b) {
@@ -99,42 +93,68 @@ bool isSameFile(const fs::path& a, const fs::path& b) {
     }
     // exfat-fuse and CIFS give each spelling an inode of its own, and only the drive knows which letters it folds.
     std::error_code ignored;
-    const fs::path one = fs::canonical(a, ignored);
-    const fs::path other = fs::canonical(b, ignored);
+    const fs::path one = realPath(a, ignored);
+    const fs::path other = realPath(b, ignored);
     const bool lookAlike =
         asciiOutline(one) == asciiOutline(other) ||
-        (first->size == second->size && first->modifiedNs == second->modifiedNs && fs::is_regular_file(one, ignored));
+        (first->size == second->size && first->modifiedNs == second->modifiedNs && isRegularFile(one));
     return lookAlike && !areListedApart(one, other);
 }
 
-std::error_code moveToFreeName(const fs::path& from, const fs::path& to) {
-    int result = ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL) {
-        // NFS and FUSE do not take the flag, but the kernel has just found the name free.
-        result = std::rename(from.c_str(), to.c_str());
+std::vector<fs::path> namesIn(const fs::path& folder) {
+    std::error_code ignored;
+    return namesIn(folder, ignored);
+}
+
+fs::path realPath(const fs::path& path) {
+    std::error_code error;
+    fs::path real = realPath(path, error);
+    if (error) {
+        throw fs::filesystem_error("resolve", path, error);
     }
-    return {result == 0 ? 0 : errno, std::generic_category()};
+    return real;
+}
+
+fs::path firstParts(fs::path path, std::ptrdiff_t count) {
+    // Joining the parts anew would lose one of the two backslashes that start a network path.
+    for (auto extra = std::distance(path.begin(), path.end()) - count; extra > 0; --extra) {
+        path = path.parent_path();
+    }
+    return path;
+}
+
+void removeAll(const fs::path& path) {
+    if (isDirectory(path, Links::NotFollowed)) {
+        for (const fs::path& name : namesIn(path)) {
+            removeAll(path / name);
+        }
+    }
+    std::ignore = removeName(path);
 }
 
 Listing listFolder(const fs::path& folder, const fs::path& destination) {
     Listing listing;
-    std::error_code error;
-    for (fs::recursive_directory_iterator entry(folder, error); entry != fs::end(entry); entry.increment(error)) {
-        const std::string name = entry->path().filename().string();
-        const std::string relative = entry->path().lexically_relative(folder).string();
-        std::error_code ignored;
-        const bool isFolder = entry->is_directory(ignored) && !entry->is_symlink(ignored);
-        if (name.starts_with(".ingot-") || (isFolder && isSameFile(entry->path(), destination))) {
-            entry.disable_recursion_pending();
-        } else if (!isFolder) {
-            listing.files.insert(relative);
-        } else if (name == ".git" || name == ".cache") {
-            listing.passedOver.insert(relative);
-            entry.disable_recursion_pending();
+    for (std::vector<fs::path> waiting(1); !waiting.empty();) {
+        const fs::path within = std::move(waiting.back());
+        waiting.pop_back();
+        std::error_code error;
+        for (const fs::path& name : namesIn(folder / within, error)) {
+            const fs::path relative = within / name;
+            const bool isFolder = isDirectory(folder / relative, Links::NotFollowed);
+            if (name.string().starts_with(".ingot-") || (isFolder && isSameFile(folder / relative, destination))) {
+                continue;
+            }
+            if (!isFolder) {
+                listing.files.insert(relative.generic_string());
+            } else if (name == ".git" || name == ".cache") {
+                listing.passedOver.insert(relative.generic_string());
+            } else {
+                waiting.push_back(relative);
+            }
         }
-    }
-    if (error) {
-        fail("{}: cannot list its files: {}", folder.string(), error.message());
+        if (error) {
+            fail("{}: cannot list its files: {}", folder.string(), error.message());
+        }
     }
     return listing;
 }

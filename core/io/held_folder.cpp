@@ -3,13 +3,9 @@
 #include "core/io/disk.h"
 #include "core/io/job.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <csignal>
 #include <random>
 #include <thread>
 
@@ -31,77 +27,58 @@ const Terms& termsOf(HeldFolder::Purpose purpose) {
 
 /// How the names of this machine's folders start. The process's id follows.
 std::string localPrefix(const Terms& terms) {
-    std::array<char, 256> host{};
-    ::gethostname(host.data(), host.size() - 1);
-    return fmt::format("{}{:08x}-", terms.prefix,
-                       static_cast<std::uint32_t>(std::hash<std::string_view>()(host.data())));
-}
-
-/// NFS and CIFS pass on to their server only the lock of a regular file that is open for writing.
-Descriptor openLock(const fs::path& folder, int flags = 0) {
-    return Descriptor(::open((folder / "lock").c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0600));
-}
-
-bool isLocked(const fs::path& folder) {
-    const Descriptor lock = openLock(folder);
-    return lock.isOpen() && ::flock(lock.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return fmt::format("{}{:08x}-", terms.prefix, static_cast<std::uint32_t>(std::hash<std::string>()(machineName())));
 }
 
 bool hasMakerEnded(std::string_view name, const Terms& terms) {
     const std::string prefix = localPrefix(terms);
-    pid_t process = 0;
+    std::uint32_t process = 0;
     if (name.starts_with(prefix)) {
         std::from_chars(name.data() + prefix.size(), name.data() + name.size(), process);
     }
-    return process > 0 && ::kill(process, 0) != 0 && errno == ESRCH;
+    return process > 0 && hasProcessEnded(process);
 }
 
-fs::file_time_type lastTouched(const fs::path& folder) {
-    std::error_code ignored;
-    fs::file_time_type last = fs::last_write_time(folder, ignored);
+std::chrono::nanoseconds lastTouched(const fs::path& folder) {
+    const auto timeOf = [](const fs::path& path) { return FileStamp::of(path).value_or(FileStamp()).modifiedNs; };
+    std::int64_t last = timeOf(folder);
     for (const fs::path& name : namesIn(folder)) {
-        last = std::max(last, fs::last_write_time(folder / name, ignored));
+        last = std::max(last, timeOf(folder / name));
     }
-    return last;
+    return std::chrono::nanoseconds(last);
 }
 
 /// A free lock proves nothing by itself, since many network drives keep each machine's locks apart.
-bool isAbandoned(const fs::path& folder, const Terms& terms, fs::file_time_type now) {
+bool isAbandoned(const fs::path& folder, const Terms& terms, std::chrono::nanoseconds now) {
     return (hasMakerEnded(folder.filename().string(), terms) || lastTouched(folder) < now - terms.patience) &&
-           !isLocked(folder);
+           !isLocked(folder / "lock");
 }
 
 } // namespace
 
 HeldFolder::HeldFolder(const fs::path& parent, Purpose purpose, const fs::path& shownAs)
     : purpose_(purpose),
-      path_(parent / fmt::format("{}{}-{:08x}", localPrefix(termsOf(purpose)), ::getpid(), std::random_device()())) {
-    std::error_code error;
-    fs::create_directories(path_, error);
-    if (error) {
+      path_(parent / fmt::format("{}{}-{:08x}", localPrefix(termsOf(purpose)), processId(), std::random_device()())) {
+    if (const std::error_code error = makeFolders(path_)) {
         fail("{}: cannot write there: {}", shownAs.string(), error.message());
     }
-    // What is staged may replace a private file. FAT and CIFS have no permissions to set.
-    fs::permissions(path_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, error);
-    lock_ = openLock(path_, O_CREAT);
-    ::flock(lock_.number(), LOCK_EX | LOCK_NB);
-    made_ = fs::last_write_time(path_, error);
-    made_ = error ? fs::file_time_type::clock::now() : made_;
+    // What is staged may replace a private file.
+    makePrivate(path_);
+    lock_ = File::createLock(path_ / "lock");
+    made_ = lastTouched(path_);
 }
 
 HeldFolder::~HeldFolder() {
     // On NFS, FUSE and Windows, a file that is open keeps its folder.
-    lock_ = Descriptor();
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    lock_ = File();
+    removeAll(path_);
 }
 
 void HeldFolder::removeAbandoned(const fs::path& parent) const {
     for (const fs::path& name : namesIn(parent)) {
         for (const Terms& terms : termsByPurpose) {
-            if (std::error_code ignored;
-                name.string().starts_with(terms.prefix) && isAbandoned(parent / name, terms, made_)) {
-                fs::remove_all(parent / name, ignored);
+            if (name.string().starts_with(terms.prefix) && isAbandoned(parent / name, terms, made_)) {
+                removeAll(parent / name);
             }
         }
     }

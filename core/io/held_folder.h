@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/io/descriptor.h"
-#include "core/io/input_file.h"
+#include "core/io/system.h"
+
+#include <chrono>
 
 namespace ingot {
 
@@ -26,8 +27,8 @@ public:
 private:
     Purpose purpose_;
     fs::path path_;
-    fs::file_time_type made_; ///< By the drive's own clock, which need not be ours.
-    Descriptor lock_;
+    std::chrono::nanoseconds made_{}; ///< By the drive's own clock, which need not be ours.
+    File lock_;
 };
 
 /// Waits until no other Ingot is putting files into `folder`, and keeps them out for as long as the result lives.

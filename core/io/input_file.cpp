@@ -2,65 +2,97 @@
 
 #include "core/io/disk.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <atomic>
+#include <deque>
+#include <mutex>
 
 namespace ingot {
 namespace {
 
-FileStamp stampOf(const struct stat& status) {
-    return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-            status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
-}
-
-std::pair<Descriptor, FileStamp> openRegular(const fs::path& path) {
-    // Without O_NONBLOCK, a named pipe would hang here.
-    Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status{};
-    if (!file.isOpen() || ::fstat(file.number(), &status) != 0) {
+std::pair<File, FileStamp> openRegular(const fs::path& path) {
+    File file = File::openToRead(path);
+    if (!file.isOpen()) {
         failSystem(path, "open it");
     }
-    if (!S_ISREG(status.st_mode)) {
+    const std::optional<FileStamp> stamp = file.stamp();
+    if (!stamp) {
         fail("{}: is not a regular file", path.string());
     }
-    return {std::move(file), stampOf(status)};
+    return {std::move(file), *stamp};
 }
 
-/// Past this many, a file is opened anew for each read, so that a thousand shards fit the usual limit of 1,024.
-constexpr int mostHeldOpen = 256;
+/// Past this many, a file is open only while it is among the latest read, so that a thousand shards fit the usual limit
+/// of 1,024.
+constexpr int mostHeldOpen = 192;
 std::atomic<int> liveSources = 0;
+
+/// The latest files that were opened again.
+class Reopened {
+public:
+    using Shared = std::shared_ptr<const File>;
+
+    Shared find(const ByteSource* source) {
+        const std::scoped_lock lock(mutex_);
+        const auto found = std::ranges::find(files_, source, &Entry::first);
+        return found == files_.end() ? nullptr : found->second;
+    }
+    void add(const ByteSource* source, Shared file) {
+        constexpr std::size_t most = 64;
+        const std::scoped_lock lock(mutex_);
+        files_.emplace_front(source, std::move(file));
+        files_.resize(std::min(files_.size(), most));
+    }
+    void forget(const ByteSource* source) {
+        const std::scoped_lock lock(mutex_);
+        std::erase_if(files_, [&](const Entry& entry) { return entry.first == source; });
+    }
+
+private:
+    using Entry = std::pair<const ByteSource*, Shared>;
+
+    std::mutex mutex_;
+    std::deque<Entry> files_;
+};
+
+/// Never destroyed, since a static object may hold a source.
+Reopened& reopened() {
+    static auto* const files = new Reopened();
+    return *files;
+}
 
 class FileSource final : public ByteSource {
 public:
-    FileSource(fs::path path, Descriptor file, FileStamp stamp) : path_(std::move(path)), stamp_(stamp) {
+    FileSource(fs::path path, File file, FileStamp stamp) : path_(std::move(path)), stamp_(stamp) {
         if (liveSources++ < mostHeldOpen) {
             held_ = std::move(file);
         }
     }
-    ~FileSource() override { --liveSources; }
+    ~FileSource() override {
+        --liveSources;
+        reopened().forget(this);
+    }
 
     [[nodiscard]] std::uint64_t size() const override { return stamp_.size; }
 
     void read(std::uint64_t offset, std::span<std::byte> out) const override {
-        if (held_.isOpen()) {
-            readFrom(held_, offset, out);
-            return;
-        }
-        const auto [file, stamp] = openRegular(path_);
-        if (stamp != stamp_) {
+        if (!readAt(held_.isOpen() ? held_ : *reopen(), offset, out, path_)) {
             failChanged();
         }
-        readFrom(file, offset, out);
     }
 
 private:
-    void readFrom(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out) const {
-        if (!readAt(file, offset, out, path_)) {
+    [[nodiscard]] Reopened::Shared reopen() const {
+        if (Reopened::Shared known = reopened().find(this)) {
+            return known;
+        }
+        auto [file, stamp] = openRegular(path_);
+        if (stamp != stamp_) {
             failChanged();
         }
+        auto shared = std::make_shared<const File>(std::move(file));
+        reopened().add(this, shared);
+        return shared;
     }
 
     [[noreturn]] void failChanged() const {
@@ -69,7 +101,7 @@ private:
 
     fs::path path_;
     FileStamp stamp_;
-    Descriptor held_;
+    File held_;
 };
 
 /// A cache keeps a model at `<model>/snapshots/<revision>/`, as links into `<model>/blobs/`. Those may link on to
@@ -89,11 +121,6 @@ bool isCacheBlob(const fs::path& target, const fs::path& folder) {
 
 } // namespace
 
-std::optional<FileStamp> FileStamp::of(const fs::path& path) {
-    struct stat status{};
-    return ::stat(path.c_str(), &status) == 0 ? std::optional(stampOf(status)) : std::nullopt;
-}
-
 InputFile InputFile::open(const fs::path& path) {
     auto [file, stamp] = openRegular(path);
     return {path, stamp, Bytes(std::make_shared<FileSource>(path, std::move(file), stamp))};
@@ -104,16 +131,16 @@ bool isWithin(const fs::path& path, const fs::path& folder) {
 }
 
 fs::path resolveInside(const fs::path& folder, std::string_view name) {
-    const fs::path relative = fs::path(name).lexically_normal();
-    if (name.empty() || name.find('\0') != std::string_view::npos) {
+    if (!canNameFile(name)) {
         fail("\"{}\" is not a file name", name);
     }
-    if (relative.is_absolute() || *relative.begin() == "..") {
+    const fs::path relative = fs::path(name).lexically_normal();
+    if (relative.has_root_path() || *relative.begin() == "..") {
         fail("\"{}\" lies outside the model's folder, and is not read", name);
     }
     std::error_code error;
-    const fs::path home = fs::weakly_canonical(fs::absolute(folder / "."), error) / "";
-    const fs::path target = fs::weakly_canonical(home / relative, error);
+    const fs::path home = realPath(folder / ".", error) / "";
+    const fs::path target = realPath(home / relative, error);
     if (error) {
         fail("\"{}\" cannot be reached: {}", name, error.message());
     }

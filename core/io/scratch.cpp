@@ -1,6 +1,6 @@
 #include "core/io/scratch.h"
 
-#include <malloc.h>
+#include "core/io/per_thread.h"
 
 #include <algorithm>
 #include <array>
@@ -26,18 +26,10 @@ struct Pool {
     ~Pool() { std::ranges::for_each(blocks, release); }
 };
 
-thread_local Pool pool;
-
-/// By default the allocator gives a band's vectors back to the system after each band, and faulting them in again takes
-/// longer than the arithmetic. Its fast bins leave the small blocks that workers free for whichever thread next frees a
-/// large one to merge, which stalls the window.
-[[maybe_unused]] const std::array allocatorSettings{::mallopt(M_TRIM_THRESHOLD, 16 << 20),
-                                                    ::mallopt(M_MMAP_THRESHOLD, 8 << 20), ::mallopt(M_TOP_PAD, 4 << 20),
-                                                    ::mallopt(M_MXFAST, 0)};
-
 } // namespace
 
 std::span<std::byte> borrowBlock(std::size_t size) {
+    auto& pool = perThread<Pool>();
     size = std::max<std::size_t>(size, 4096);
     auto* const fit = std::ranges::find_if(pool.blocks, [&](auto block) { return block.size() >= size; });
     if (fit == pool.blocks.end() || fit->size() / 8 > size) {
@@ -50,9 +42,10 @@ std::span<std::byte> borrowBlock(std::size_t size) {
 void returnBlock(std::span<std::byte> block) noexcept {
     constexpr std::size_t largestKept = std::size_t{12} << 20;
     if (block.size() <= largestKept) {
+        auto& pool = perThread<Pool>();
         std::swap(block, pool.blocks.front());
         auto* const larger = std::find_if(pool.blocks.begin() + 1, pool.blocks.end(),
-                                          [](auto other) { return other.size() > pool.blocks.front().size(); });
+                                          [&](auto other) { return other.size() > pool.blocks.front().size(); });
         std::rotate(pool.blocks.begin(), pool.blocks.begin() + 1, larger);
     }
     release(block);

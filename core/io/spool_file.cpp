@@ -2,38 +2,26 @@
 
 #include "core/io/disk.h"
 
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #include <algorithm>
-#include <utility>
 
 namespace ingot {
-namespace {
-
-bool isOnDisk(const fs::path& folder) {
-    struct statfs status{};
-    return ::statfs(folder.c_str(), &status) == 0 && std::cmp_not_equal(status.f_type, TMPFS_MAGIC) &&
-           std::cmp_not_equal(status.f_type, RAMFS_MAGIC);
-}
-
-} // namespace
 
 SpoolFile::SpoolFile(const fs::path& original) {
-    const char* chosen = std::getenv("TMPDIR");
-    for (const fs::path& folder :
-         std::initializer_list<fs::path>{chosen ? chosen : "", "/var/tmp", "/tmp", original.parent_path() / "."}) {
-        if (isOnDisk(folder)) {
-            file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
-        }
+    std::vector<fs::path> folders = temporaryFolders();
+    if (const char* chosen = std::getenv("TMPDIR")) {
+        folders.insert(folders.begin(), chosen);
+    }
+    folders.push_back(original.parent_path() / ".");
+    for (const fs::path& folder : folders) {
+        file_ = File::createScratch(folder);
         if (file_.isOpen()) {
             folder_ = folder;
-            shownAs_ = fmt::format("{}: its unpacked copy in {} (TMPDIR moves it)", original.string(), folder.string());
+            shownAs_ = fmt::format("{}: its working copy in {} (TMPDIR moves it)", original.string(), folder.string());
             return;
         }
     }
-    fail("{}: there is nowhere to unpack it; set TMPDIR to a folder on a local disk", original.string());
+    fail("{}: there is nowhere to keep a working copy of it; set TMPDIR to a folder on a local disk",
+         original.string());
 }
 
 void SpoolFile::requireRoomFor(std::uint64_t size) const {

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/io/descriptor.h"
-#include "core/io/input_file.h"
+#include "core/io/system.h"
 
 namespace ingot {
 
-/// Room on a real disk for the unpacked copy of a file. It never has a name, so not even a kill leaves it behind.
+/// Room on a real disk for what is made of a file: its unpacked copy, or its tuned weights. Not even a kill leaves it
+/// behind.
 class SpoolFile {
 public:
-    /// Takes the first that will do of $TMPDIR, /var/tmp, /tmp and the original's folder. Throws Error.
+    /// Takes the first that will do of $TMPDIR, the system's temporary folders and the original's folder. Throws Error.
     explicit SpoolFile(const fs::path& original);
 
     [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -21,7 +21,7 @@ public:
 private:
     fs::path folder_;
     fs::path shownAs_;
-    Descriptor file_;
+    File file_;
     std::uint64_t size_ = 0;
 };
 

@@ -2,8 +2,6 @@
 
 #include "core/io/disk.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -13,8 +11,10 @@ namespace {
 /// Lies in a folder while files are moved into it, and holds the name of the one that comes last.
 constexpr std::string_view markerName = ".ingot-incomplete";
 
-void syncFolder(const fs::path& folder) {
-    ::fsync(Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).number());
+void require(std::error_code error, const fs::path& from, const fs::path& to = {}) {
+    if (error) {
+        throw fs::filesystem_error("commit", from, to, error);
+    }
 }
 
 /// Renames that are undone unless they are kept.
@@ -34,10 +34,8 @@ public:
 
     /// Throws filesystem_error.
     void add(const fs::path& from, const fs::path& to) {
-        fs::create_directories(to.parent_path());
-        if (const std::error_code error = moveToFreeName(from, to)) {
-            throw fs::filesystem_error("rename", from, to, error);
-        }
+        require(makeFolders(to.parent_path()), to.parent_path());
+        require(moveToFreeName(from, to), from, to);
         done_.emplace_back(from, to);
         unsynced_.insert({from.parent_path(), to.parent_path()});
     }
@@ -50,24 +48,16 @@ private:
     std::set<fs::path> unsynced_;
 };
 
-/// FAT and CIFS refuse this, and have no permissions to keep.
-void copyPermissions(const fs::path& from, const fs::path& to) {
-    std::error_code ignored;
-    if (const fs::file_status status = fs::symlink_status(from, ignored); fs::is_regular_file(status)) {
-        fs::permissions(to, status.permissions(), ignored);
-    }
-}
-
 } // namespace
 
 StagedFile::StagedFile(const fs::path& path, fs::path shownAs, std::uint64_t size)
-    : shownAs_(std::move(shownAs)), file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+    : shownAs_(std::move(shownAs)), file_(File::create(path)) {
     if (!file_.isOpen()) {
         failSystem(shownAs_, "create it");
     }
     // Only a hint, for speed: whatever makes it fail will fail a write too. A guess must not fill the disk.
-    if (size < freeSpace(path) / 2) {
-        (void)::fallocate(file_.number(), 0, 0, static_cast<off_t>(size));
+    if (size < freeSpace(path.parent_path() / ".") / 2) {
+        file_.reserve(size);
     }
 }
 
@@ -75,13 +65,12 @@ void StagedFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
     writeAt(file_, offset, bytes, shownAs_);
     // Starts the write-back, so that the disk works while we do. A small write's neighbours are likely still to come.
     if (bytes.size() >= bestWrite / 8) {
-        ::sync_file_range(file_.number(), static_cast<off_t>(offset), static_cast<off_t>(bytes.size()),
-                          SYNC_FILE_RANGE_WRITE);
+        file_.startWriteBack(offset, bytes.size());
     }
 }
 
 void StagedFile::finish(std::uint64_t size) const {
-    if (::ftruncate(file_.number(), static_cast<off_t>(size)) != 0 || ::fsync(file_.number()) != 0) {
+    if (!file_.finish(size)) {
         failSystem(shownAs_, "write it");
     }
 }
@@ -108,7 +97,7 @@ StagedFile Staging::create(const fs::path& name, std::uint64_t size) {
 
 void Staging::clear() {
     for (const auto& [name, path] : std::exchange(pathsByName_, {})) {
-        fs::remove(path);
+        std::ignore = removeName(path);
     }
 }
 
@@ -151,7 +140,7 @@ void Staging::commitIntoHome(std::span<const fs::path> leaving, std::span<const 
             file.write(0, std::as_bytes(std::span(text)));
             file.finish(text.size());
         }
-        fs::remove(marker);
+        require(removeName(marker), marker);
         moves.add(folder_.path() / "marker", marker);
     }
     for (std::size_t number = 0; const fs::path& name : leaving) {
@@ -167,14 +156,14 @@ void Staging::commitIntoHome(std::span<const fs::path> leaving, std::span<const 
     }
     moves.sync();
     if (replacesLast) {
-        fs::rename(pathsByName_.at(last), home_ / last);
+        require(moveOver(pathsByName_.at(last), home_ / last), pathsByName_.at(last), home_ / last);
     } else {
         moves.add(pathsByName_.at(last), home_ / last);
     }
     moves.keep();
     syncFolder((home_ / last).parent_path());
-    if (std::error_code ignored; home_ == destination_) {
-        fs::remove(marker, ignored);
+    if (home_ == destination_) {
+        std::ignore = removeName(marker);
     }
 } catch (const fs::filesystem_error& error) {
     const bool isArrival = !error.path2().empty() && !isWithin(error.path2(), folder_.path());
@@ -183,7 +172,7 @@ void Staging::commitIntoHome(std::span<const fs::path> leaving, std::span<const 
 }
 
 bool isHalfCommitted(const fs::path& folder) {
-    if (std::error_code ignored; !fs::is_regular_file(folder / markerName, ignored)) {
+    if (!isRegularFile(folder / markerName)) {
         return false;
     }
     const Bytes last = InputFile::open(folder / markerName).bytes;

@@ -21,7 +21,7 @@ public:
 
 private:
     fs::path shownAs_;
-    Descriptor file_;
+    File file_;
 };
 
 /// Where an output's files are written out of sight, and from where renames put them in place. It needs nothing of a

@@ -1,8 +1,11 @@
 #include "core/io/text.h"
 
 #include "core/io/error.h"
+#include "core/io/system.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -37,27 +40,21 @@ std::string_view takeNumber(std::string_view& text) {
     return digits;
 }
 
+/// Its code and its length; -1 and 1 for a byte that starts no letter.
+std::pair<std::int32_t, std::size_t> firstLetter(std::string_view text) {
+    std::int32_t code = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &code);
+    return {code, std::max<std::ptrdiff_t>(length, 1)};
+}
+
 /// The length of the UTF-8 sequence that starts `text`, or 0 if it is invalid or should not reach a terminal.
 std::size_t printableLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length == 0) {
-        return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+    if (text[0] >= ' ' && text[0] <= '~') {
+        return 1;
     }
-    if (length == 1 || length > 4 || length > text.size()) {
-        return 0;
-    }
-    std::uint32_t code = lead & (0x7FU >> length);
-    for (const char c : text.substr(1, length - 1)) {
-        if ((c & 0xC0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | static_cast<std::uint32_t>(c & 0x3F);
-    }
-    constexpr std::array<std::uint32_t, 5> least{0, 0, 0xA0, 0x800, 0x10000};
-    const bool invalid = code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF);
+    const auto [code, length] = firstLetter(text);
     const bool steers = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return invalid || steers ? 0 : length;
+    return code < 0xA0 || steers ? 0 : length;
 }
 
 std::string quoteWith(char quote, std::string_view escapedQuote, std::string_view text) {
@@ -66,6 +63,19 @@ std::string quoteWith(char quote, std::string_view escapedQuote, std::string_vie
         result += c == quote ? escapedQuote : std::string_view(&c, 1);
     }
     return result + quote;
+}
+
+/// In double quotes, which cmd reads too. PowerShell takes the typographic ones for the same.
+std::string powerShellQuote(std::string_view text) {
+    constexpr auto escaped = std::to_array<std::string_view>({"$", "`", "“", "”", "„"});
+    std::string inner;
+    for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(1)) {
+        const bool isEscaped = std::ranges::any_of(escaped, [&](auto sign) { return rest.starts_with(sign); });
+        inner.append(isEscaped ? 1 : 0, '`').append(1, rest.front());
+    }
+    // A program would take the closing quote for an escaped one.
+    inner.append(text.size() - (text.find_last_not_of('\\') + 1), '\\');
+    return quoteWith('"', R"("")", inner);
 }
 
 } // namespace
@@ -183,12 +193,31 @@ std::string printable(std::string_view text) {
     return result;
 }
 
+std::size_t widthInTerminal(std::string_view text) {
+    std::size_t width = 0;
+    while (!text.empty()) {
+        const auto [code, length] = firstLetter(text);
+        width += code < 0x80 ? 1 : static_cast<std::size_t>(utf8proc_charwidth(code));
+        text.remove_prefix(length);
+    }
+    return width;
+}
+
+bool isUtf8(std::string_view text) {
+    return simdjson::validate_utf8(text);
+}
+
 std::string shellQuote(std::string_view text) {
-    const auto isPlain = [](char c) {
+    const bool isPosix = usualShell() == Shell::Posix;
+    const std::string_view plainSigns = isPosix ? "_-./:,+@" : R"(_-./:+\)";
+    const auto isPlain = [&](char c) {
         return isDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-               std::string_view("_-./:,+@").find(c) != std::string_view::npos;
+               plainSigns.find(c) != std::string_view::npos;
     };
-    return !text.empty() && std::ranges::all_of(text, isPlain) ? std::string(text) : quoteWith('\'', R"('\'')", text);
+    if (!text.empty() && std::ranges::all_of(text, isPlain)) {
+        return std::string(text);
+    }
+    return isPosix ? quoteWith('\'', R"('\'')", text) : powerShellQuote(text);
 }
 
 std::string csvField(std::string_view text) {

@@ -33,7 +33,10 @@ bool naturalLess(std::string_view a, std::string_view b);
 
 /// Spells out control characters, direction overrides and invalid UTF-8, so that a name stays one line of text.
 std::string printable(std::string_view text);
-/// One word of a POSIX shell command.
+/// In columns, of which a Chinese letter takes two.
+std::size_t widthInTerminal(std::string_view text);
+bool isUtf8(std::string_view text);
+/// One word of a command, for the system's usual shell.
 std::string shellQuote(std::string_view text);
 /// One CSV field, which no spreadsheet takes for a formula.
 std::string csvField(std::string_view text);

@@ -211,7 +211,7 @@ void addCompanions(const Checkpoint& checkpoint, const std::set<std::string>& re
     // Pickled weights come out under other names.
     for (const InputFile& file : checkpoint.files) {
         if (isWeightsFile(file.path) || WeightsName::parse(file.path.filename().string())) {
-            accountedFor.insert(withoutCompression(file.path.lexically_relative(checkpoint.path)).string());
+            accountedFor.insert(withoutCompression(file.path.lexically_relative(checkpoint.path)).generic_string());
         }
     }
     const Listing listing = listFolder(checkpoint.path, destination);

@@ -1,6 +1,8 @@
 #include "core/formats/folder/file_names.h"
 
 #include "core/archive/compression.h"
+#include "core/formats/registry.h"
+#include "core/io/disk.h"
 #include "core/io/text.h"
 
 #include <fmt/core.h>
@@ -114,10 +116,9 @@ bool loadsBefore(const WeightsFile& a, const WeightsFile& b) {
 
 std::vector<WeightsFile> listWeights(const fs::path& folder) {
     std::vector<WeightsFile> files;
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-        if (auto name = WeightsName::parse(entry.path().filename().string()); name && !entry.is_directory(ignored)) {
-            files.push_back({entry.path(), std::move(*name)});
+    for (const fs::path& entry : namesIn(folder)) {
+        if (auto name = WeightsName::parse(entry.string()); name && !isDirectory(folder / entry)) {
+            files.push_back({folder / entry, std::move(*name)});
         }
     }
     std::ranges::sort(files, loadsBefore);
@@ -128,7 +129,7 @@ fs::path folderOf(const fs::path& file) {
     return file.has_parent_path() ? file.parent_path() : ".";
 }
 
-fs::path modelOf(const fs::path& path) {
+fs::path wholeModelOf(const fs::path& path) {
     const auto name = WeightsName::parse(path.filename().string());
     if (!name || name->isIndex || (name->shard == 0 && !name->isStandard())) {
         return path;
@@ -143,11 +144,9 @@ fs::path modelOf(const fs::path& path) {
         return path;
     }
     const bool isLoaded = files.front().name.sameWeights(*name);
-    std::error_code ignored;
     if (name->shard == 0) {
         // Without a config, the folder may be anybody's downloads.
-        const bool hasConfig =
-            fs::exists(folder / "config.json", ignored) || fs::exists(folder / "adapter_config.json", ignored);
+        const bool hasConfig = isPresent(folder / "config.json") || isPresent(folder / "adapter_config.json");
         return isLoaded && hasConfig ? folder : path;
     }
     if (isLoaded && name->isStandard() && (files.front().name.isIndex || files.front().name.shard != 0)) {

@@ -38,9 +38,6 @@ bool loadsBefore(const WeightsFile& a, const WeightsFile& b);
 /// The weights files and indexes right in a folder, those that a loader would take first.
 std::vector<WeightsFile> listWeights(const fs::path& folder);
 
-/// See wholeModelOf().
-fs::path modelOf(const fs::path& path);
-
 /// A file's folder, which for a bare name is ".".
 fs::path folderOf(const fs::path& file);
 

@@ -10,6 +10,7 @@
 #include "core/formats/pytorch/weight_sets.h"
 #include "core/formats/registry.h"
 #include "core/formats/safetensors/layouts/layouts.h"
+#include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -163,7 +164,7 @@ private:
                 if (!shard) {
                     fail("{}: there is no such file", (folderOf(path) / name).string());
                 }
-                number = addShard(*shard, fs::path(name).lexically_normal().string(), readerOfShard(*shard));
+                number = addShard(*shard, fs::path(name).lexically_normal().generic_string(), readerOfShard(*shard));
             } catch (const Error& error) {
                 const auto& lost =
                     listed[static_cast<std::size_t>(std::ranges::find(index.shards, name) - index.shards.begin())];
@@ -263,7 +264,7 @@ private:
     }
 
     void readConfig(const fs::path& path) {
-        if (std::error_code ignored; !fs::exists(path, ignored)) {
+        if (!isPresent(path)) {
             return;
         }
         try {
@@ -346,10 +347,9 @@ private:
 std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& folder) {
     std::map<std::string, std::vector<WeightsFile>> components;
     const std::set<std::string> declared = declaredParts(folder);
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-        const std::string name = entry.path().filename().string();
-        if (std::vector<WeightsFile> files = listWeights(entry.path());
+    for (const fs::path& entry : namesIn(folder)) {
+        const std::string name = entry.string();
+        if (std::vector<WeightsFile> files = listWeights(folder / entry);
             !name.starts_with('.') && (declared.empty() || declared.contains(name)) && !files.empty() &&
             files.front().name.isStandard()) {
             components[name + "/"] = std::move(files);
@@ -361,36 +361,42 @@ std::map<std::string, std::vector<WeightsFile>> findComponents(const fs::path& f
 /// PyTorch and NumPy files under names of their own, for a folder that has nothing that loaders look for.
 std::vector<WeightsFile> listLooseWeights(const fs::path& folder) {
     std::vector<WeightsFile> files;
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-        const std::string extension = lowerCase(withoutCompression(entry.path()).extension().string());
+    for (const fs::path& name : namesIn(folder)) {
+        const fs::path path = folder / name;
+        const std::string extension = extensionOf(path);
         const bool isWeights = std::ranges::any_of(allReaders(), [&](const Reader* reader) {
             return reader->holdsOnlyWeights && std::ranges::count(reader->extensions, extension) != 0;
         });
-        if (isWeights && !isTrainingState(entry.path(), false) && entry.path().stem() != "training_args" &&
-            !entry.path().filename().string().starts_with('.') && !entry.is_directory(ignored)) {
-            files.push_back({entry.path(), {}});
+        if (isWeights && !isTrainingState(path, false) && path.stem() != "training_args" &&
+            !name.string().starts_with('.') && !isDirectory(path)) {
+            files.push_back({path, {}});
         }
     }
     std::ranges::sort(files, {}, &WeightsFile::path);
     return files;
 }
 
-/// A run's checkpoints are versions of one model, and not its parts.
-void requireNoTrainingRun(const fs::path& folder, const std::map<std::string, std::vector<WeightsFile>>& components) {
+/// The names of those that are a run's checkpoints, the latest first.
+std::vector<std::string_view> checkpointsAmong(const std::map<std::string, std::vector<WeightsFile>>& components) {
     std::vector<std::string_view> names;
     for (const auto& [prefix, weights] : components) {
-        if (!prefix.starts_with("checkpoint-")) {
-            return;
+        if (prefix.starts_with(checkpointPrefix)) {
+            names.push_back(std::string_view(prefix).substr(0, prefix.size() - 1));
         }
-        names.push_back(std::string_view(prefix).substr(0, prefix.size() - 1));
     }
     std::ranges::sort(names, [](std::string_view a, std::string_view b) { return naturalLess(b, a); });
-    fail("{}: is a training run; open one of its checkpoints, of which the latest comes first: {}", folder.string(),
-         listOf(names, 20));
+    return names;
 }
 
 } // namespace
+
+std::vector<fs::path> checkpointsIn(const fs::path& folder) {
+    const auto components = findComponents(folder);
+    std::vector<fs::path> paths;
+    std::ranges::transform(checkpointsAmong(components), std::back_inserter(paths),
+                           [&](std::string_view name) { return folder / name; });
+    return paths;
+}
 
 Checkpoint readLoneFile(const InputFile& file, const Reader& format) {
     FolderReader reader(file.path, false);
@@ -408,10 +414,11 @@ Checkpoint readFolder(const fs::path& folder) {
     const fs::path root = currentSnapshot(folder).value_or(folder);
     std::vector<WeightsFile> files = listWeights(root);
     auto components = findComponents(root);
-    std::error_code ignored;
-    const bool isPipeline = !components.empty() && (files.empty() || fs::exists(root / "model_index.json", ignored));
-    if (isPipeline) {
-        requireNoTrainingRun(folder, components);
+    const bool isPipeline = !components.empty() && (files.empty() || isPresent(root / "model_index.json"));
+    // A run's checkpoints are versions of one model, and not its parts.
+    if (const auto names = checkpointsAmong(components); isPipeline && names.size() == components.size()) {
+        fail("{}: is a training run; open one of its checkpoints, of which the latest comes first: {}", folder.string(),
+             listOf(names, 20));
     }
     const bool isLoose = !isPipeline && files.empty();
     if (isLoose) {

@@ -100,10 +100,8 @@ bool isTokenizerFile(const fs::path& name) {
 }
 
 bool isNamedLikeWeights(const fs::path& name) {
-    constexpr auto others =
-        std::to_array<std::string_view>({".gguf", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".tflite"});
-    return isWeightsFile(name) ||
-           std::ranges::count(others, lowerCase(withoutCompression(name).extension().string())) != 0;
+    constexpr auto others = std::to_array<std::string_view>({".h5", ".msgpack", ".ot", ".tflite"});
+    return isWeightsFile(name) || std::ranges::count(others, extensionOf(name)) != 0;
 }
 
 bool holdsWeights(const fs::path& folder) {
@@ -227,9 +225,8 @@ std::vector<fs::path> staleFiles(const Output& output, const fs::path& destinati
         addStaleBesideModel(written, folder, stale);
     }
     std::erase_if(stale, [&](const fs::path& name) {
-        std::error_code ignored;
         return written.contains(name) || !isTaken(destination / name) ||
-               fs::is_directory(fs::symlink_status(destination / name, ignored));
+               isDirectory(destination / name, Links::NotFollowed);
     });
     return {stale.begin(), stale.end()};
 }

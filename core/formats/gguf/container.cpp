@@ -58,6 +58,10 @@ std::string expertName(std::string_view stacked, std::uint64_t expert) {
     return fmt::format("{}/{}", stacked, expert);
 }
 
+std::uint64_t expertNumber(const std::string& name) {
+    return std::strtoull(&name[stackedName(name).size() + 1], nullptr, 10);
+}
+
 std::string_view stackedName(std::string_view name) {
     constexpr std::string_view experts = "_exps.weight";
     const std::size_t slash = name.rfind('/');

@@ -57,5 +57,7 @@ std::vector<std::string> partNames(const fs::path& name, std::uint64_t parts);
 std::string expertName(std::string_view stacked, std::uint64_t expert);
 /// The name without any expert's number.
 std::string_view stackedName(std::string_view name);
+/// Of a name that has one.
+std::uint64_t expertNumber(const std::string& name);
 
 } // namespace ingot::gguf

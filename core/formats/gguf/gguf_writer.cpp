@@ -112,7 +112,7 @@ std::vector<Entry> entriesOf(const Checkpoint& model) {
             entries.push_back({name, shape, typeOf(tensor), std::vector<Bytes>(shape.front())});
         }
         Entry& entry = entries[stack->second];
-        const std::size_t expert = std::strtoull(&tensor.name[name.size() + 1], nullptr, 10);
+        const std::size_t expert = gguf::expertNumber(tensor.name);
         if (entry.type != typeOf(tensor) || entry.shape != shape || expert >= entry.pieces.size()) {
             fail("{}: GGUF stacks a layer's {} experts, so they must have one shape and type", name, experts);
         }

@@ -4,6 +4,7 @@
 #include "core/formats/onnx/external_data.h"
 #include "core/formats/onnx/skim.h"
 #include "core/formats/onnx/tensor_data.h"
+#include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -35,7 +36,7 @@ std::string dataName(const fs::path& destination, int generation) {
 }
 
 bool isModel(const fs::path& path) {
-    return lowerCase(withoutCompression(path).extension().string()) == ".onnx";
+    return extensionOf(path) == ".onnx";
 }
 
 /// The names of the files beside a model that it reads; none, if the file is no model.
@@ -84,13 +85,9 @@ OutputFile moveDataOut(Model& model, const std::string& name, bool evenInline) {
 }
 
 std::string freeDataName(const fs::path& destination) {
-    const auto exists = [](const fs::path& path) {
-        std::error_code ignored;
-        return fs::exists(fs::symlink_status(path, ignored));
-    };
     for (int generation = 0; generation < generations; ++generation) {
         std::string name = dataName(withoutCompression(destination), generation);
-        if (std::ranges::none_of(storedForms(destination.parent_path() / name), exists)) {
+        if (std::ranges::none_of(storedForms(destination.parent_path() / name), isTaken)) {
             return name;
         }
     }
@@ -100,13 +97,11 @@ std::string freeDataName(const fs::path& destination) {
 std::vector<fs::path> supersededData(const fs::path& destination) {
     const fs::path folder = destination.parent_path() / ".";
     const fs::path plain = withoutCompression(destination);
-    std::error_code ignored;
     std::vector<fs::path> others;
     std::set<fs::path> namesakes; // The old model may be anyone's, and name any file: only these may be its own.
-    for (const fs::directory_entry& sibling : fs::directory_iterator(folder, ignored)) {
-        const fs::path name = sibling.path().filename();
+    for (const fs::path& name : namesIn(folder)) {
         if (isModel(name) && name != destination.filename()) {
-            others.push_back(sibling.path());
+            others.push_back(folder / name);
         } else if (name != destination.filename() && name.string().starts_with(plain.stem().string())) {
             namesakes.insert(name);
         }
@@ -118,7 +113,7 @@ std::vector<fs::path> supersededData(const fs::path& destination) {
     }
     for (int generation = 0; generation < generations; ++generation) {
         const fs::path name = withCompression(dataName(plain, generation), compressionOf(destination));
-        if (fs::is_regular_file(folder / name, ignored)) {
+        if (isRegularFile(folder / name)) {
             stale.insert(name);
         }
     }

@@ -7,6 +7,7 @@
 #include "core/formats/folder/shard_index.h"
 #include "core/formats/safetensors/header.h"
 #include "core/formats/safetensors/layouts/layouts.h"
+#include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "core/io/parallel_sort.h"
@@ -71,10 +72,9 @@ public:
     ModelWriter(const Checkpoint& checkpoint, const WriteOptions& options)
         : checkpoint_(checkpoint), options_(options), folder_(checkpoint.folder.get()) {
         const fs::path& out = options.destination;
-        std::error_code ignored;
-        const bool namesFolder = !out.empty() && (!out.has_filename() || fs::is_directory(out, ignored));
-        output_.isFolder = lowerCase(withoutCompression(out).extension().string()) != ".safetensors" &&
-                           (checkpoint.isFolder || options.shardSize || namesFolder);
+        const bool namesFolder = !out.empty() && (!out.has_filename() || isDirectory(out));
+        output_.isFolder =
+            extensionOf(out) != ".safetensors" && (checkpoint.isFolder || options.shardSize || namesFolder);
     }
 
     Output layOut() && {
@@ -92,7 +92,7 @@ public:
         for (const auto& [name, content] : output_.isFolder ? folder_->addedFiles : std::map<std::string, Bytes>()) {
             output_.files.push_back({name, {content}, true});
         }
-        if (output_.isFolder && checkpoint_.isFolder && fs::is_directory(checkpoint_.path)) {
+        if (output_.isFolder && checkpoint_.isFolder && isDirectory(checkpoint_.path)) {
             addCompanions(checkpoint_, requantized_, options_.destination, output_);
         }
         return std::move(output_);

@@ -1,0 +1,18 @@
+import zipfile
+
+import pytest
+from wine import BUILD, fresh_wine
+
+
+@pytest.fixture(scope="session")
+def wine(tmp_path_factory):
+    with fresh_wine(tmp_path_factory.mktemp("wine")) as prefix:
+        yield prefix
+
+
+@pytest.fixture(scope="session")
+def cli(tmp_path_factory):
+    """ingot-cli.exe, from the portable zip."""
+    folder = tmp_path_factory.mktemp("portable") / "mes outils 工具"
+    zipfile.ZipFile(max(BUILD.glob("ingot-*.zip"))).extractall(folder)
+    return next(folder.glob("*/ingot-cli.exe"))
