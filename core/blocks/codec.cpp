@@ -3,17 +3,25 @@
 #include "core/blocks/expand.h"
 #include "core/blocks/read_only_layouts.h"
 #include "core/blocks/search.h"
+#include "core/blocks/ternary.h"
 
 #include <vector>
 
 namespace ingot::blocks {
 namespace {
 
+/// A block that the one search does not suit brings its own `fit` and `levels`, which count up by ones.
+template <typename Block>
+concept FitsItself = requires { &Block::fit; };
+
 /// Where the grid has a table, these are its indexes.
 template <typename Block>
 void getLevels(const Block& block, std::int8_t* levels) {
     if constexpr (Block::grid.hasTable()) {
         std::ranges::copy(block.codes(), levels);
+    } else if constexpr (FitsItself<Block>) {
+        constexpr auto lowest = static_cast<int>(Block::levels.front());
+        std::ranges::transform(block.codes(), levels, [](std::uint8_t code) { return code + lowest; });
     } else if constexpr (requires { block.codes(); }) {
         std::ranges::transform(block.codes(), levels, [](std::uint8_t code) { return Block::grid.level(code); });
     } else {
@@ -71,6 +79,8 @@ template <typename Block>
 void encodeWith(const Strategy& strategy, std::span<const float> values, std::size_t cols, const float* importance,
                 std::byte* blocks) {
     constexpr const Grid& grid = Block::grid;
+    static_assert(grid.blockSize == (grid.groups() == 1 ? 32 : 256) && (grid.groupSize == 16 || grid.groupSize == 32),
+                  "The search knows no other shapes; give the block a fit() of its own");
     auto* block = reinterpret_cast<Block*>(blocks);
     const std::vector<float> weights = repeated({importance, importance ? cols : 0});
     std::array<float, batchSize> padded;
@@ -91,9 +101,25 @@ void encodeWith(const Strategy& strategy, std::span<const float> values, std::si
     }
 }
 
+template <FitsItself Block>
+void encodeByItsOwnFit(std::span<const float> values, std::size_t cols, const float* importance, std::byte* blocks) {
+    auto* block = reinterpret_cast<Block*>(blocks);
+    for (std::size_t first = 0; first < values.size(); first += Block::grid.blockSize, ++block) {
+        BlockScales scales;
+        Packed<Block::grid.blockSize> codes;
+        Block::fit(&values[first], importance ? &importance[first % cols] : nullptr, scales, codes.data());
+        block->setScales(scales);
+        block->setCodes(codes.data());
+    }
+}
+
 template <typename Block, bool IsGuess>
 void encode(std::span<const float> values, std::size_t cols, const float* importance, std::byte* blocks) {
-    encodeWith<Block>(strategyFor(Block::grid, importance && !IsGuess), values, cols, importance, blocks);
+    if constexpr (FitsItself<Block>) {
+        encodeByItsOwnFit<Block>(values, cols, importance, blocks);
+    } else {
+        encodeWith<Block>(strategyFor(Block::grid, importance && !IsGuess), values, cols, importance, blocks);
+    }
 }
 
 template <typename Block>
@@ -104,6 +130,9 @@ constexpr auto levelsOf = [] {
     }
     return levels;
 }();
+
+template <FitsItself Block>
+constexpr auto levelsOf<Block> = Block::levels;
 
 template <typename Block, std::size_t Bytes>
 constexpr Codec codecOf(std::string_view name, std::uint32_t ggmlType) {

@@ -42,45 +42,6 @@ struct Q2Zero : OneScale {
     BitPlane<64, 2, 1> pairs;
 };
 
-struct Tq2Zero {
-    static constexpr Grid grid{256, 256};
-    void getLevels(std::int8_t* out) const {
-        std::ranges::transform(numbersOf(pairs), out, [](int code) { return code - 1; });
-    }
-    void getScales(float* scales, float* /*offsets*/) const { *scales = scale.value(); }
-
-    BitPlane<256, 2, 32> pairs;
-    Half scale;
-};
-
-/// Each byte is a fraction of 256, whose first digits in base three are codes.
-template <std::size_t Run, int Digits>
-struct Trits {
-    std::int8_t* getLevels(std::int8_t* out) const {
-        Packed<Run> rest = bytes;
-        for (int digit = 0; digit < Digits; ++digit) {
-            for (std::uint8_t& fraction : rest) {
-                *out++ = static_cast<std::int8_t>((fraction * 3 >> 8) - 1);
-                fraction = static_cast<std::uint8_t>(fraction * 3);
-            }
-        }
-        return out;
-    }
-
-    Packed<Run> bytes;
-};
-
-struct Tq1Zero {
-    static constexpr Grid grid{256, 256};
-    void getLevels(std::int8_t* out) const { last.getLevels(middle.getLevels(first.getLevels(out))); }
-    void getScales(float* scales, float* /*offsets*/) const { *scales = scale.value(); }
-
-    Trits<32, 5> first;
-    Trits<16, 5> middle;
-    Trits<4, 4> last;
-    Half scale;
-};
-
 struct Nvfp4 {
     static constexpr Grid grid{64, 16, Spacing::Fp4, 4};
     [[nodiscard]] auto codes() const { return numbersOf(nibbles); }

@@ -107,9 +107,10 @@ Strategy strategyFor(const Grid& grid, bool isMeasured) {
     if (grid.spacing == Fp4) {
         return {};
     }
-    const Row& row = *std::ranges::find_if(rows, [&](const Row& row) {
+    const auto* found = std::ranges::find_if(rows, [&](const Row& row) {
         return row.spacing == grid.spacing && row.bits == grid.bits && row.multipliers.empty() == (grid.groups() == 1);
     });
+    const Row& row = rows.at(static_cast<std::size_t>(found - rows.begin()));
     const Effort& effort = isMeasured ? row.measured : row.plain;
     return {row.reaches.first(effort.reaches), effort.refinements, row.multipliers.first(effort.multipliers),
             !isMeasured};

@@ -86,13 +86,20 @@ DecoderConfig::DecoderConfig(const Json& config) : family_(&familyOf(config)), j
     setIfMissing(json_, "max_position_embeddings", 2048);
     setIfMissing(json_, "intermediate_size",
                  size("moe_intermediate_size") > 0 ? size("moe_intermediate_size") : 4 * size("hidden_size"));
-    if (!json_.contains("layer_norm_eps")) {
+    if (!family_->hasLayerNorm) {
+        json_.erase("layer_norm_eps");
         setIfMissing(json_, "rms_norm_eps", 1e-6);
         setIfMissing(json_, "rope_theta", 1e4);
     }
     if (headSize() == 0 || size("num_key_value_heads") == 0 ||
         size("num_attention_heads") % size("num_key_value_heads") != 0) {
         fail("the heads in its config.json do not divide evenly");
+    }
+    const Json& ropes = (*this)["no_rope_layers"];
+    for (std::uint32_t layer = 0; ropes.is_array() && layer < std::min<std::size_t>(ropes.size(), layers()); ++layer) {
+        if ((ropes[layer] != 0) != hasRope(layer)) {
+            fail("the no_rope_layers in its config.json are not the family's usual ones, which llama.cpp needs");
+        }
     }
     const Json fixed = parseJson(family_->fixed);
     for (const auto& [key, allowed] : fixed.items()) {
@@ -206,12 +213,25 @@ double DecoderConfig::ropeGain() const {
 }
 
 bool DecoderConfig::hasFullAttention(std::uint32_t layer) const {
+    if (family_->hasLayersOfTwoSizes && layer + 1 == layers()) {
+        return true;
+    }
     if (const Json& types = (*this)["layer_types"]; types.is_array() && layer < types.size()) {
         return types[layer] == "full_attention";
     }
     std::uint32_t every = std::max(size("sliding_window_pattern"), size("full_attention_interval"));
     every = every == 0 ? family_->fullAttentionEvery : every;
     return every == 0 || (layer + 1) % every == 0;
+}
+
+std::uint32_t DecoderConfig::keyHeadsOf(std::uint32_t layer) const {
+    const bool hasOwn = family_->hasLayersOfTwoSizes && hasFullAttention(layer) &&
+                        (*this)["attention_k_eq_v"] == true && size("num_global_key_value_heads") > 0;
+    return size(hasOwn ? "num_global_key_value_heads" : "num_key_value_heads");
+}
+
+bool DecoderConfig::hasRope(std::uint32_t layer) const {
+    return !(*this)["rope_theta"].is_null() && (family_->noRopeEvery == 0 || (layer + 1) % family_->noRopeEvery != 0);
 }
 
 double DecoderConfig::impliedQueryScalar() const {

@@ -34,6 +34,8 @@ public:
     [[nodiscard]] double ropeGain() const;
     /// Whether the layer attends to everything, and not through a window or linearly.
     [[nodiscard]] bool hasFullAttention(std::uint32_t layer) const;
+    [[nodiscard]] std::uint32_t keyHeadsOf(std::uint32_t layer) const;
+    [[nodiscard]] bool hasRope(std::uint32_t layer) const;
     /// What llama.cpp takes for query_pre_attn_scalar.
     [[nodiscard]] double impliedQueryScalar() const;
 

@@ -1,5 +1,7 @@
 #include "core/family/decoders.h"
 
+#include "core/family/word_list.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -52,11 +54,18 @@ std::vector<DecoderFamily> makeFamilies() {
 
     return {
         {.modelTypes = {"llama", "mistral"}, .architecture = "llama", .hubClass = "LlamaForCausalLM",
-         .layerNames = ropePairs + attention + mlpNorm + mlp, .hasBackwardPass = true},
+         .layerNames = ropePairs + attention + mlpNorm + mlp, .ropesAsTensors = {"llama3", "longrope"}, .alwaysSliding = {"mistral"},
+         .hasBackwardPass = true},
         {.modelTypes = {"mixtral"}, .architecture = "llama", .hubClass = "MixtralForCausalLM",
          .layerNames = ropePairs + attention + mlpNorm + mixtralExperts + router + stackedExperts,
          .defaults = R"({"rope_theta": 1e6, "rms_norm_eps": 1e-5, "num_experts_per_tok": 2, "norm_topk_prob": true})",
-         .hasBackwardPass = true},
+         .ropesAsTensors = {"llama3", "longrope"}, .alwaysSliding = {"mixtral"}, .hasBackwardPass = true},
+        {.modelTypes = {"smollm3"}, .architecture = "smollm3", .hubClass = "SmolLM3ForCausalLM",
+         .layerNames = ropePairs + attention + mlpNorm + mlp,
+         .defaults = R"({"rope_theta": 2e6, "num_key_value_heads": 4, "tie_word_embeddings": true})",
+         .fixed = R"({"hidden_act": ["silu"], "use_sliding_window": [false], "no_rope_layer_interval": [4],
+             "attention_bias": [false], "mlp_bias": [false]})",
+         .noRopeEvery = 4, .hasBackwardPass = true},
         {.modelTypes = {"qwen2"}, .architecture = "qwen2", .hubClass = "Qwen2ForCausalLM",
          .layerNames = attention + mlpNorm + mlp,
          .fixed = R"({"hidden_act": ["silu"], "use_sliding_window": [false]})", .hasBackwardPass = true},
@@ -75,10 +84,10 @@ std::vector<DecoderFamily> makeFamilies() {
              "norm_topk_prob": [true], "decoder_sparse_step": [1], "mlp_only_layers": [[]]})",
          .hasBackwardPass = true},
         {.modelTypes = {"qwen3_5_text", "qwen3_5"}, .architecture = "qwen35", .hubClass = "Qwen3_5ForCausalLM",
-         .layerNames = qwen35 + mlp, .defaults = qwen35Defaults, .normsAddOne = true},
+         .layerNames = qwen35 + mlp, .defaults = qwen35Defaults, .normsAddOne = true, .gatesAttention = true},
         {.modelTypes = {"qwen3_5_moe_text", "qwen3_5_moe"}, .architecture = "qwen35moe",
          .hubClass = "Qwen3_5MoeForCausalLM", .layerNames = qwen35 + router + stackedExperts + experts + sharedExpert,
-         .defaults = qwen35Defaults, .normsAddOne = true},
+         .defaults = qwen35Defaults, .normsAddOne = true, .gatesAttention = true},
         {.modelTypes = {"gemma2"}, .architecture = "gemma2", .hubClass = "Gemma2ForCausalLM",
          .layerNames = attention + gemmaNorms + mlp,
          .defaults = R"({"head_dim": 256, "query_pre_attn_scalar": 256, "sliding_window": 4096,
@@ -109,12 +118,14 @@ std::vector<DecoderFamily> makeFamilies() {
          .modelNames = {{"embed_tokens", "token_embd"}, {"norm", "output_norm"}, {"lm_head", "output"},
              {"embed_tokens_per_layer", "per_layer_token_embd"}, {"per_layer_model_projection", "per_layer_model_proj"},
              {"per_layer_projection_norm", "per_layer_proj_norm"}},
+         .normsValues = true, .ropesAsTensors = {"proportional"}, .ranksMerges = true, .hasLayersOfTwoSizes = true,
          .isGemma = true, .fullAttentionEvery = 6},
         {.modelTypes = {"phi3"}, .architecture = "phi3", .hubClass = "Phi3ForCausalLM",
          .layerNames = {{"input_layernorm", "attn_norm"}, {"self_attn.qkv_proj", "attn_qkv"},
              {"self_attn.o_proj", "attn_output"}, {"post_attention_layernorm", "ffn_norm"},
              {"mlp.gate_up_proj", "ffn_up"}, {"mlp.down_proj", "ffn_down"}},
-         .defaults = R"({"rms_norm_eps": 1e-5, "original_max_position_embeddings": 4096})", .hasBackwardPass = true},
+         .defaults = R"({"rms_norm_eps": 1e-5, "original_max_position_embeddings": 4096})",
+         .ropesAsTensors = {"longrope"}, .needsWindowKey = true, .alwaysSliding = {"phi3"}, .hasBackwardPass = true},
         {.modelTypes = {"gpt_oss"}, .architecture = "gpt-oss", .hubClass = "GptOssForCausalLM",
          .layerNames = attention + mlpNormAsPost + Names{
              {"self_attn.sinks", "attn_sinks.weight"}, {"mlp.router", "ffn_gate_inp"},
@@ -124,7 +135,8 @@ std::vector<DecoderFamily> makeFamilies() {
              {"mlp.experts.down_proj_bias", "ffn_down_exps.bias"}},
          .defaults = R"({"head_dim": 64, "rms_norm_eps": 1e-5, "rope_theta": 150000, "sliding_window": 128,
              "norm_topk_prob": true})",
-         .fixed = R"({"swiglu_limit": [7.0], "attention_bias": [true]})", .needsOutput = true, .fullAttentionEvery = 2},
+         .fixed = R"({"swiglu_limit": [7.0], "attention_bias": [true]})", .needsOutput = true,
+         .clampsActivation = true, .fullAttentionEvery = 2},
         {.modelTypes = {"gpt2"}, .architecture = "gpt2", .hubClass = "GPT2LMHeadModel",
          .layerNames = {{"ln_1", "attn_norm"}, {"attn.c_attn", "attn_qkv", Transpose},
              {"attn.c_proj", "attn_output", Transpose}, {"ln_2", "ffn_norm"}, {"mlp.c_fc", "ffn_up", Transpose},
@@ -133,7 +145,7 @@ std::vector<DecoderFamily> makeFamilies() {
          .fixed = R"({"activation_function": ["gelu_new", "gelu_pytorch_tanh"], "scale_attn_weights": [true],
              "scale_attn_by_inverse_layer_idx": [false], "add_cross_attention": [false]})",
          .modelNames = {{"wte", "token_embd"}, {"wpe", "position_embd"}, {"ln_f", "output_norm"}, {"lm_head", "output"}},
-         .prefix = "transformer.", .layers = "h."},
+         .prefix = "transformer.", .layers = "h.", .hasLayerNorm = true},
         {.modelTypes = {"bert"}, .architecture = "bert", .hubClass = "BertModel",
          .layerNames = {{"attention.self.query", "attn_q"}, {"attention.self.key", "attn_k"},
              {"attention.self.value", "attn_v"}, {"attention.output.dense", "attn_output"},
@@ -143,7 +155,7 @@ std::vector<DecoderFamily> makeFamilies() {
          .fixed = R"({"hidden_act": ["gelu"], "position_embedding_type": ["absolute"], "is_decoder": [false]})",
          .modelNames = {{"embeddings.word_embeddings", "token_embd"}, {"embeddings.position_embeddings", "position_embd"},
              {"embeddings.token_type_embeddings", "token_types"}, {"embeddings.LayerNorm", "token_embd_norm"}},
-         .prefix = "", .layers = "encoder.layer.", .isEncoder = true},
+         .prefix = "", .layers = "encoder.layer.", .isEncoder = true, .hasLayerNorm = true},
     };
     // clang-format on
 }
@@ -153,6 +165,20 @@ std::vector<DecoderFamily> makeFamilies() {
 std::span<const DecoderFamily> decoderFamilies() {
     static const std::vector<DecoderFamily> families = makeFamilies();
     return families;
+}
+
+bool staysF32(std::string_view ggufName, std::span<const std::uint64_t> shape) {
+    // One of a layer's experts has its number after a slash.
+    const std::string_view name = ggufName.substr(0, ggufName.find('/'));
+    return shape.size() < 2 || !name.ends_with("weight") ||
+           family::hasAny(name, "_norm.weight ffn_gate_inp. ssm_conv1d shortconv.conv position_embd token_types "
+                                "time_mix_first. time_mix_lerp_fused. time_mix_decay_w");
+}
+
+bool isSparedByMixes(std::string_view ggufName) {
+    return family::hasAny(ggufName, "per_layer_model_proj altup laurel attn_rel_b. sam.pos_embd sam.neck. sam.net_ "
+                                    ".rel_pos .patch_embd .patch_merger mix_w0. mix_w1. mix_w2. mix_v0. mix_v1. "
+                                    "mix_v2. mix_a0. mix_a1. mix_a2. mix_g1. mix_g2.");
 }
 
 const DecoderFamily* familyOfModelType(std::string_view modelType) {
@@ -165,8 +191,11 @@ const DecoderFamily* familyOfModelType(std::string_view modelType) {
 const DecoderFamily* familyOfArchitecture(std::string_view architecture, bool hasExperts) {
     const DecoderFamily* found = nullptr;
     for (const DecoderFamily& family : decoderFamilies()) {
-        // Of two families under one name, the later is the one with experts.
-        found = family.architecture == architecture && (found == nullptr || hasExperts) ? &family : found;
+        const bool isMixture = std::ranges::any_of(
+            family.layerNames, [](const NameRow& row) { return row.gguf.starts_with("ffn_down_exps"); });
+        if (family.architecture == architecture && (found == nullptr || isMixture == hasExperts)) {
+            found = &family;
+        }
     }
     return found;
 }

@@ -32,7 +32,8 @@ struct NameRow {
     std::string_view second = {}; ///< The GGUF name of the second half of a split.
 };
 
-/// A language model, as transformers and llama.cpp each keep it. Adding one that needs no new Change takes a row.
+/// A language model, as transformers and llama.cpp each keep it. One that needs no new Change, config key or
+/// arithmetic takes only a row.
 struct DecoderFamily {
     std::vector<std::string_view> modelTypes; ///< The first is the text model's own.
     std::string_view architecture;            ///< llama.cpp's name for it.
@@ -50,6 +51,18 @@ struct DecoderFamily {
     bool needsOutput = false; ///< llama.cpp does not tie it to the embedding.
     bool isAlwaysTied = false;
     bool isEncoder = false;
+    bool hasLayerNorm = false;     ///< As in GPT-2: norms with biases, no rope, and an MLP of GELU with no gate.
+    bool clampsActivation = false; ///< As in gpt-oss.
+    bool gatesAttention = false;   ///< Each head's queries are followed by as many gates for its result.
+    bool normsValues = false;      ///< Attention's values pass through a norm that has no weights.
+    /// The types of rope whose divisors llama.cpp reads from tensors.
+    std::vector<std::string_view> ropesAsTensors = {};
+    bool ranksMerges = false;         ///< llama.cpp cuts its SentencePiece tokens by their merges, and not by scores.
+    bool hasLayersOfTwoSizes = false; ///< Those with full attention have larger heads.
+    bool needsWindowKey = false;      ///< llama.cpp wants a sliding window declared, and uses none.
+    /// The model types in which transformers slides in every layer, though llama.cpp does not.
+    std::vector<std::string_view> alwaysSliding = {};
+    std::uint32_t noRopeEvery = 0; ///< Each n-th layer has no rope.
     bool isGemma = false; ///< It scales its embeddings and its queries, and has a norm after each sublayer too.
     /// With a sliding window, every layer has one but each n-th; 0 if llama.cpp has none for it.
     std::uint32_t fullAttentionEvery = 0;
@@ -78,6 +91,10 @@ std::optional<MappedName> toHubName(const DecoderFamily& family, std::string_vie
 
 /// Why llama.cpp has no use for a tensor of a known family; empty if it may have.
 std::string_view whyNotForGguf(std::string_view hubName);
+/// Whether llama.cpp needs a tensor in f32, in any family.
+bool staysF32(std::string_view ggufName, std::span<const std::uint64_t> shape);
+/// Whether llama.cpp's mixes leave it in the floats that it has, in any family.
+bool isSparedByMixes(std::string_view ggufName);
 /// Whether it is a norm's gain that the family stores less one.
 bool isOffsetNorm(const DecoderFamily& family, std::string_view ggufName);
 

@@ -1,6 +1,7 @@
 #include "core/family/roles.h"
 
 #include "core/family/word_list.h"
+#include "core/io/per_thread.h"
 #include "core/io/text.h"
 
 #include <array>
@@ -190,8 +191,11 @@ bool TensorName::matches(const NamePattern& pattern) const {
 Role roleOf(std::string_view name, const Shape& shape) {
     // Layers and experts repeat a few names, and the rows take microseconds to go through.
     constexpr std::size_t mostRemembered = 4096;
-    thread_local std::unordered_map<std::string, Role> remembered;
-    thread_local std::string key;
+    struct Memory {
+        std::unordered_map<std::string, Role> remembered;
+        std::string key;
+    };
+    auto& [remembered, key] = perThread<Memory>();
     key.assign(1, static_cast<char>(shape.size()));
     for (std::size_t start = 0, end = 0; end < name.size(); start = end + 1) {
         end = static_cast<std::size_t>(

@@ -1,6 +1,7 @@
 #include "core/model/checkpoint.h"
 
 #include "core/model/folder.h"
+#include "core/model/type_tally.h"
 
 #include <algorithm>
 #include <map>
@@ -68,23 +69,30 @@ std::optional<fs::path> Checkpoint::changedFile() const {
     return file == files.end() ? std::nullopt : std::optional(file->path);
 }
 
-std::vector<TypeTotal> totalsByType(const Checkpoint& checkpoint) {
-    std::map<std::string, TypeTotal> byLabel;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        TypeTotal& total = byLabel[tensor.typeLabel()];
-        ++total.tensors;
-        if (countsInTotals(tensor)) {
-            total.parameters += tensor.count();
-            total.bytes += tensor.storedSize();
-        }
+void TypeTally::add(const Tensor& tensor, const std::string& label, std::uint64_t bytes) {
+    TypeTotal& total = byLabel_[label];
+    ++total.tensors;
+    if (countsInTotals(tensor)) {
+        total.parameters += tensor.count();
+        total.bytes += bytes;
     }
+}
+
+std::vector<TypeTotal> TypeTally::totals() const {
     std::vector<TypeTotal> totals;
-    for (auto& [label, total] : byLabel) {
-        total.label = label;
-        totals.push_back(std::move(total));
+    for (const auto& [label, total] : byLabel_) {
+        totals.emplace_back(total).label = label;
     }
     std::ranges::stable_sort(totals, std::greater(), &TypeTotal::bytes);
     return totals;
+}
+
+std::vector<TypeTotal> totalsByType(const Checkpoint& checkpoint) {
+    TypeTally tally;
+    for (const Tensor& tensor : checkpoint.tensors) {
+        tally.add(tensor, tensor.typeLabel(), tensor.storedSize());
+    }
+    return tally.totals();
 }
 
 } // namespace ingot

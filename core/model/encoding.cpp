@@ -33,7 +33,7 @@ template <typename Visit>
 void forEachRunOfBlocks(const Encoding& e, std::uint64_t batch, const Rect& rect, const Visit& visit) {
     const auto [firstRow, rows] = blocksOf(rect.row, rect.rows, e.blockRows);
     const auto [firstCol, cols] =
-        e.blockOfCol.empty() ? blocksOf(rect.col, rect.cols, e.blockCols) : std::pair(0UL, e.scaleCols());
+        e.blockOfCol.empty() ? blocksOf(rect.col, rect.cols, e.blockCols) : std::pair(std::uint64_t{0}, e.scaleCols());
     const Rect blocks{(e.sharedScales ? 0 : batch * e.scaleRows()) + firstRow, firstCol, rows, cols};
 
     const Scratch<float> scales(blocks.count());
@@ -129,8 +129,9 @@ void validateGrid(const Grid& grid, std::string_view what, std::uint64_t rows, s
 }
 
 void forgetIfRegular(std::vector<std::uint32_t>& named, std::uint64_t positions, std::uint64_t blockSize) {
-    if (named.size() == positions &&
-        std::ranges::all_of(named, [&, i = 0UL](std::uint32_t block) mutable { return block == i++ / blockSize; })) {
+    if (named.size() == positions && std::ranges::all_of(named, [&, i = std::uint64_t{0}](std::uint32_t block) mutable {
+            return block == i++ / blockSize;
+        })) {
         named = {};
     }
 }
@@ -186,8 +187,8 @@ void Encoding::complete() {
 }
 
 void Encoding::validate() const {
-    if (!checkedCount(std::array{blockRows, 1UL}) || !checkedCount(std::array{blockCols, 1UL}) || blockRows == 0 ||
-        blockCols == 0 || !checkedCount(std::array{batches, rows, cols})) {
+    if (!checkedCount(Shape{blockRows, 1}) || !checkedCount(Shape{blockCols, 1}) || blockRows == 0 || blockCols == 0 ||
+        !checkedCount(std::array{batches, rows, cols})) {
         fail("its shape or block size is impossible");
     }
     validateGrid(codes, "codes", batches * rows, cols);

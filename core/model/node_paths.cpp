@@ -14,6 +14,16 @@ bool isOnlyNumbered(std::string_view name) {
            isNumber(name.substr(0, name.find('_')));
 }
 
+bool isLayer(std::string_view op) {
+    return op.starts_with("MatMul") || op.starts_with("Conv") || op == "Gemm";
+}
+
+/// A layer's weight that was folded into a constant, such as a normalized one, is named after the last node of that.
+bool isFoldedWeight(const Tensor& tensor) {
+    const std::string_view label = tensor.graphUse().users.front();
+    return tensor.name.ends_with("_output_0") && tensor.shape.size() > 1 && isLayer(label.substr(0, label.find(' ')));
+}
+
 /// A node's label is its operator and its name: "MatMul /encoder/layer.0/attention/self/query/MatMul".
 std::string pathOf(const Tensor& tensor, std::string_view label) {
     const std::string_view op = label.substr(0, label.find(' '));
@@ -22,9 +32,8 @@ std::string pathOf(const Tensor& tensor, std::string_view label) {
     if (words.size() < 2) {
         return {};
     }
-    const bool isLayer = op.starts_with("MatMul") || op.starts_with("Conv") || op == "Gemm";
     // A module's further nodes of one kind are numbered, and keep that.
-    if (isLayer && !isNumber(split(words.back(), "_").back())) {
+    if (isLayer(op) && !isNumber(split(words.back(), "_").back())) {
         words.back() = tensor.shape.size() > 1 ? "weight" : "bias";
     }
     std::string path;
@@ -41,7 +50,7 @@ std::string pathOf(const Tensor& tensor, std::string_view label) {
 
 std::vector<std::string> nodePathsOf(std::span<const Tensor> tensors) {
     const auto wantsPath = [](const Tensor& tensor) {
-        return !tensor.graphUse().users.empty() && isOnlyNumbered(tensor.name);
+        return !tensor.graphUse().users.empty() && (isOnlyNumbered(tensor.name) || isFoldedWeight(tensor));
     };
     if (std::ranges::none_of(tensors, wantsPath)) {
         return {};

@@ -147,6 +147,10 @@ void setTyped(Checkpoint& checkpoint, const std::string& key, TypedValue value) 
     checkpoint.typedMetadata[key] = std::make_shared<const TypedValue>(std::move(value));
 }
 
+void setNumber(Checkpoint& checkpoint, const std::string& key, std::uint32_t number) {
+    setTyped(checkpoint, key, TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&number, 1}, false));
+}
+
 void editMetadata(Checkpoint& checkpoint, const std::string& key, const std::optional<std::string>& text) {
     const TypedValue* typed = findTyped(checkpoint, key);
     if (!typed || !text) {

@@ -42,6 +42,8 @@ private:
 /// Null if the key is missing or is a string.
 const TypedValue* findTyped(const Checkpoint& checkpoint, std::string_view key);
 void setTyped(Checkpoint& checkpoint, const std::string& key, TypedValue value);
+/// As a u32.
+void setNumber(Checkpoint& checkpoint, const std::string& key, std::uint32_t number);
 /// Like setValue(), but a key that has a type keeps it. Throws Error if the text is no such value.
 void editMetadata(Checkpoint& checkpoint, const std::string& key, const std::optional<std::string>& text);
 

@@ -6,13 +6,12 @@
 #include "core/model/folder.h"
 #include "core/model/name_index.h"
 #include "core/passes/gguf_changes.h"
-#include "core/passes/gguf_parameters.h"
+#include "core/passes/gguf_config.h"
 #include "core/passes/views.h"
 #include "core/quant/cast.h"
 #include "core/tokenizer/vocabulary.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 namespace ingot {
@@ -29,9 +28,7 @@ void unstackExperts(const Tensor& stacked, const std::string& pattern, Checkpoin
         fail("{} is not a stack of experts", stacked.name);
     }
     for (std::uint64_t expert = 0; expert < stacked.shape[0]; ++expert) {
-        std::vector<std::uint64_t> rows(stacked.shape[1]);
-        std::iota(rows.begin(), rows.end(), expert * rows.size());
-        Tensor one = gatherRows(stacked, {stacked.shape[1], stacked.shape[2]}, std::move(rows));
+        Tensor one = matrixOf(stacked, expert);
         rename(one, std::string(pattern).replace(pattern.find('#'), 1, std::to_string(expert)));
         if (expert == 0) {
             model.tensors[stacked.id] = std::move(one);

@@ -7,9 +7,5 @@ namespace ingot {
 
 /// Says in GGUF's metadata what the config says. Throws Error for what llama.cpp cannot be told.
 void declareParameters(const DecoderConfig& config, Checkpoint& gguf);
-/// The family of a GGUF's architecture; null if Ingot does not know it.
-const DecoderFamily* familyOfGguf(const Checkpoint& gguf);
-/// The config.json that a GGUF of a known family stands for. Throws Error.
-Json configOfGguf(const Checkpoint& gguf);
 
 } // namespace ingot

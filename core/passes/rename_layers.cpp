@@ -101,7 +101,7 @@ private:
             }
             const std::vector<Tensor> parts = partsOf(layer, tensor.name.substr(part->size()));
             if (part != layer.parts.begin()) {
-                tensor.editNotes().leftOut = "its rows are fused into the layer before it";
+                tensor.editNotes().leftOut = isFusedAway;
                 return tensor;
             }
             tensor = parts.size() > 1 ? fuse(parts) : tensor;

@@ -26,6 +26,11 @@ std::string listPaths(std::span<const std::string> paths) {
     return listOf(std::vector<std::string_view>(paths.begin(), paths.end()));
 }
 
+/// For the window and the command line alike.
+std::string howToChoose(std::string_view weights) {
+    return fmt::format("set Weights to {} (--weights {})", weights, shellQuote(weights));
+}
+
 /// The outermost of `paths` that a name lies under; empty if there is none.
 std::string_view pathOver(std::string_view name, const std::set<std::string_view>& paths) {
     for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
@@ -63,8 +68,8 @@ void leaveOutTheRest(Checkpoint& model, const WeightSets& sets, std::string_view
         parts.push_back(fmt::format("{} ({})", part, formatBytes(size)));
     }
     if (!parts.empty()) {
-        model.notices.push_back(fmt::format("Left out (not part of the model): {}. --weights {} keeps every tensor.",
-                                            listPaths(parts), allWeights));
+        model.notices.push_back(fmt::format("Left out, as not part of the model: {}. To keep every tensor, {}.",
+                                            listPaths(parts), howToChoose(allWeights)));
     }
     std::erase_if(model.metadata, [](const auto& entry) {
         const std::size_t dot = entry.first.find('.');
@@ -106,14 +111,14 @@ void tellOfOthers(Checkpoint& model, const WeightSets& sets, const std::string& 
     std::erase_if(others, [&](const std::string& other) { return other.empty() || other == taken; });
     if (taken.empty() && others.size() > 1) {
         model.notices.push_back(fmt::format("The file holds {}, which are all taken, under those names. To take one "
-                                            "alone: --weights {}.",
-                                            listPaths(others), shellQuote(others.front())));
+                                            "alone, {}.",
+                                            listPaths(others), howToChoose(others.front())));
     } else if (!taken.empty() && others.empty()) {
         model.notices.push_back(fmt::format("Took the weights in {}.", taken));
     } else if (!taken.empty()) {
-        model.notices.push_back(fmt::format("Took the weights in {}. The file also holds {}; to take {}: --weights {}.",
-                                            taken, listPaths(others), others.size() > 1 ? "one of those" : "that",
-                                            shellQuote(others.front())));
+        model.notices.push_back(fmt::format("Took the weights in {}. The file also holds {}; to take {}, {}.", taken,
+                                            listPaths(others), others.size() > 1 ? "one of those" : "that",
+                                            howToChoose(others.front())));
     }
 }
 
@@ -129,6 +134,10 @@ void unwrap(Checkpoint& model, const WeightSets& sets, const std::string& taken)
         }
     }
     keepNamesUnique(model);
+}
+
+bool hasAliases(const Checkpoint& model) {
+    return std::ranges::any_of(model.tensors, [](const Tensor& tensor) { return tensor.notes().aliasOf.has_value(); });
 }
 
 /// safetensors cannot give two names to the same bytes.
@@ -157,9 +166,10 @@ void untie(Checkpoint& model, bool mayLeaveOut) {
         }
     }
     if (!dropped.empty()) {
-        model.notices.push_back(fmt::format("Left out (tied weights, which transformers ties again): {}. --weights {} "
-                                            "keeps a copy under every name.",
-                                            listOf(dropped), allWeights));
+        model.notices.push_back(
+            fmt::format("Left out, as tied weights that transformers ties again: {}. To keep a copy "
+                        "under every name, {}.",
+                        listOf(dropped), howToChoose(allWeights)));
     }
     if (!copied.empty()) {
         model.notices.push_back(fmt::format(
@@ -171,7 +181,8 @@ void untie(Checkpoint& model, bool mayLeaveOut) {
 
 std::vector<std::string> weightChoices(const Checkpoint& checkpoint) {
     const WeightSets* sets = WeightSets::of(checkpoint);
-    if (!sets || (sets->likeliest.empty() && sets->others.empty() && sets->trainingState.empty())) {
+    if (!sets ||
+        (sets->likeliest.empty() && sets->others.empty() && sets->trainingState.empty() && !hasAliases(checkpoint))) {
         return {};
     }
     std::vector<std::string> choices{sets->likeliest};
@@ -184,9 +195,7 @@ CheckpointPtr takeWeights(const CheckpointPtr& source, std::string_view name) {
     const WeightSets none;
     const WeightSets* own = WeightSets::of(*source);
     const WeightSets& sets = own ? *own : none;
-    const bool hasAliases =
-        std::ranges::any_of(source->tensors, [](const Tensor& tensor) { return tensor.notes().aliasOf.has_value(); });
-    if (name.empty() && own == nullptr && !hasAliases) {
+    if (name.empty() && own == nullptr && !hasAliases(*source)) {
         return source;
     }
     if (source->tensors.empty()) {

@@ -192,9 +192,7 @@ void declareArchitecture(const family::ImageModel& kind, Checkpoint& gguf) {
                family::isListed(entry.first, "format quantization_config");
     });
     gguf.metadata.emplace(gguf.metadata.begin(), gguf::architectureKey, kind.architecture);
-    constexpr std::uint32_t version = 2;
-    setTyped(gguf, "general.quantization_version",
-             TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&version, 1}, false));
+    setNumber(gguf, "general.quantization_version", 2);
 }
 
 /// A large table of positions can stay f16, which is also used as it is.

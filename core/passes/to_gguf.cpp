@@ -3,6 +3,7 @@
 #include "core/formats/gguf/container.h"
 #include "core/formats/hub_cache.h"
 #include "core/io/error.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 #include "core/model/folder.h"
 #include "core/model/name_index.h"
@@ -20,10 +21,6 @@
 namespace ingot {
 namespace {
 
-void setNumber(Checkpoint& gguf, const std::string& key, std::uint32_t number) {
-    setTyped(gguf, key, TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&number, 1}, false));
-}
-
 class GgufAdapter {
 public:
     explicit GgufAdapter(const Checkpoint& source)
@@ -35,15 +32,18 @@ public:
             adaptTensor(tensor);
         }
         const NameIndex names(model_->tensors);
-        if (!names.hidden().empty()) {
-            fail("two of its tensors would both be {}", model_->tensors[names.hidden().front()].name);
+        for (const std::size_t i : names.hidden()) {
+            const std::string& name = model_->tensors[i].name;
+            if (model_->tensors[i].notes().leftOut.empty() &&
+                model_->tensors[*names.find(name)].notes().leftOut.empty()) {
+                fail("two of its tensors would both be {}", name);
+            }
         }
         requireLayers();
         tieOutput();
         addRopeTensors();
 
-        const fs::path path =
-            fs::absolute(source_.isFolder ? source_.path / "" : source_.path).lexically_normal().parent_path();
+        const fs::path path = normalPath(source_.isFolder ? source_.path / "" : source_.path).parent_path();
         model_->metadata = {{std::string(gguf::architectureKey), std::string(family_.architecture)},
                             {"general.type", "model"},
                             {"general.name", cachedModelName(path).value_or(path.filename().string())}};
@@ -122,6 +122,12 @@ private:
             fail("it has no embedding of the {} x {} that its config.json gives", config_.size("vocab_size"),
                  config_.size("hidden_size"));
         }
+        for (const std::string name : {"output_norm.weight", "blk.0.attn_norm.weight", "blk.0.ffn_down.weight"}) {
+            const bool hasExperts = name.starts_with("blk.0.ffn") && kinds_.contains("blk.0.ffn_down_exps.weight");
+            if (const auto own = toHubName(family_, name); own && !kinds_.contains(name) && !hasExperts) {
+                fail("it lacks {}", own->name);
+            }
+        }
         const bool areAlike = config_.size("linear_num_value_heads") == 0 && !config_["global_head_dim"].is_number();
         for (const std::string& name : kinds_) {
             const std::vector<std::string_view> words = split(name, ".");
@@ -170,9 +176,7 @@ private:
             }
         };
         const std::string type = config_.ropeType();
-        const bool takesDivisors = family_.architecture == "llama" ||
-                                   (family_.architecture == "phi3" && type == "longrope") || type == "proportional";
-        if (!takesDivisors && !config_.ropeDivisors().empty()) {
+        if (std::ranges::count(family_.ropesAsTensors, type) == 0 && !config_.ropeDivisors().empty()) {
             fail("llama.cpp has no rope of type {} for a {} model", type, family_.architecture);
         }
         if (type == "longrope") {
@@ -186,6 +190,10 @@ private:
     void addNotices() {
         if (source_.folder->components.front().config->contains("text_config")) {
             model_->notices.emplace_back("The GGUF holds the text model only, so it takes no images or sound.");
+        }
+        if (config_.ropeType() == "yarn" && member(config_["rope_scaling"], "truncate") == false) {
+            model_->notices.emplace_back("llama.cpp always rounds where YaRN's blend begins and ends, and this model "
+                                         "does not, so any GGUF of it answers a little differently.");
         }
         const std::uint32_t window = config_.size("sliding_window");
         if (family_.fullAttentionEvery == 0 && config_["use_sliding_window"] != false && window > 0 &&
@@ -229,16 +237,10 @@ void declarePooling(Companions& files, Checkpoint& gguf) {
 
 } // namespace
 
-bool staysF32(std::string_view name, std::span<const std::uint64_t> shape) {
-    name = gguf::stackedName(name);
-    const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-    return shape.size() < 2 || !name.ends_with("weight") || has("_norm.weight") || has("ffn_gate_inp.") ||
-           has("ssm_conv1d") || has("shortconv.conv") || has("position_embd") || has("token_types");
-}
-
 CheckpointPtr toGguf(const Checkpoint& source) {
     std::shared_ptr<Checkpoint> model;
     Json config;
+    bool ranksMerges = false;
     Companions files(source);
     if (source.folder->components.front().config->empty()) {
         // If it is there but broken, this says how.
@@ -247,13 +249,13 @@ CheckpointPtr toGguf(const Checkpoint& source) {
     try {
         GgufAdapter adapter(source);
         config = adapter.config().json();
+        ranksMerges = adapter.config().family().ranksMerges;
         model = std::move(adapter).adapt();
     } catch (const Error& error) {
         fail("{}: cannot become a GGUF for llama.cpp: {}", source.path.string(), error.what());
     }
     Vocabulary vocabulary = readVocabulary(files, config, model->find("token_embd.weight")->shape.front());
-    if (gguf::architectureOf(*model) == "gemma4" && vocabulary.model == TokenModel::SentencePiece &&
-        !vocabulary.merges.empty()) {
+    if (ranksMerges && vocabulary.model == TokenModel::SentencePiece && !vocabulary.merges.empty()) {
         vocabulary.model = TokenModel::RankedPieces;
     }
     declareVocabulary(vocabulary, *model);

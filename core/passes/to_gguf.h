@@ -8,8 +8,6 @@ namespace ingot {
 /// as metadata. A tensor that its family does not have is pinned. Throws Error.
 CheckpointPtr toGguf(const Checkpoint& source);
 
-/// Whether llama.cpp takes a tensor of this GGUF name and shape only as f32.
-bool staysF32(std::string_view name, std::span<const std::uint64_t> shape);
 /// How the reason starts for which toGguf() pins a tensor.
 inline constexpr std::string_view unknownToFamily = "not a tensor that llama.cpp knows in ";
 

@@ -9,6 +9,7 @@
 #include "core/model/values.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ingot {
 namespace {
@@ -118,6 +119,12 @@ Tensor gatherRows(const Tensor& source, Shape shape, std::vector<std::uint64_t> 
                                        readValues(source, row * width, out.subspan(first * width, count * width));
                                    });
                     });
+}
+
+Tensor matrixOf(const Tensor& stack, std::uint64_t index) {
+    std::vector<std::uint64_t> rows(stack.shape[1]);
+    std::iota(rows.begin(), rows.end(), index * rows.size());
+    return gatherRows(stack, {stack.shape[1], stack.shape[2]}, std::move(rows));
 }
 
 Tensor gatherColumns(const Tensor& source, std::vector<std::uint64_t> columns) {

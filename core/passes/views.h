@@ -18,6 +18,8 @@ Tensor fromRows(const Tensor& like, Shape shape, DType dtype, RowMaker make, std
 
 /// Row r is the source's row rows[r]. Plain and block-quantized rows keep their bytes.
 Tensor gatherRows(const Tensor& source, Shape shape, std::vector<std::uint64_t> rows);
+/// One matrix of a stack of them.
+Tensor matrixOf(const Tensor& stack, std::uint64_t index);
 /// Column c is the source's column columns[c].
 Tensor gatherColumns(const Tensor& source, std::vector<std::uint64_t> columns);
 /// The tensors' rows one after another. If all are plain or in blocks, and of one type, they keep their bytes.

@@ -87,7 +87,7 @@ void Band::addRowErrors(std::span<const kernels::Groups> candidates, const kerne
     const std::size_t runs = rect_.rows * blocksAcross_;
     const std::size_t blocks = errors.size() / candidates.size();
     const Scratch<std::size_t> firstBlocks(rect_.rows);
-    std::ranges::generate(firstBlocks.span(), [&, row = 0UL]() mutable { return firstBlockOf(row++); });
+    std::ranges::generate(firstBlocks.span(), [&, row = std::size_t{0}]() mutable { return firstBlockOf(row++); });
     const Scratch<float> scales(runs);
     const Scratch<float> zeros(runs);
     const Scratch<float> runErrors(runs);

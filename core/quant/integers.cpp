@@ -22,8 +22,10 @@ Extent extentAs(std::span<const std::int64_t> values) {
 template <typename Wide>
 void storeAs(std::span<const std::int64_t> values, const DTypeInfo& type, std::byte* out) {
     using Limits = std::numeric_limits<Wide>;
+    // Where a long double is only a double, the largest value rounds up to one that does not convert back.
     const auto low = static_cast<Wide>(std::max<long double>(type.lowest(), Limits::min()));
-    const auto high = static_cast<Wide>(std::min<long double>(type.highest(), Limits::max()));
+    const Wide high =
+        type.highest() < static_cast<long double>(Limits::max()) ? static_cast<Wide>(type.highest()) : Limits::max();
     for (const std::int64_t value : values) {
         const Wide clamped = std::clamp(static_cast<Wide>(value), low, high);
         std::memcpy(out, &clamped, type.byteSize());

@@ -1,6 +1,7 @@
 #include "core/quant/quantizer.h"
 
 #include "core/io/job.h"
+#include "core/io/per_thread.h"
 #include "core/kernels/ranges.h"
 #include "core/kernels/transpose.h"
 #include "core/model/transposed.h"
@@ -36,7 +37,7 @@ auto formOf(const Encoding& layout) {
 
 /// A hundred thousand experts have three layouts among them.
 std::shared_ptr<const Encoding> shared(const Encoding& layout) {
-    thread_local std::array<std::shared_ptr<const Encoding>, 4> recent;
+    auto& recent = perThread<std::array<std::shared_ptr<const Encoding>, 4>>();
     auto* const found = std::ranges::find_if(
         recent, [form = formOf(layout)](const auto& other) { return other && formOf(*other) == form; });
     if (found != recent.end()) {

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/quant/mixes.h"
 
 #include <algorithm>
 #include <charconv>
@@ -22,7 +23,7 @@ std::optional<std::uint32_t> sizeAfter(std::string_view option, std::string_view
 bool applyOption(Scheme& scheme, std::string_view option) {
     if (option == "pure" || scheme.family->scaleRule == ScaleRule::Ggml) {
         scheme.isPure = true;
-        return option == "pure" && (scheme.family->scaleRule == ScaleRule::Ggml || scheme.family->name == "mxfp4");
+        return option == "pure" && findMix(scheme.family->name) != nullptr;
     }
     if (option == "asym" || option == "sym") {
         scheme.asymmetric = option == "asym";
@@ -47,44 +48,26 @@ bool applyOption(Scheme& scheme, std::string_view option) {
 
 /// Adds llama.cpp's types and mixes, most bits first.
 std::vector<SchemeFamily> withGgml(std::vector<SchemeFamily> families) {
-    constexpr auto rows = std::to_array<std::array<std::string_view, 2>>({
-        {"q8_0", "8.5 bits; next to no loss"},
-        {"q6_k", "6.6 bits"},
-        {"q5_1", "6 bits"},
-        {"q5_k_m", "5.7 bits"},
-        {"q5_k_s", "5.5 bits"},
-        {"q5_k", "the type of q5_k_m"},
-        {"q5_0", "5.5 bits"},
-        {"q4_1", "5 bits"},
-        {"q4_k_m", "4.9 bits; the usual choice"},
-        {"q4_k_s", "4.6 bits"},
-        {"q4_k", "the type of q4_k_m"},
-        {"q4_0", "4.5 bits"},
-        {"iq4_nl", "4.5 bits, unevenly spaced"},
-        {"iq4_xs", "4.3 bits, unevenly spaced"},
-        {"mxfp4_moe", "mxfp4 for experts, and q8_0"},
-        {"q3_k_l", "4.3 bits"},
-        {"q3_k_m", "4 bits"},
-        {"q3_k_s", "3.6 bits"},
-        {"q3_k", "the type of q3_k_m"},
-        {"q2_k", "3.2 bits"},
-    });
-    for (const auto& [name, summary] : rows) {
-        families.push_back({name, summary, DType::U8, ScaleRule::Ggml, Granularity::Channel, 0, {}, Fit::Search});
+    for (const Mix& mix : allMixes()) {
+        if (std::ranges::count(families, mix.name, &SchemeFamily::name) == 0) {
+            families.push_back(
+                {mix.name, mix.summary, DType::U8, ScaleRule::Ggml, Granularity::Channel, 0, {}, Fit::Search});
+        }
     }
     return families;
 }
 
 std::string describeOptions(const SchemeFamily& family) {
-    if (family.scaleRule == ScaleRule::Ggml) {
-        return "pure";
-    }
     constexpr std::array spellings{"tensor", "channel", "gN (a multiple of 8)", "block128"};
-    std::string text;
-    for (const Granularity option : family.options) {
-        text += fmt::format("{}{}", text.empty() ? "" : ", ", spellings[static_cast<std::size_t>(option)]);
+    std::vector<std::string_view> options;
+    std::ranges::transform(family.options, std::back_inserter(options),
+                           [&](Granularity option) { return spellings[static_cast<std::size_t>(option)]; });
+    if (findMix(family.name)) {
+        options.emplace_back("pure");
+    } else if (info(family.element).isInteger()) {
+        options.emplace_back("asym");
     }
-    return text.empty() ? "no options" : text + (info(family.element).isInteger() ? ", asym" : "");
+    return options.empty() ? "no options" : listOf(options, SIZE_MAX);
 }
 
 } // namespace
@@ -129,11 +112,9 @@ Scheme Scheme::parse(std::string_view text) {
     const auto families = schemeFamilies();
     const auto family = std::ranges::find(families, words.front(), &SchemeFamily::name);
     if (family == families.end()) {
-        std::string names;
-        for (const SchemeFamily& known : families) {
-            names += fmt::format("{}{}", names.empty() ? "" : ", ", known.name);
-        }
-        fail("unknown scheme \"{}\"; use one of {}", text, names);
+        std::vector<std::string_view> names;
+        std::ranges::transform(families, std::back_inserter(names), &SchemeFamily::name);
+        fail("unknown scheme \"{}\"; use one of {}", text, listOf(names, SIZE_MAX));
     }
     Scheme scheme{&*family, family->granularity, family->size};
     scheme.isSizeFree = family->granularity == Granularity::Group && !family->options.empty();

@@ -180,14 +180,22 @@ private:
     OutputComparison result_;
 };
 
+/// A KL divergence below this is very close.
+constexpr double veryClose = 0.03;
+
 } // namespace
 
+bool OutputComparison::isWorthImproving() const {
+    return kl >= veryClose;
+}
+
 std::string_view OutputComparison::verdict() const {
-    constexpr auto scale = std::to_array<std::pair<double, std::string_view>>({{0.003, "As good as the original"},
-                                                                               {0.03, "Very close to the original"},
-                                                                               {0.08, "Close to the original"},
-                                                                               {0.2, "Noticeably changed"},
-                                                                               {1, "Clearly worse"}});
+    constexpr auto scale =
+        std::to_array<std::pair<double, std::string_view>>({{0.003, "As good as the original"},
+                                                            {veryClose, "Very close to the original"},
+                                                            {0.08, "Close to the original"},
+                                                            {0.2, "Noticeably changed"},
+                                                            {1, "Clearly worse"}});
     const auto* step = std::ranges::find_if(scale, [&](const auto& each) { return kl < each.first; });
     return step == scale.end() ? "Ruined" : step->second;
 }

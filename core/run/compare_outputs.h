@@ -27,6 +27,8 @@ struct OutputComparison {
 
     /// "Very close to the original", and so on, by the KL divergence.
     [[nodiscard]] std::string_view verdict() const;
+    /// Whether it is less than very close.
+    [[nodiscard]] bool isWorthImproving() const;
 };
 
 /// Runs both on the text, as the first one's tokenizer cuts it. Begins a stage of the Job.

@@ -6,7 +6,7 @@
 #include "core/model/folder.h"
 #include "core/model/values.h"
 #include "core/passes/gguf_changes.h"
-#include "core/passes/gguf_parameters.h"
+#include "core/passes/gguf_config.h"
 
 #include <algorithm>
 #include <cmath>
@@ -95,7 +95,7 @@ Linear Decoder::linear(const std::string& name, std::size_t rows, std::size_t co
 }
 
 Norm Decoder::norm(const std::string& name, std::size_t size) const {
-    const bool isLayerNorm = config_["layer_norm_eps"].is_number();
+    const bool isLayerNorm = config_.family().hasLayerNorm;
     Norm result{find(name + ".weight"), numbers(name + ".weight", size),
                 !isGguf_ && isOffsetNorm(config_.family(), name + ".weight") ? 1.0F : 0.0F,
                 static_cast<float>(config_.number(isLayerNorm ? "layer_norm_eps" : "rms_norm_eps")),

@@ -64,17 +64,17 @@ private:
     [[nodiscard]] float epsilon() const { return static_cast<float>(config_.number("rms_norm_eps")); }
 
     [[nodiscard]] kernels::Activation activation() const {
-        if (expects("attn_sinks")) {
+        if (config_.family().clampsActivation) {
             return kernels::Activation::ClampedSilu;
         }
-        return config_.family().isGemma || config_["layer_norm_eps"].is_number() ? kernels::Activation::Gelu
-                                                                                 : kernels::Activation::Silu;
+        return config_.family().isGemma || config_.family().hasLayerNorm ? kernels::Activation::Gelu
+                                                                         : kernels::Activation::Silu;
     }
 
-    /// Mistral, Mixtral and Phi-3 slide in every layer, but not in llama.cpp.
     [[nodiscard]] bool slides() const {
-        const Json& type = config_["model_type"];
-        const bool slidesEverywhere = !decoder_.isGguf() && (type == "mistral" || type == "mixtral" || type == "phi3");
+        const bool slidesEverywhere =
+            !decoder_.isGguf() &&
+            std::ranges::count(config_.family().alwaysSliding, textOf(config_.json(), "model_type")) > 0;
         return config_.size("sliding_window") > 0 &&
                (config_.family().fullAttentionEvery == 0 ? slidesEverywhere : !config_.hasFullAttention(index_));
     }
@@ -82,17 +82,15 @@ private:
     [[nodiscard]] Attention attentionSizes() const {
         const DecoderFamily& family = config_.family();
         const bool isGlobal = !slides() && config_.size("global_head_dim") > 0;
-        const bool hasOwnHeads =
-            isGlobal && config_["attention_k_eq_v"] == true && config_.size("num_global_key_value_heads") > 0;
         Attention result{.heads = config_.size("num_attention_heads"),
-                         .keyHeads = config_.size(hasOwnHeads ? "num_global_key_value_heads" : "num_key_value_heads"),
+                         .keyHeads = config_.keyHeadsOf(index_),
                          .headSize = isGlobal ? config_.size("global_head_dim") : config_.headSize(),
                          .window = slides() ? config_.size("sliding_window") : SIZE_MAX,
                          .scale =
                              static_cast<float>(1 / std::sqrt(family.isGemma ? config_.number("query_pre_attn_scalar")
                                                                              : config_.headSize())),
                          .softCap = family.isGemma ? static_cast<float>(config_.number("attn_logit_softcapping")) : 0,
-                         .isGated = expects("ssm_out"),
+                         .isGated = family.gatesAttention,
                          .lendsKeys = config_.size("num_kv_shared_layers") > 0};
         if (result.heads % result.keyHeads != 0) {
             fail("the heads in the model's config do not divide evenly");
@@ -105,8 +103,10 @@ private:
         const std::size_t queries = result.heads * result.headSize;
         const std::size_t keys = result.keyHeads * result.headSize;
         result.output = linear("attn_output", width_, queries);
-        result.rope =
-            ropeOf(config_, result.headSize, slides() && config_["rope_local_base_freq"].is_number(), longest_);
+        if (config_.hasRope(index_)) {
+            result.rope =
+                ropeOf(config_, result.headSize, slides() && config_["rope_local_base_freq"].is_number(), longest_);
+        }
         result.sinks =
             expects("attn_sinks") ? decoder_.numbers(block_ + "attn_sinks.weight", result.heads) : std::vector<float>();
         if (!expects("attn_q")) {
@@ -125,7 +125,7 @@ private:
             result.key = linear("attn_k", keys, width_);
             result.keyNorm = normIfAny("attn_k_norm", result.headSize);
             result.value = config_["attention_k_eq_v"] == true && !slides() ? Linear() : linear("attn_v", keys, width_);
-            result.valueNorm = {.gains = std::vector<float>(expects("layer_output_scale") ? result.headSize : 0, 1),
+            result.valueNorm = {.gains = std::vector<float>(config_.family().normsValues ? result.headSize : 0, 1),
                                 .epsilon = epsilon()};
         }
         return result;
@@ -171,7 +171,7 @@ private:
         if (!suffix.empty() || expects("ffn_gate")) {
             return {linear("ffn_gate" + suffix, size, width_), linear("ffn_up" + suffix, size, width_), down};
         }
-        if (config_["layer_norm_eps"].is_number()) {
+        if (config_.family().hasLayerNorm) {
             return {{}, linear("ffn_up", size, width_), down};
         }
         const Linear both = linear("ffn_up", 2 * size, width_);

@@ -10,9 +10,6 @@
 
 #include <algorithm>
 
-// Declared here, since omp.h belongs to one compiler and the linter is another.
-extern "C" void omp_set_num_threads(int count);
-
 namespace ingot {
 namespace {
 
@@ -24,7 +21,7 @@ dnnl_dim_t dim(std::size_t count) {
 template <typename Product>
 void onThisThread(Transposing transposing, const Product& product) {
     // oneDNN's own threads would cut the work by their number, and so change the order of the sums.
-    omp_set_num_threads(1);
+    confineMatrixLibrary();
     if (product(transposing == Transposing::First ? 'T' : 'N', transposing == Transposing::Second ? 'T' : 'N') !=
         dnnl_success) {
         fail("there is not enough memory to multiply the model's matrices");

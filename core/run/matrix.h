@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/io/large_block.h"
+#include "core/io/system.h"
 #include "core/model/tensor.h"
 
 #include <functional>

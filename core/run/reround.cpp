@@ -2,7 +2,6 @@
 
 #include "core/io/job.h"
 #include "core/model/block_matrix.h"
-#include "core/model/values.h"
 
 #include <algorithm>
 #include <numeric>

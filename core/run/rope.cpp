@@ -28,9 +28,6 @@ double yarnDivisor(const DecoderConfig& config, std::size_t pair) {
 } // namespace
 
 Rope ropeOf(const DecoderConfig& config, std::size_t headSize, bool isLocal, std::size_t longest) {
-    if (config["rope_theta"].is_null()) {
-        return {};
-    }
     const std::string type = isLocal ? "default" : config.ropeType();
     const auto isLongerThan = [&](const char* key) { return longest > config.size(key); };
     if (type == "dynamic" && isLongerThan("max_position_embeddings")) {

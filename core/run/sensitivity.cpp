@@ -2,7 +2,6 @@
 
 #include "core/io/job.h"
 #include "core/io/spool_file.h"
-#include "core/model/values.h"
 #include "core/run/error_feedback.h"
 #include "core/run/layer_inputs.h"
 #include "core/run/rough_products.h"

@@ -1,7 +1,6 @@
 #include "core/run/tune.h"
 
 #include "core/io/job.h"
-#include "core/model/block_matrix.h"
 #include "core/model/values.h"
 #include "core/passes/views.h"
 #include "core/quant/cast.h"
@@ -12,7 +11,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <numeric>
 
 namespace ingot {
 namespace {
@@ -141,12 +139,6 @@ private:
         }
     }
 
-    static Tensor expertOf(const Tensor& stacked, std::size_t expert) {
-        std::vector<std::uint64_t> rows(stacked.shape[1]);
-        std::iota(rows.begin(), rows.end(), expert * rows.size());
-        return gatherRows(stacked, {stacked.shape[1], stacked.shape[2]}, std::move(rows));
-    }
-
     [[nodiscard]] Tensor search(const Tensor& weight, const Tensor& original,
                                 std::shared_ptr<const std::vector<float>> importance) const {
         // The scales keep the model's type, whatever the balanced values have.
@@ -161,7 +153,7 @@ private:
         const bool isStacked = original.shape.size() == 3;
         const std::size_t expert = isStacked ? reader.firstRow / original.shape[1] : 0;
         const std::vector<float> rows = std::move(rowFactors_[original.id]);
-        const Tensor weight = scaleAxes(isStacked ? expertOf(original, expert) : original, rows, factors, DType::F32);
+        const Tensor weight = scaleAxes(isStacked ? matrixOf(original, expert) : original, rows, factors, DType::F32);
         const auto importance = std::make_shared<const std::vector<float>>(feedback.costs());
         const Tensor tuned = reround(weight, search(weight, original, importance), feedback, spool_);
         if (isStacked) {
@@ -181,7 +173,7 @@ private:
             experts.reserve(stacked->shape.front());
             for (std::size_t expert = 0; expert < stacked->shape.front(); ++expert) {
                 experts.push_back(tuned.contains(expert) ? tuned.at(expert)
-                                                         : search(expertOf(*stacked, expert), *stacked,
+                                                         : search(matrixOf(*stacked, expert), *stacked,
                                                                   std::make_shared<const std::vector<float>>(
                                                                       stacked->shape.back(), 1.0F)));
             }

@@ -23,12 +23,12 @@ constexpr std::string_view fastOption = "fast";
 /// Most bits first, each with its advice.
 constexpr auto formats = std::to_array<std::array<std::string_view, 2>>({
     {"mxfp8",
-     "mxfp8 needs ComfyUI 0.18 or newer, and runs on any card. With Fast (--fast), RTX 50 cards multiply in it."},
+     "mxfp8 needs ComfyUI 0.18 or newer, and runs on any card. Fast (--fast) lets an RTX 50 card compute in it."},
     {"int8",
-     "int8 needs ComfyUI 0.27 or newer, and runs on any card. With Fast (--fast), RTX 20 and newer multiply in it."},
+     "int8 needs ComfyUI 0.27 or newer, and runs on any card. Fast (--fast) lets an RTX 20 or newer compute in it."},
     {"fp8:tensor", "fp8 needs nothing but ComfyUI, and runs on any card. It saves memory, and no time."},
     {"nvfp4",
-     "nvfp4 needs ComfyUI 0.8 or newer, and runs on any card. With Fast (--fast), RTX 50 cards multiply in it."},
+     "nvfp4 needs ComfyUI 0.8 or newer, and runs on any card. Fast (--fast) lets an RTX 50 card compute in it."},
 });
 
 /// Null if ComfyUI has none. "fp8" means the only fp8 that it has.

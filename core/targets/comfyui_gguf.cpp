@@ -65,7 +65,7 @@ bool getsFlattened(const Tensor& tensor, const ImageModel& model, const Decision
 
 void chooseType(const Tensor& tensor, const ImageModel& model, Decision& decision) {
     const Mix& mix = ggml::takeMix(decision, runtime);
-    if (mix.base == "mxfp4" || decision.fit == Fit::Tuned) {
+    if (!mix.isOffered || decision.fit == Fit::Tuned) {
         fail("for {}, Ingot does not write {}; use a mix such as q4_k_m or q8_0", runtime,
              decision.fit == Fit::Tuned ? "tuned weights" : mix.base);
     }

@@ -95,14 +95,18 @@ void giveType(const Tensor& tensor, std::uint64_t cols, std::string_view type, D
         decision.scheme = Scheme::parse(codec->name);
         decision.note = codec->name == type
                             ? ""
-                            : fmt::format("{} in place of {}, since its {} columns do not divide into blocks of 256",
-                                          codec->name, type, cols);
+                            : fmt::format("{} in place of {}, since its {} columns do not divide into blocks of {}",
+                                          codec->name, type, cols, blocks::findCodec(type)->blockSize);
     }
 }
 
 void finish(const Checkpoint& source, std::span<const Decision> decisions, Checkpoint& result) {
     if (const std::optional<std::uint32_t> type = fileTypeOf(source, decisions, result)) {
-        setTyped(result, "general.file_type", TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&*type, 1}, false));
+        setNumber(result, "general.file_type", *type);
+    }
+    if (std::ranges::any_of(decisions, [](const Decision& decision) { return decision.mix.starts_with("tq"); })) {
+        result.notices.emplace_back("This type holds only -1, 0 and 1. It ruins a model that was not trained that way; "
+                                    "for others, q2_k is the smallest.");
     }
     if (std::ranges::any_of(source.tensors, [&](const Tensor& tensor) {
             return tensor.quantized && decisions[tensor.id].action == Action::Quantize;

@@ -86,9 +86,10 @@ void noteWideLeftovers(std::span<const Decision> decisions, Checkpoint& result) 
         wide += decision.scheme && !decision.cast && tensor.dtype == DType::F32 ? tensor.storedSize() : 0;
     }
     if (const std::uint64_t size = result.storedSize(); wide > size / 10) {
-        result.notices.push_back(fmt::format("{} of the {} is not quantized and stays f32. Casting the rest to f16 or "
-                                             "bf16 (--cast f16) would leave about {}.",
-                                             formatBytes(wide), formatBytes(size), formatBytes(size - wide / 2)));
+        result.notices.push_back(
+            fmt::format("{} of the {} is not quantized and stays f32. With Other floats set to f16 "
+                        "(--cast f16), the whole would take about {}.",
+                        formatBytes(wide), formatBytes(size), formatBytes(size - wide / 2)));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "core/targets/llama_cpp.h"
 
+#include "core/family/decoders.h"
 #include "core/family/image_models.h"
 #include "core/formats/gguf/container.h"
 #include "core/formats/gguf/gguf_format.h"
@@ -40,7 +41,7 @@ CheckpointPtr withImportance(const Checkpoint& source, const fs::path& path) {
         const std::size_t size = entry->second->size();
         const std::uint64_t cols = tensor.shape.back();
         if (entry->first != tensor.name) {
-            const std::uint64_t first = std::strtoull(&tensor.name[entry->first.size() + 1], nullptr, 10) * cols;
+            const std::uint64_t first = gguf::expertNumber(tensor.name) * cols;
             if (size % cols == 0 && first + cols <= size) {
                 const std::span own = std::span(*entry->second).subspan(first, cols);
                 importance->matrix[tensor.name] = std::make_shared<const std::vector<float>>(own.begin(), own.end());
@@ -66,7 +67,7 @@ void chooseType(const Tensor& tensor, const MixChooser& chooser, Decision& decis
     // Experts that were trained in mxfp4 gain nothing from more bits.
     const bool staysMxfp4 = !isExact && stored != nullptr && stored->codec().name == "mxfp4" &&
                             tensor.name.find("_exps.") != std::string::npos;
-    if (tensor.count() == 0 || (!isExact && tensor.name.starts_with("per_layer_model_proj"))) {
+    if (tensor.count() == 0 || (!isExact && isSparedByMixes(tensor.name))) {
         decision.keep("llama.cpp keeps it in full");
     } else {
         const std::string_view type = isExact ? mix.base : chooser.typeOf(mix, tensor);
@@ -87,6 +88,14 @@ void reviewTensor(const Tensor& tensor, const MixChooser& chooser, Decision& dec
         decision = {.kept = "llama.cpp needs it in f32"};
     } else if (decision.action == Action::Quantize) {
         chooseType(tensor, chooser, decision);
+    }
+}
+
+void requireNotMissed(const Tensor& tensor, const Decision& decision) {
+    const bool isNeeded = tensor.name.starts_with("blk.") || tensor.name.starts_with("token_embd") ||
+                          tensor.name.starts_with("output_norm");
+    if (decision.action == Action::Drop && isNeeded && tensor.notes().leftOut.empty()) {
+        fail("llama.cpp needs {}, which the plan drops; keep it, or export safetensors", tensor.name);
     }
 }
 
@@ -139,8 +148,13 @@ public:
     }
 
     [[nodiscard]] std::vector<Scheme> schemes() const override {
-        return parseSchemes({"q8_0", "q6_k", "q5_1", "q5_k_m", "q5_k_s", "q5_0", "q4_1", "q4_k_m", "q4_k_s", "q4_0",
-                             "iq4_nl", "iq4_xs", "q3_k_l", "q3_k_m", "q3_k_s", "q2_k"});
+        std::vector<Scheme> schemes;
+        for (const Mix& mix : allMixes()) {
+            if (mix.isOffered) {
+                schemes.push_back(Scheme::parse(mix.name));
+            }
+        }
+        return schemes;
     }
 
     /// Where rows are no multiple of 256, these fall back to q5_1, q5_0, iq4_nl and q4_0.
@@ -166,6 +180,7 @@ public:
         for (const Tensor& tensor : model.tensors) {
             reviewTensor(tensor, chooser, decisions[tensor.id]);
             if (model.folder) {
+                requireNotMissed(tensor, decisions[tensor.id]);
                 ggml::makeRunnable(tensor, decisions[tensor.id], runtime);
             }
         }

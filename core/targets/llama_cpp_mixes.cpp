@@ -1,5 +1,6 @@
 #include "core/targets/llama_cpp_mixes.h"
 
+#include "core/family/roles.h"
 #include "core/formats/gguf/container.h"
 #include "core/io/text.h"
 
@@ -7,28 +8,6 @@
 
 namespace ingot {
 namespace {
-
-constexpr auto mixes = std::to_array<Mix>({{"q4_0", "q4_0", 2},
-                                           {"q4_1", "q4_1", 3},
-                                           {"q8_0", "q8_0", 7},
-                                           {"q5_0", "q5_0", 8},
-                                           {"q5_1", "q5_1", 9},
-                                           {"q2_k", "q2_k", 10},
-                                           {"q3_k_m", "q3_k", 12},
-                                           {"q3_k_s", "q3_k", 11},
-                                           {"q3_k_l", "q3_k", 13},
-                                           {"q4_k_m", "q4_k", 15},
-                                           {"q4_k_s", "q4_k", 14},
-                                           {"q5_k_m", "q5_k", 17},
-                                           {"q5_k_s", "q5_k", 16},
-                                           {"q6_k", "q6_k", 18},
-                                           {"iq4_nl", "iq4_nl", 25},
-                                           {"iq4_xs", "iq4_xs", 30},
-                                           {"mxfp4", "mxfp4", 38},
-                                           {"mxfp4_moe", "mxfp4", 38}});
-
-constexpr auto fallbacks = std::to_array<std::array<std::string_view, 2>>(
-    {{"q2_k", "q4_0"}, {"q3_k", "q4_0"}, {"q4_k", "q5_0"}, {"q5_k", "q5_1"}, {"q6_k", "q8_0"}, {"iq4_xs", "iq4_nl"}});
 
 bool isOneOf(const Mix& mix, std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, mix.name) > 0;
@@ -42,8 +21,8 @@ bool holdsValues(std::string_view name) {
     return has(name, "attn_v.weight") || has(name, "attn_qkv.weight") || has(name, "attn_kv_b.weight");
 }
 
-std::uint32_t layerOf(const std::string& name) {
-    return name.starts_with("blk.") ? static_cast<std::uint32_t>(std::strtoul(&name[4], nullptr, 10)) : 0;
+std::uint32_t layerOf(std::string_view name) {
+    return family::layerOf(name).value_or(family::Number()).value;
 }
 
 /// The first and last eighth of the layers, and every third between.
@@ -52,12 +31,6 @@ bool getsMoreBits(std::uint64_t layer, std::uint64_t layers) {
 }
 
 } // namespace
-
-const Mix* findMix(std::string_view name) {
-    const auto* mix = std::ranges::find(mixes, name, &Mix::name);
-    mix = mix == mixes.end() ? std::ranges::find(mixes, name, &Mix::base) : mix;
-    return mix == mixes.end() ? nullptr : mix;
-}
 
 MixChooser::MixChooser(const Checkpoint& model, bool hasImportance) : hasImportance_(hasImportance) {
     const auto number = [&](const char* key, double fallback) {
@@ -139,6 +112,9 @@ std::string_view MixChooser::typeOf(const Mix& mix, const Tensor& weight) const 
     if (name == "output.weight" || (isTied_ && name.ends_with("token_embd.weight"))) {
         return mix.base == "q8_0" ? "q8_0" : "q6_k";
     }
+    if (mix.base.starts_with("tq") && name.ends_with("token_embd.weight")) {
+        return "q4_k";
+    }
     if (hasEightExperts_ && (holdsValues(name) || has(name, "attn_k.weight"))) {
         return "q8_0";
     }
@@ -156,8 +132,8 @@ const blocks::Codec* fitting(std::string_view type, std::uint64_t cols) {
     if (cols % codec->blockSize == 0) {
         return codec;
     }
-    const auto* fallback = std::ranges::find(fallbacks, type, [](const auto& both) { return both[0]; });
-    return fallback == fallbacks.end() ? nullptr : fitting((*fallback)[1], cols);
+    const std::string_view fallback = findMix(type)->fallback;
+    return fallback.empty() ? nullptr : fitting(fallback, cols);
 }
 
 } // namespace ingot

@@ -2,18 +2,9 @@
 
 #include "core/blocks/codec.h"
 #include "core/model/checkpoint.h"
+#include "core/quant/mixes.h"
 
 namespace ingot {
-
-/// One of llama.cpp's named choices of a type for each weight.
-struct Mix {
-    std::string_view name;
-    std::string_view base;  ///< The type of most weights.
-    std::uint32_t fileType; ///< For general.file_type.
-};
-
-/// Null if there is none. The bare name of a K type means its medium mix, as in llama-quantize.
-const Mix* findMix(std::string_view name);
 
 /// Gives the weights of one model, under their GGUF names, the types that llama-quantize gives them.
 class MixChooser {

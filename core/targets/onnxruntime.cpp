@@ -319,9 +319,7 @@ public:
         std::ranges::move(runningNoticesOf(result), std::back_inserter(result.notices));
     }
 
-    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const override {
-        return loadedSizeOf(result);
-    }
+    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result) const override { return loadedSizeOf(result); }
 };
 
 } // namespace

@@ -77,7 +77,7 @@ std::vector<std::string> runningNoticesOf(const Checkpoint& result) {
     }
     if (isAccurate) {
         notices.emplace_back("This is the most accurate int8. On a CPU without VNNI, long inputs may run up to a fifth "
-                             "slower than in the source; the fastest int8 (--compute) rounds the activations too.");
+                             "slower than in the source; choose Fastest (--compute) to round the activations too.");
     }
     if (atCall > 0) {
         notices.push_back(fmt::format("onnxruntime expands {} at every call, which saves memory, but the model may run "

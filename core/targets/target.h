@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/writer.h"
+#include "core/model/options.h"
 #include "core/quant/quantize.h"
 
 namespace ingot {
@@ -95,9 +96,7 @@ public:
     virtual void finish(const Request& /*request*/, std::span<const Decision> /*decisions*/,
                         Checkpoint& /*result*/) const {}
     /// The memory that a converted model's weights take once the runtime has loaded them on a CPU.
-    [[nodiscard]] virtual std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const {
-        return result.storedSize();
-    }
+    [[nodiscard]] virtual std::uint64_t loadedSize(const Checkpoint& result) const { return result.storedSize(); }
 };
 
 } // namespace ingot

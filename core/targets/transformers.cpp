@@ -256,7 +256,7 @@ public:
     }
 
     /// transformers unpacks every weight to the model's float type.
-    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result, const Options& /*options*/) const override {
+    [[nodiscard]] std::uint64_t loadedSize(const Checkpoint& result) const override {
         const DType main = mainFloatType(result.tensors);
         const auto width = static_cast<std::uint64_t>(info(main == DType::Unknown ? DType::F32 : main).bits / 8);
         std::uint64_t bytes = 0;

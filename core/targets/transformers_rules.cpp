@@ -1,6 +1,7 @@
 #include "core/targets/transformers_rules.h"
 
 #include "core/formats/safetensors/layouts/compressed_tensors.h"
+#include "core/io/disk.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 
@@ -75,8 +76,7 @@ TransformersRules::TransformersRules(const Checkpoint& source) : source_(source)
                                             families_.of(tensor).modelType() != "gpt_bigcode");
         hasBlocks_ = hasBlocks_ || family::isInBlock(tensor.name);
     }
-    std::error_code ignored;
-    isSentenceTransformer_ = source.isFolder && fs::exists(source.path / "modules.json", ignored);
+    isSentenceTransformer_ = source.isFolder && isPresent(source.path / "modules.json");
 }
 
 std::string TransformersRules::whyNeverQuantized(const Tensor& tensor) const {

@@ -6,6 +6,7 @@
 #include "core/tokenizer/token_files.h"
 
 #include <algorithm>
+#include <sstream>
 
 namespace ingot {
 namespace {
@@ -91,8 +92,10 @@ private:
             result_.isNfc = type != "gpt2";
         } else if (const auto words = files_.text("vocab.txt"); words && member(settings_, "do_lower_case") != false) {
             result_.model = TokenModel::WordPiece;
-            for (const std::string& word : linesOf(*words)) {
-                result_.set(result_.tokens.size(), word, TokenType::Normal);
+            // A token's id is the number of its line, so empty ones count.
+            std::istringstream lines(*words);
+            for (std::string word; std::getline(lines, word);) {
+                result_.set(result_.tokens.size(), word.substr(0, word.find('\r')), TokenType::Normal);
             }
         } else {
             fail("{}: has no tokenizer.json or tokenizer.model; copy the model's tokenizer into the folder",

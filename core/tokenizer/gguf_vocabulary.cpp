@@ -104,7 +104,7 @@ void declareVocabulary(const Vocabulary& vocabulary, Checkpoint& gguf) {
     }
     for (const auto& [role, name] : specialNames) {
         if (const auto id = vocabulary.specialIds.find(role); id != vocabulary.specialIds.end()) {
-            setTyped(gguf, idKeyOf(name), TypedValue::ofNumbers<std::uint32_t>(DType::U32, {&id->second, 1}, false));
+            setNumber(gguf, idKeyOf(name), id->second);
         }
     }
     for (const auto& [name, field] : switches) {

@@ -278,14 +278,4 @@ std::string bytesOfToken(const Vocabulary& vocabulary, std::uint32_t id) {
     return bytes;
 }
 
-bool isUtf8(std::string_view text) {
-    for (std::ptrdiff_t length = 0; !text.empty(); text.remove_prefix(static_cast<std::size_t>(length))) {
-        length = letterLength(text);
-        if (length <= 0) {
-            return false;
-        }
-    }
-    return true;
-}
-
 } // namespace ingot

@@ -12,6 +12,5 @@ std::string letterOfByte(std::uint8_t byte);
 std::vector<std::uint32_t> tokenize(const Vocabulary& vocabulary, std::string_view text);
 /// The bytes that a token stands for, which need not be whole letters.
 std::string bytesOfToken(const Vocabulary& vocabulary, std::uint32_t id);
-bool isUtf8(std::string_view text);
 
 } // namespace ingot

@@ -6,6 +6,7 @@ import shutil
 import gguf
 import llama_cpp
 import numpy as np
+import peft
 import pytest
 import tiny_decoders
 import tokenizers
@@ -33,6 +34,8 @@ MIXES = [
     "q3_k_m",
     "q3_k_s",
     "q2_k",
+    "tq2_0",
+    "tq1_0",
 ]
 
 
@@ -102,6 +105,24 @@ def test_each_mix_has_the_types_of_llama_quantize(ingot, tmp_path, wide):
         assert report["output_bytes"] == ours.stat().st_size
         file_type = [ingot.json("info", path)["metadata"]["general.file_type"] for path in (ours, theirs)]
         assert file_type[0] == file_type[1]
+
+
+@pytest.mark.parametrize("mix", ["tq1_0", "tq2_0"])
+def test_a_ternary_model_loses_nothing(ingot, tmp_path, mix):
+    model, tokenizer = tiny_decoders.save_model(tmp_path / "m", "qwen3", hidden_size=256, intermediate_size=256)
+    weight = model.model.layers[0].mlp.up_proj.weight
+    with torch.no_grad():
+        for layer in model.model.layers.modules():
+            if isinstance(layer, torch.nn.Linear) and layer.in_features == 256:
+                layer.weight.copy_(torch.randint_like(layer.weight, -1, 2) * 0.046875)
+    model.save_pretrained(tmp_path / "m")
+    out = tmp_path / "m.gguf"
+    ingot.run("convert", tmp_path / "m", "--quantize", mix, "--only", "*_proj*", "--keep", "*o_proj*", "-o", out)
+    stored = next(t for t in gguf.GGUFReader(out).tensors if t.name == "blk.0.ffn_up.weight")
+    assert stored.tensor_type.name == mix.upper()
+    assert np.array_equal(gguf.dequantize(stored.data, stored.tensor_type), weight.detach().numpy())
+    # llama.cpp rounds the activations to 8 bits.
+    assert relative_error(llama_cpp.last_logits(out, PROMPT), outputs_of(model, tokenizer.encode(PROMPT).ids)) < 0.05
 
 
 def test_the_preview_is_of_what_gguf_decodes(ingot, tmp_path, wide):
@@ -206,6 +227,11 @@ def test_what_llama_cpp_would_misread_is_refused_by_name(ingot, tmp_path):
     assert "q4_k_m" in refusal(lambda _: None, "--quantize", "int4")
     lost = "model.layers.1.mlp.up_proj.weight"
     assert lost in refusal(edit_tensors(lambda tensors: {k: v for k, v in tensors.items() if k != lost}))
+    for kind in ("model.norm", "down_proj"):
+        assert kind in refusal(
+            edit_tensors(lambda tensors, kind=kind: {k: tensors[k] for k in tensors if kind not in k})
+        )
+    assert "blk.1." in refusal(lambda _: None, "--drop", "*layers.1.*")
     assert "score.weight" in refusal(edit_tensors(lambda tensors: tensors | {"score.weight": torch.ones(2, 64)}))
     ingot.run("convert", tmp_path / "changed", "--drop", "score.weight", "-o", tmp_path / "m.gguf")
 
@@ -218,3 +244,64 @@ def test_a_nan_keeps_its_tensor_from_quantizing(ingot, tmp_path):
     assert "NaN" in ingot.run("convert", tmp_path, "--quantize", "q4_0", "-o", tmp_path / "m.gguf").stderr
     types = types_in(tmp_path / "m.gguf")
     assert (types["blk.0.ffn_up.weight"], types["blk.1.ffn_up.weight"]) == ("F32", "Q4_0")
+
+
+@pytest.mark.parametrize(("family", "changes"), [("gpt_oss", {}), ("qwen2_moe", {"tie_word_embeddings": True})])
+def test_a_budget_counts_the_tensors_that_gguf_adds(ingot, tmp_path, family, changes):
+    tiny_decoders.save_model(tmp_path / "model", family, **changes)
+    budget = ingot.json("convert", tmp_path / "model", "--quantize", "q5_0", "--dry-run")["output_bytes"]
+    ingot.run("convert", tmp_path / "model", "--budget", budget, "-o", tmp_path / "m.gguf")
+    assert 0.95 * budget < (tmp_path / "m.gguf").stat().st_size <= budget
+    assert np.isfinite(llama_cpp.last_logits(tmp_path / "m.gguf", PROMPT)).all()
+
+
+def test_a_ropes_own_gain_comes_back_and_a_stray_key_changes_nothing(ingot, tmp_path):
+    tiny_decoders.save_model(tmp_path / "model", "qwen2")
+    config = tmp_path / "model/config.json"
+    rope = json.loads(config.read_text())["rope_parameters"] | {"attention_factor": 2.0}
+    edit_json(config, rope_parameters=rope, layer_norm_epsilon=1e-5)
+    ingot.run("convert", tmp_path / "model", "-o", tmp_path / "m.gguf")
+    ingot.run("convert", tmp_path / "m.gguf", "-o", tmp_path / "back")
+    before, after = (transformers.AutoModelForCausalLM.from_pretrained(tmp_path / name) for name in ("model", "back"))
+    assert relative_error(outputs_of(after, list(range(40))), outputs_of(before, list(range(40)))) < 1e-4
+    assert ingot.json("diff", tmp_path / "model", tmp_path / "m.gguf", "--eval", status=None)["outputs"]["kl"] < 1e-6
+
+
+def test_what_llama_quantize_spares_in_other_families_is_spared(ingot, tmp_path):
+    spared = ["blk.0.time_mix_first.weight", "blk.0.time_mix_w1.weight", "altup_proj.weight"]
+    writer = gguf.GGUFWriter(tmp_path / "m.gguf", "rwkv6")
+    for name in [*spared, "blk.0.time_mix_value.weight"]:
+        writer.add_tensor(name, np.ones((4, 64), np.float32))
+    for write in (
+        writer.write_header_to_file,
+        writer.write_kv_data_to_file,
+        writer.write_tensors_to_file,
+        writer.close,
+    ):
+        write()
+    ingot.run("convert", tmp_path / "m.gguf", "--quantize", "q8_0", "-o", tmp_path / "q.gguf")
+    assert types_in(tmp_path / "q.gguf") == dict.fromkeys(spared, "F32") | {"blk.0.time_mix_value.weight": "Q8_0"}
+
+
+def test_merging_into_a_gguf_of_experts_keeps_its_metadata(ingot, tmp_path):
+    model, _ = tiny_decoders.save_model(tmp_path / "model", "gpt_oss")
+    ingot.run("convert", tmp_path / "model", "--set-metadata", "general.license=mit", "-o", tmp_path / "m.gguf")
+    settings = peft.LoraConfig(r=2, target_modules=["k_proj"], init_lora_weights=False)
+    adapted = peft.get_peft_model(model, settings)
+    adapted.save_pretrained(tmp_path / "lora")
+    ingot.run("convert", tmp_path / "m.gguf", "--merge", tmp_path / "lora", "-o", tmp_path / "merged.gguf")
+    assert ingot.json("info", tmp_path / "merged.gguf")["metadata"]["general.license"] == "mit"
+    expected = outputs_of(adapted, llama_cpp.tokenize(tmp_path / "m.gguf", PROMPT))
+    assert relative_error(llama_cpp.last_logits(tmp_path / "merged.gguf", PROMPT), expected) < 5e-3
+
+
+def test_keep_and_fit_apply_to_a_recipes_rules(ingot, tmp_path):
+    tiny_decoders.save_model(tmp_path, "llama")
+    recipe = tmp_path / "plan.json"
+    ingot.run("convert", tmp_path, "--quantize", "q8_0", "--save-recipe", recipe, "--dry-run")
+    ingot.run("convert", tmp_path, "--recipe", recipe, "--cast", "f16", "--keep", "*o_proj*", "-o", tmp_path / "m.gguf")
+    types = types_in(tmp_path / "m.gguf")
+    assert (types["blk.0.attn_output.weight"], types["blk.0.attn_q.weight"]) == ("F32", "Q8_0")
+    tuned = ingot.json("convert", tmp_path, "--recipe", recipe, "--fit", "tuned", "--dry-run")
+    assert any("balanced" in (row["note"] or "") for row in tuned["tensors"])
+    assert "--quantize" in ingot.refusal("convert", tmp_path, "--fit", "tuned", "--dry-run")

@@ -1,12 +1,11 @@
 #include "tests/support/fixtures.h"
 
-#include "core/io/error.h"
+#include "core/io/disk.h"
 #include "core/model/values.h"
 #include "core/quant/cast.h"
 
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <random>
 
@@ -24,17 +23,13 @@ std::string jsonString(std::string_view text) {
 
 } // namespace
 
-TempDir::TempDir() {
-    std::string pattern = fs::temp_directory_path() / "ingot-test-XXXXXX";
-    if (::mkdtemp(pattern.data()) == nullptr) {
-        fail("cannot make {}", pattern);
-    }
-    path_ = pattern;
+TempDir::TempDir()
+    : path_(fs::temp_directory_path() / fmt::format("ingot-test-{}-{:08x}", processId(), std::random_device()())) {
+    fs::create_directory(path_);
 }
 
 TempDir::~TempDir() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    removeAll(path_);
 }
 
 fs::path writeFile(const fs::path& path, std::string_view content) {

@@ -150,6 +150,7 @@ FAMILIES = {
     "llama": ("llama", "llama-bpe", {"rope_parameters": LLAMA3_ROPE, "attention_bias": True}),
     "mistral": ("mistral", "tekken", {"head_dim": 32, "sliding_window": None}),
     "mixtral": ("mixtral", "spm", {"num_local_experts": 4}),
+    "smollm3": ("smollm3", "llama-bpe", {"num_hidden_layers": 5}),
     "qwen2": ("qwen2", "qwen2", {"tie_word_embeddings": True, "rope_parameters": YARN}),
     "qwen2_moe": ("qwen2_moe", "dbrx", EXPERTS | {"shared_expert_intermediate_size": 64}),
     "qwen3": ("qwen3", "smollm", {"head_dim": 32}),

@@ -5,6 +5,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 #include "core/passes/merge/merged_model.h"
 
@@ -249,7 +250,7 @@ private:
 
 /// A file that is named as PEFT names them all goes by its folder.
 std::string shortNameOf(const fs::path& path) {
-    const fs::path whole = (fs::absolute(path).lexically_normal() / "").parent_path();
+    const fs::path whole = (normalPath(path) / "").parent_path();
     return (whole.filename().string().starts_with("adapter_model.") ? whole.parent_path() : whole).filename().string();
 }
 

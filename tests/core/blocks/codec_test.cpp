@@ -1,5 +1,6 @@
 #include "core/blocks/codec.h"
 #include "core/blocks/importance.h"
+#include "core/quant/mixes.h"
 #include "tests/support/every_target.h"
 
 #include <algorithm>
@@ -105,6 +106,16 @@ Values awkward() {
     return values;
 }
 
+TEST(Codecs, CanWriteEveryTypeThatAMixNames) {
+    for (const Mix& mix : allMixes()) {
+        for (const std::string_view type : {mix.base, mix.fallback.empty() ? mix.base : mix.fallback}) {
+            ASSERT_NE(findCodec(type), nullptr) << type;
+            EXPECT_NE(findCodec(type)->encode, nullptr) << type;
+            EXPECT_NE(findMix(type), nullptr) << type;
+        }
+    }
+}
+
 TEST(Codecs, AreFoundByNameAndByType) {
     EXPECT_EQ(allCodecs().size(), 27);
     for (const Codec& codec : allCodecs()) {
@@ -159,6 +170,7 @@ std::vector<std::string_view> writtenTypes() {
 class Encoder : public testing::TestWithParam<std::string_view> {
 protected:
     const Codec& codec = *findCodec(GetParam());
+    const bool isTernary = codec.levels.size() == 3;
 };
 
 INSTANTIATE_TEST_SUITE_P(Blocks, Encoder, testing::ValuesIn(writtenTypes()),
@@ -166,9 +178,9 @@ INSTANTIATE_TEST_SUITE_P(Blocks, Encoder, testing::ValuesIn(writtenTypes()),
 
 TEST_P(Encoder, StaysWithinItsErrorBudget) {
     const std::map<std::string_view, double> budgets{
-        {"q2_k", 0.267},   {"q3_k", 0.144},    {"q4_0", 0.0814}, {"q4_1", 0.0702}, {"q4_k", 0.0708},
-        {"q5_0", 0.0411},  {"q5_1", 0.0334},   {"q5_k", 0.0344}, {"q6_k", 0.0164}, {"q8_0", 0.00513},
-        {"iq4_nl", 0.074}, {"iq4_xs", 0.0748}, {"mxfp4", 0.1125}};
+        {"q2_k", 0.267},   {"q3_k", 0.144},    {"q4_0", 0.0814},  {"q4_1", 0.0702}, {"q4_k", 0.0708},
+        {"q5_0", 0.0411},  {"q5_1", 0.0334},   {"q5_k", 0.0344},  {"q6_k", 0.0164}, {"q8_0", 0.00513},
+        {"iq4_nl", 0.074}, {"iq4_xs", 0.0748}, {"mxfp4", 0.1125}, {"tq1_0", 0.44},  {"tq2_0", 0.44}};
     for (const float deviation : {0.002F, 0.02F, 300.0F}) {
         EXPECT_LT(roundTripError(codec, weights(1, deviation)), budgets.at(codec.name)) << deviation;
     }
@@ -178,7 +190,7 @@ TEST_P(Encoder, SpendsItsPrecisionOnImportantColumns) {
     const Values values = weights(2);
     const Values importance = someImportance();
     EXPECT_LT(relativeError(values, decode(codec, encode(codec, values, importance)), importance),
-              (codec.name == "mxfp4" ? 1 : 0.97) *
+              (codec.name == "mxfp4" || isTernary ? 1 : 0.97) *
                   relativeError(values, decode(codec, encode(codec, values)), importance));
 }
 
@@ -251,7 +263,7 @@ TEST_P(Encoder, TakesValuesOfAnyMagnitude) {
         const Values values = weights(9, std::ldexp(1.0F, exponent));
         // An f16 scale has a least step, and a greatest value, past which the result need only beat zeros.
         const double leastStep = std::ldexp(1.0, -20 - exponent);
-        EXPECT_LE(roundTripError(codec, values), exponent < 16 ? 0.3 + leastStep : 1) << exponent;
+        EXPECT_LE(roundTripError(codec, values), exponent < 16 ? (isTernary ? 0.45 : 0.3) + leastStep : 1) << exponent;
     }
     EXPECT_TRUE(allFinite(decode(codec, encode(codec, awkward()))));
     EXPECT_TRUE(allFinite(decode(codec, encode(codec, awkward(), Values(cols, 3e38F)))));
@@ -261,11 +273,18 @@ TEST_P(Encoder, ConfinesNanAndInfToTheirBlocks) {
     Values values = weights(10);
     Values importance = someImportance();
     const Blocks clean = encode(codec, values, importance);
+    const std::size_t blockSize = codec.blockSize;
     values[0] = std::bit_cast<float>(0x7FC07FFF);
-    values[256] = std::numeric_limits<float>::infinity();
-    values[512] = -values[256];
-    const auto afterFirstRow = [](const Blocks& blocks) { return Blocks(&blocks[blocks.size() / 3], &blocks.back()); };
-    test::forEveryTarget([&] { EXPECT_EQ(afterFirstRow(encode(codec, values, importance)), afterFirstRow(clean)); });
+    values[cols] = std::numeric_limits<float>::infinity();
+    values[cols + blockSize - 1] = -values[cols];
+    const auto theOthers = [&](Blocks blocks) {
+        const std::size_t rowBytes = blocks.size() / 3;
+        for (const std::size_t row : {0U, 1U}) {
+            std::ranges::fill(std::span(blocks).subspan(row * rowBytes, rowBytes * blockSize / cols), std::byte{});
+        }
+        return blocks;
+    };
+    test::forEveryTarget([&] { EXPECT_EQ(theOthers(encode(codec, values, importance)), theOthers(clean)); });
 }
 
 /// What a plain quantizer writes: each group reaches the ends of its levels.
