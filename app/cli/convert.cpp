@@ -11,6 +11,7 @@
 #include "core/convert/recipe.h"
 #include "core/formats/folder/loader_files.h"
 #include "core/formats/registry.h"
+#include "core/io/disk.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/quant/cast.h"
@@ -52,7 +53,14 @@ Rule ruleOf(const Arguments& arguments) {
 Plan planOf(const Arguments& arguments, const Converter& converter) {
     Plan plan = arguments.recipe ? loadRecipe(*arguments.recipe) : Plan();
     const Rule rule = ruleOf(arguments);
-    if (!arguments.budget && (rule.cast || rule.scheme)) {
+    const bool converts = arguments.budget || rule.cast || rule.scheme;
+    if (rule.fit && !rule.scheme && !arguments.budget) {
+        if (std::ranges::none_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); })) {
+            fail("--fit says how to quantize, so it needs --quantize or --budget");
+        }
+        std::ranges::for_each(plan.rules, [&](Rule& saved) { saved.fit = saved.scheme ? rule.fit : saved.fit; });
+    }
+    if (!arguments.budget && converts) {
         // As beside --quantize, a cast is for what a recipe's schemes leave over.
         const bool isForLeftovers =
             !rule.scheme && std::ranges::any_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); });
@@ -64,7 +72,9 @@ Plan planOf(const Arguments& arguments, const Converter& converter) {
     } else if (!arguments.budget && !rule.only.empty()) {
         fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
              "--drop");
-    } else if (!arguments.budget && !rule.except.empty()) {
+    }
+    // As an exception to the flags' own rule, it would leave a recipe's rules in force.
+    if (!rule.except.empty() && (!converts || arguments.recipe)) {
         plan.rules.push_back({.action = Rule::Action::Keep, .only = rule.except});
     }
     if (!arguments.drop.empty()) {
@@ -256,7 +266,7 @@ void dryRun(const Arguments& arguments, const Converter& converter, const Plan& 
 /// Returns whether the recipe may replace a file: one of its own kind that the export brings along, or any if forced.
 bool requireRoomForRecipe(const Arguments& arguments, std::span<const InputFile> sources) {
     const fs::path recipe = requireClearance({*arguments.saveRecipe, arguments.force, sources, Content::Recipe}).place;
-    const fs::path output = (fs::weakly_canonical(fs::absolute(arguments.output)) / "").parent_path();
+    const fs::path output = (realPath(arguments.output) / "").parent_path();
     if (recipe == output || (isWithin(recipe, output) && isLoaderFile(recipe))) {
         fail("{}: is a name that the export needs; choose another for the recipe", *arguments.saveRecipe);
     }

@@ -1,14 +1,13 @@
 #include "app/cli/commands.h"
 #include "app/cli/progress.h"
 #include "core/io/error.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 #include "core/targets/registry.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-
-#include <csignal>
 
 namespace ingot::cli {
 namespace {
@@ -175,7 +174,7 @@ private:
         convert->add_option("--budget", a.budget, "Choose each tensor's scheme so that the output fits")
             ->type_name("SIZE")
             ->excludes(quantize);
-        convert->add_option("--recipe", a.recipe, "Start from a saved plan")->type_name("FILE");
+        convert->add_option("--recipe", a.recipe, "Start from a saved plan; - is standard input")->type_name("FILE");
         convert->add_option("--save-recipe", a.saveRecipe, "Save the plan")->type_name("FILE");
         convert->add_option("--shard-size", a.shardSize, "Split or merge shards: 5GB, 512MiB")->type_name("SIZE");
         addList(convert, "--drop", a.drop, "GLOB", "Leave these tensors out");
@@ -193,14 +192,6 @@ private:
     Command command_ = nullptr;
 };
 
-volatile std::sig_atomic_t stoppedBy = 0;
-
-/// The work unwinds, so that a half-written export is removed.
-void stop(int signal) {
-    stoppedBy = signal;
-    job.cancel();
-}
-
 } // namespace
 
 void keepUntilExit(std::shared_ptr<const void> object) {
@@ -212,19 +203,13 @@ void keepUntilExit(std::shared_ptr<const void> object) {
 
 int main(int argc, char** argv) {
     using namespace ingot::cli;
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-        // One that is ignored, as under nohup, stays so.
-        if (std::signal(signal, stop) == SIG_IGN) {
-            std::signal(signal, SIG_IGN);
-        }
-    }
-    // A write past the limit on file size should fail like any other.
-    std::signal(SIGXFSZ, SIG_IGN);
+    ingot::prepareProcess();
+    // The work unwinds, so that a half-written export is removed.
+    ingot::onInterrupt([] { job.cancel(); });
     try {
         return CommandLine().run(argc, argv);
     } catch (const ingot::Cancelled&) {
-        std::signal(stoppedBy, SIG_DFL);
-        std::raise(stoppedBy);
+        ingot::endAsInterrupted();
     } catch (const std::exception& error) {
         std::fputs(("ingot-cli: " + ingot::printable(error.what()) + "\n").c_str(), stderr);
     }

@@ -15,10 +15,6 @@ std::string dump(const Json& json) {
     return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-std::size_t widthOf(std::string_view text) {
-    return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
-}
-
 /// Prints what append(index, text) makes of each item, some thousands at a time.
 template <typename Append>
 void printEach(std::size_t count, const Append& append) {
@@ -81,7 +77,7 @@ void printTable(const Table& table, std::string_view alignment) {
     };
     for (std::size_t line = 0; line <= table.rows.size(); ++line) {
         std::ranges::transform(cellsOf(line), widths, widths.begin(), [&](const std::string& cell, std::size_t width) {
-            return std::clamp(widthOf(cell), width, widest);
+            return std::clamp(widthInTerminal(cell), width, widest);
         });
     }
     if (!table.title.empty()) {
@@ -91,7 +87,7 @@ void printTable(const Table& table, std::string_view alignment) {
     printEach(table.rows.size() + 1, [&](std::size_t number, std::string& text) {
         std::string line;
         for (std::size_t i = 0; const std::string& cell : cellsOf(number)) {
-            const std::size_t padding = widths[i] - std::min(widths[i], widthOf(cell));
+            const std::size_t padding = widths[i] - std::min(widths[i], widthInTerminal(cell));
             const std::size_t before = i < alignment.size() && alignment[i] == 'r' ? padding : 0;
             line.append(2 + before, ' ').append(cell).append(padding - before, ' ');
             ++i;

@@ -11,8 +11,8 @@ namespace ingot::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// Prints one object: `head`, and then a list under `key` whose items are made and printed one at a time, so that a
-/// million of them take no memory. Numbers that are not finite become null.
+/// Prints one object: `head`, and then a list under `key` whose items are made on all threads and printed in batches,
+/// so that a million of them take no memory. Numbers that are not finite become null.
 void printJson(const Json& head, std::string_view key = {}, std::size_t count = 0,
                const std::function<Json(std::size_t)>& item = {});
 

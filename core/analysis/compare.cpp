@@ -77,7 +77,7 @@ TilePair::TilePair(const Tensor& beforeTensor, const Tensor& afterTensor, std::u
     Job::current().advance(count);
 }
 
-Difference compare(const Tensor& before, const Tensor& after) {
+Difference compare(const Tensor& before, const Tensor& after, std::uint64_t mostValues) {
     const auto differsInBytes = [&] {
         return before.typeLabel() != after.typeLabel() || !before.bytes.holdsSameAs(after.bytes);
     };
@@ -90,17 +90,23 @@ Difference compare(const Tensor& before, const Tensor& after) {
         const Tensor storedBefore = inStoredOrder(before);
         const Tensor storedAfter = inStoredOrder(after);
         if (storedBefore.shape == storedAfter.shape) {
-            return compare(storedBefore, storedAfter);
+            return compare(storedBefore, storedAfter, mostValues);
         }
     }
     const Tiling tiling(before, after);
-    std::vector<Difference> runs(tiling.runCount());
-    parallelFor(runs.size(), [&](std::size_t run) {
+    std::vector<Difference> runs(std::min<std::size_t>(tiling.runCount(), divideUp(mostValues, tiling.runSize())));
+    parallelFor(runs.size(), [&](std::size_t at) {
+        const std::size_t run = (2 * at + 1) * tiling.runCount() / (2 * runs.size());
         tiling.forEachTile(run, [&](std::uint64_t first, std::size_t count) {
-            runs[run].merge(TilePair(before, after, first, count).difference);
+            runs[at].merge(TilePair(before, after, first, count).difference);
         });
     });
     Difference total = sumOf(runs);
+    if (total.count < before.count()) {
+        Job::current().advance(before.count() - total.count);
+        const double scale = static_cast<double>(before.count()) / static_cast<double>(total.count);
+        return {.count = before.count(), .signal = total.signal * scale, .noise = total.noise * scale};
+    }
     // Two large 64-bit integers may be one double.
     if (total.identical() && before.dtype == after.dtype && info(before.dtype).isInteger() &&
         info(before.dtype).bits == 64 && differsInBytes()) {

@@ -33,6 +33,7 @@ struct TilePair {
 };
 
 /// One pass over two tensors of one shape. Tensors without values are compared as bytes.
-Difference compare(const Tensor& before, const Tensor& after);
+/// Of more than `mostValues`, it reads about that many, always the same ones, and scales the signal and the noise up.
+Difference compare(const Tensor& before, const Tensor& after, std::uint64_t mostValues = UINT64_MAX);
 
 } // namespace ingot

@@ -8,8 +8,12 @@
 #include "core/io/text.h"
 #include "core/model/folder.h"
 #include "core/model/typed_value.h"
+#include "core/passes/take_weights.h"
+#include "core/targets/comfyui.h"
+#include "core/targets/registry.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -66,6 +70,9 @@ void readConfig(const Json& config, Identity& identity) {
     for (const Figure& figure : figures) {
         identity.*figure.field = figureIn(text, figure.configKeys);
     }
+    if (identity.width == 0) {
+        identity.width = identity.heads * figureIn(text, "attention_head_dim");
+    }
     const std::string classes = dumpJson(member(config, "architectures"));
     const auto names = [&](std::string_view part) { return classes.find(part) != std::string::npos; };
     if (names("CausalLM") || names("GPT2LMHead") || (hasText && names("ConditionalGeneration"))) {
@@ -97,19 +104,103 @@ void readAdapter(const Table& facts, Identity& identity) {
     }
 }
 
+bool isTaken(const Tensor& tensor) {
+    return tensor.notes().leftOut.empty();
+}
+
+/// A denoiser may have several lists of blocks, of which its config counts only the first.
+std::uint64_t countBlocks(std::span<const Tensor> tensors, std::string_view prefix) {
+    std::set<std::pair<std::string_view, std::uint32_t>> blocks;
+    for (const Tensor& tensor : tensors) {
+        if (const std::optional<family::Number> number = family::layerOf(tensor.name)) {
+            const std::string_view list = std::string_view(tensor.name).substr(0, number->start);
+            if (isTaken(tensor) && list.starts_with(prefix) &&
+                (list.ends_with("blocks.") || list.ends_with("layers."))) {
+                blocks.emplace(list, number->value);
+            }
+        }
+    }
+    return blocks.size();
+}
+
+void readImageParts(const Checkpoint& checkpoint, Identity& identity) {
+    const std::vector<family::ImagePart> parts = family::imagePartsOf(checkpoint);
+    if (parts.size() > 1) {
+        std::ranges::transform(parts, std::back_inserter(identity.parts), &family::ImagePart::name);
+    }
+    identity.isDenoiser = !parts.empty() && parts.front().is(family::Stage::Denoiser);
+    if (identity.isDenoiser) {
+        const family::ImageModel& model = *parts.front().model;
+        identity.family = model.title;
+        identity.layers = model.isMostlyConvolutions ? 0 : countBlocks(checkpoint.tensors, parts.front().prefix);
+    }
+}
+
 /// A language model with no config still shows these in its tensors.
 void readTensors(std::span<const Tensor> tensors, Identity& identity) {
-    const auto table = std::ranges::find_if(tensors, hasTokenRows);
+    const auto table =
+        std::ranges::find_if(tensors, [](const Tensor& tensor) { return isTaken(tensor) && hasTokenRows(tensor); });
     if (table == tensors.end()) {
         return;
     }
     identity.vocabulary = table->shape[0];
     identity.width = table->shape[1];
     for (const Tensor& tensor : tensors) {
-        if (family::isInBlock(tensor.name)) {
+        if (isTaken(tensor) && family::isInBlock(tensor.name)) {
             identity.layers = std::max(identity.layers, std::uint64_t{family::layerOf(tensor.name)->value} + 1);
         }
     }
+}
+
+void readStorage(const Checkpoint& model, Identity& identity) {
+    const std::vector<TypeTotal> totals = totalsByType(model);
+    for (const TypeTotal& total : totals) {
+        identity.parameters += total.parameters;
+        identity.bytes += total.bytes;
+    }
+    if (identity.parameters > 0) {
+        const TypeTotal& main = *std::ranges::max_element(totals, {}, &TypeTotal::parameters);
+        identity.hasOneType = main.parameters == identity.parameters;
+        identity.mainType = main.label;
+        identity.bitsPerWeight = 8 * static_cast<double>(identity.bytes) / static_cast<double>(identity.parameters);
+    }
+}
+
+/// A training checkpoint's weights, without its optimizer's state.
+CheckpointPtr modelIn(const CheckpointPtr& checkpoint) try {
+    return weightChoices(*checkpoint).empty() ? checkpoint : takeWeights(checkpoint, "");
+} catch (const Error&) {
+    return checkpoint;
+}
+
+/// A pipeline is known by that part.
+const Component& largestComponentOf(const Checkpoint& model) {
+    static const Component none;
+    std::map<const Component*, std::uint64_t> sizes;
+    for (const Tensor& tensor : model.tensors) {
+        sizes[&model.componentOf(tensor)] += tensor.count();
+    }
+    return sizes.empty() ? none
+                         : *std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+std::string runtimeOf(const Checkpoint& model, const Json& config, const Identity& identity) {
+    const Target& target = findTarget("", model);
+    const auto loads = [&](const Tensor& tensor) { return !tensor.quantized || target.loads(*tensor.quantized); };
+    if (target.writer().name != model.format || !std::ranges::all_of(model.tensors, loads)) {
+        return {};
+    }
+    if (!model.folder || &target == &comfyUiTarget()) {
+        return std::string(target.title());
+    }
+    if (!model.isFolder) {
+        return {};
+    }
+    if (config.contains("model_type") && !identity.isDenoiser) {
+        // vLLM is for the models that generate text.
+        return std::string(identity.cachePerToken > 0 ? target.title() : target.name());
+    }
+    return config.contains("_class_name") ? "diffusers" : "";
 }
 
 /// Nothing if it is missing or too large to be meant for reading.
@@ -124,33 +215,24 @@ std::optional<std::string> readSmallFile(const fs::path& path) {
 
 } // namespace
 
-Identity identify(const Checkpoint& checkpoint) {
+Identity identify(const CheckpointPtr& checkpoint) {
+    const CheckpointPtr taken = modelIn(checkpoint);
+    const Checkpoint& model = *taken;
     Identity identity;
-    if (const auto facts = std::ranges::find(checkpoint.tables, "Adapter", &Table::title);
-        facts != checkpoint.tables.end()) {
+    const Json& config = *largestComponentOf(model).config;
+    if (const auto facts = std::ranges::find(model.tables, "Adapter", &Table::title); facts != model.tables.end()) {
         readAdapter(*facts, identity);
-    } else if (const std::string* architecture = findValue(checkpoint.metadata, "general.architecture")) {
-        readGguf(checkpoint, *architecture, identity);
-    } else if (!checkpoint.tensors.empty()) {
-        // A pipeline is known by its largest part.
-        std::map<const Component*, std::uint64_t> sizes;
-        for (const Tensor& tensor : checkpoint.tensors) {
-            sizes[&checkpoint.componentOf(tensor)] += tensor.count();
-        }
-        const auto largest = std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; });
-        readConfig(*largest->first->config, identity);
+    } else if (const std::string* architecture = findValue(model.metadata, "general.architecture")) {
+        readGguf(model, *architecture, identity);
+    } else {
+        readConfig(config, identity);
     }
-    if (const std::optional<family::ImagePart> denoiser = family::denoiserOf(checkpoint)) {
-        identity.family = denoiser->model->title;
-    }
+    readImageParts(model, identity);
     if (identity.family.empty() && identity.layers == 0) {
-        readTensors(checkpoint.tensors, identity);
+        readTensors(model.tensors, identity);
     }
-    const std::vector<TypeTotal> totals = totalsByType(checkpoint);
-    if (const std::uint64_t parameters = checkpoint.parameters(); parameters > 0) {
-        identity.mainType = std::ranges::max_element(totals, {}, &TypeTotal::parameters)->label;
-        identity.bitsPerWeight = 8 * static_cast<double>(checkpoint.storedSize()) / static_cast<double>(parameters);
-    }
+    identity.runtime = runtimeOf(*checkpoint, config, identity);
+    readStorage(model, identity);
     return identity;
 }
 

@@ -20,12 +20,23 @@ struct Identity {
     std::string baseModel; ///< For an adapter that names one.
     std::string rank;      ///< For an adapter: "16", or "4 to 64".
 
+    bool isDenoiser = false;
+    std::vector<std::string> parts; ///< Of an image model that has several.
+    std::string runtime;            ///< What loads it as it is; empty where its files do not tell.
+
+    /// These and the next are the model's own: in a training checkpoint, those of its likeliest set of weights.
+    std::uint64_t parameters = 0;
+    std::uint64_t bytes = 0;
+    bool hasOneType = false;
     std::string mainType; ///< The type label of the most parameters.
     double bitsPerWeight = 0;
+
+    /// The context that people most often run it with.
+    [[nodiscard]] std::uint64_t usualContext() const { return context > 0 && context < 8192 ? context : 8192; }
 };
 
 /// From headers alone.
-Identity identify(const Checkpoint& checkpoint);
+Identity identify(const CheckpointPtr& checkpoint);
 
 /// The small files beside the weights that people read, by name: configs and the chat template.
 Metadata readNotesBeside(const Checkpoint& checkpoint);

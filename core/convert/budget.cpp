@@ -1,6 +1,7 @@
 #include "core/convert/budget.h"
 
 #include "core/convert/export_size.h"
+#include "core/convert/plan_edits.h"
 #include "core/convert/selection.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
@@ -37,18 +38,27 @@ struct Upgrade {
     double gain = 0; ///< Cost saved for each byte spent.
 };
 
-/// A unit is the tensors that must share a scheme.
+/// A unit is the tensors that must share a scheme: those that the runtime fuses, and those that a pass made of one.
 std::vector<std::vector<std::size_t>> unitsOf(const Checkpoint& source, const Target& target) {
     std::vector<std::vector<std::size_t>> units = target.fusedGroups(source);
-    std::vector<bool> isFused(source.tensors.size());
-    for (const std::vector<std::size_t>& group : units) {
-        std::ranges::for_each(group, [&](std::size_t i) { isFused[i] = true; });
+    std::vector<std::size_t> unitOf(source.tensors.size(), SIZE_MAX);
+    for (std::size_t unit = 0; unit < units.size(); ++unit) {
+        std::ranges::for_each(units[unit], [&](std::size_t i) { unitOf[i] = unit; });
     }
-    for (std::size_t i = 0; i < isFused.size(); ++i) {
-        if (!isFused[i]) {
+    for (std::size_t i = 0; i < unitOf.size(); ++i) {
+        if (unitOf[i] == SIZE_MAX) {
+            unitOf[i] = units.size();
             units.push_back({i});
         }
+        const std::size_t parents = unitOf[source.tensors[i].notes().parent.value_or(i)];
+        if (parents != unitOf[i]) {
+            for (const std::size_t member : std::exchange(units[unitOf[i]], {})) {
+                unitOf[member] = parents;
+                units[parents].push_back(member);
+            }
+        }
     }
+    std::erase(units, std::vector<std::size_t>());
     return units;
 }
 
@@ -64,14 +74,6 @@ void dropDominated(std::vector<Option>& options) {
 bool follows(const Decision& decision, const Scheme& scheme) {
     return decision.action == Action::Drop ||
            (decision.action == Action::Quantize && (decision.scheme->family == scheme.family || !decision.mix.empty()));
-}
-
-/// Tuning changes no size, so it waits for the plan that is chosen.
-Plan untuned(Plan plan) {
-    for (Rule& rule : plan.rules) {
-        rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
-    }
-    return plan;
 }
 
 double gainOf(const Option& from, const Option& to) {
@@ -180,8 +182,12 @@ struct BudgetCurve::State {
     [[nodiscard]] Plan planOf(std::span<const std::size_t> chosen) const {
         std::map<std::size_t, std::vector<std::size_t>> tensorsByRule;
         for (std::size_t unit = 0; unit < ladders.size(); ++unit) {
-            std::ranges::copy(problem->units[unit],
-                              std::back_inserter(tensorsByRule[ladders[unit][chosen[unit]].rule]));
+            for (const std::size_t i : problem->units[unit]) {
+                // Rules name the source's tensors, and those that a pass added follow them.
+                if (i < problem->converter.source()->tensors.size()) {
+                    tensorsByRule[ladders[unit][chosen[unit]].rule].push_back(i);
+                }
+            }
         }
         std::vector<Rule> picked;
         if (problem->rules.front().cast) {
@@ -307,7 +313,7 @@ private:
 
     void measureRule(std::size_t rule) {
         const Conversion conversion = problem_->converter.decideChecked(planOf(rule));
-        take(rule, conversion, meter_.measure(conversion, members_));
+        take(rule, conversion, meter_.gauge(conversion, members_));
     }
 
     void take(std::size_t rule, const Conversion& conversion, std::span<const Reading> readings) {

@@ -8,7 +8,6 @@
 #include "core/quant/cast.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace ingot {
 namespace {
@@ -49,6 +48,10 @@ constexpr auto rows = std::to_array<Row>({
 std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& row) try {
     Rule rule = row.conversion.ends_with("f16") ? Rule{.cast = requireDType(row.conversion)}
                                                 : Rule{.scheme = Scheme::parse(row.conversion)};
+    // transformers learns of a scheme from the config, which a lone file has not.
+    if (rule.scheme && row.target == "transformers" && !converter.prepared(plan)->isFolder) {
+        return std::nullopt;
+    }
     // Its embeddings are kept, and in f32 they can outweigh all that the scheme saves.
     if (rule.scheme && row.target == "transformers" && mainFloatType(converter.source()->tensors) == DType::F32) {
         rule.cast = DType::BF16;
@@ -56,10 +59,8 @@ std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& r
     addRule(plan, rule);
     dropIdleOptions(plan);
     const Conversion conversion = converter.decideUnchecked(plan);
-    std::vector<std::size_t> all(conversion.decisions.size());
-    std::iota(all.begin(), all.end(), 0);
     Reading total;
-    for (std::size_t i = 0; const Reading& reading : ErrorMeter().estimate(conversion, all, samples)) {
+    for (std::size_t i = 0; const Reading& reading : ErrorMeter().estimateAll(conversion, samples)) {
         total.bytes += reading.bytes;
         total.error.merge(conversion.isConverted(i++) ? reading.error : Difference());
     }
@@ -73,22 +74,12 @@ std::optional<Choice> tryRow(const Converter& converter, Plan plan, const Row& r
 
 /// A plan may take one part of a pipeline.
 std::uint64_t exportedParameters(const Converter& converter, const Plan& plan) try {
-    const CheckpointPtr model = converter.prepared(plan);
-    std::uint64_t count = 0;
-    for (const Tensor& tensor : model->tensors) {
-        count += tensor.notes().leftOut.empty() ? tensor.count() : 0;
-    }
-    return count;
+    return converter.prepared(plan)->parameters();
 } catch (const Error&) {
     return 0;
 }
 
 } // namespace
-
-Plan withoutConversions(Plan plan) {
-    std::erase_if(plan.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert; });
-    return plan;
-}
 
 std::vector<Choice> namedChoices(const Converter& converter, const Plan& plan) {
     const Target& target = targetOf(plan, *converter.source());

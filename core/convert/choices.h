@@ -17,7 +17,4 @@ struct Choice {
 /// Each takes the place of the plan's own conversions. Those that could not be exported, or save nothing, are left out.
 std::vector<Choice> namedChoices(const Converter& converter, const Plan& plan);
 
-/// The plan without its conversions. Its keeps, drops and other edits stay.
-Plan withoutConversions(Plan plan);
-
 } // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "core/convert/recipe.h"
 #include "core/io/json.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -23,6 +24,9 @@ std::optional<std::string> flagsFor(const Plan& plan) {
     const auto add = [&](std::string_view flag, std::string_view value) {
         flags += fmt::format(" {}{}{}", flag, value.starts_with('-') ? "=" : " ", shellQuote(value));
         isExact = isExact && !value.empty() && printable(value) == value && !value.starts_with('[');
+        // The versions of PowerShell differ in how they hand these on to a program.
+        isExact = isExact && (usualShell() == Shell::Posix ||
+                              (value.find('"') == std::string_view::npos && !value.ends_with('\\')));
     };
     const auto addEach = [&](std::string_view flag, std::span<const std::string> values) {
         std::ranges::for_each(values, [&](const std::string& value) { add(flag, value); });
@@ -88,7 +92,7 @@ std::string toCommand(const Plan& plan, const fs::path& source, const fs::path& 
     if (const std::optional<std::string> flags = flagsFor(plan)) {
         return command + *flags;
     }
-    return fmt::format("printf %s {} | {} --recipe /dev/stdin",
+    return fmt::format("{}{} | {} --recipe -", usualShell() == Shell::Posix ? "printf %s " : "",
                        shellQuote(parseJson(toRecipe(plan)).dump(-1, ' ', true)), command);
 }
 

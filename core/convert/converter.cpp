@@ -27,7 +27,8 @@ using Extents = std::vector<std::optional<Extent>>;
 
 /// All that tuning depends on, beside the prepared model.
 std::string tuningKey(const Plan& plan, std::span<const Decision> decisions) {
-    std::string key = plan.target + "\n" + plan.calibrationText;
+    const FileStamp text = FileStamp::of(plan.calibrationText).value_or(FileStamp());
+    std::string key = fmt::format("{}\n{} {} {}", plan.target, plan.calibrationText, text.size, text.modifiedNs);
     for (const Decision& decision : decisions) {
         key += fmt::format("\n{} {} {}", isTuned(decision) ? decision.scheme->name() : "",
                            nameOf(decision.cast.value_or(DType::Unknown)), decision.kept);
@@ -172,9 +173,8 @@ Output Outcome::layOut(const fs::path& destination) const {
              target.writer().extension);
     }
     const bool needsOneFile = target.loadsOneFile() && destination.empty();
-    Output output =
-        writer.layOut(*result, {needsOneFile ? fs::path("model").replace_extension(writer.extension) : destination,
-                                plan.shardSize, plan.options});
+    Output output = writer.layOut(
+        *result, {needsOneFile ? fs::path("model").replace_extension(writer.extension) : destination, plan.shardSize});
     applyFileChoices(plan, source->path, output);
     output.notices.insert(output.notices.begin(), result->notices.begin(), result->notices.end());
     if (target.loadsOneFile() && output.isFolder) {

@@ -47,6 +47,12 @@ struct Entry {
 /// The entries of all tensors for one way of storing them.
 using Column = std::vector<Entry>;
 
+std::vector<std::size_t> indexesBelow(std::size_t count) {
+    std::vector<std::size_t> indexes(count);
+    std::iota(indexes.begin(), indexes.end(), 0);
+    return indexes;
+}
+
 bool sharesScale(const Decision& decision) {
     return decision.action == Decision::Action::Quantize && decision.scheme->family->scaleRule == ScaleRule::TwoLevel;
 }
@@ -114,7 +120,8 @@ struct ErrorMeter::State {
         std::vector<Column*> columns; ///< Null for one that has no error to measure.
     };
 
-    Lookup lookUp(const Conversion& conversion, const TensorMaker& maker, std::span<const std::size_t> indexes) {
+    Lookup lookUp(const Conversion& conversion, const TensorMaker& maker, std::span<const std::size_t> indexes,
+                  std::uint64_t mostValues = UINT64_MAX) {
         const Keys keys(conversion);
         Lookup found{std::vector<Reading>(indexes.size()), std::vector<Column*>(indexes.size())};
         parallelFor(indexes.size(), [&](std::size_t at) {
@@ -126,7 +133,7 @@ struct ErrorMeter::State {
             found.readings[at] = {.bytes = after.storedSize(), .entries = static_cast<std::uint32_t>(entriesOf(after))};
             if (conversion.isChanged(i) && after.count() > 0) {
                 found.readings[at].error.count = after.count();
-                const std::string key = keys.of(i, after);
+                const std::string key = keys.of(i, after) + (after.count() > mostValues ? " in part" : "");
                 const std::scoped_lock lock(mutex);
                 found.columns[at] = &columns.try_emplace(key, conversion.decisions.size()).first->second;
             }
@@ -177,10 +184,18 @@ ErrorMeter::ErrorMeter() : state_(std::make_shared<State>()) {}
 
 std::vector<Reading> ErrorMeter::measure(const Conversion& conversion, std::span<const std::size_t> indexes,
                                          const Report& report) {
+    return measureUpTo(UINT64_MAX, conversion, indexes, report);
+}
+
+std::vector<Reading> ErrorMeter::gauge(const Conversion& conversion, std::span<const std::size_t> indexes) {
+    return measureUpTo(std::uint64_t{1} << 20, conversion, indexes, {});
+}
+
+std::vector<Reading> ErrorMeter::measureUpTo(std::uint64_t mostValues, const Conversion& conversion,
+                                             std::span<const std::size_t> indexes, const Report& report) {
     const TensorMaker maker(conversion);
-    State::Lookup found = state_->lookUp(conversion, maker, indexes);
-    std::vector<std::size_t> open(indexes.size());
-    std::iota(open.begin(), open.end(), 0);
+    State::Lookup found = state_->lookUp(conversion, maker, indexes, mostValues);
+    std::vector<std::size_t> open = indexesBelow(indexes.size());
     Job::current().begin(0);
     for (const Reading& reading : found.readings) {
         Job::current().extend(reading.error.count);
@@ -201,7 +216,7 @@ std::vector<Reading> ErrorMeter::measure(const Conversion& conversion, std::span
             bool wasKnown = true;
             const std::optional<Entry> entry = state_->fill((*found.columns[at])[i], [&] {
                 wasKnown = false;
-                return compare(conversion.before(i), maker.make(i));
+                return compare(conversion.before(i), maker.make(i), mostValues);
             });
             if (entry) {
                 Job::current().advance(wasKnown ? error.count : 0);
@@ -254,6 +269,14 @@ std::vector<Reading> ErrorMeter::estimate(const Conversion& conversion, std::spa
         extrapolate(kind, sampled, indexes, found.readings);
     }
     return std::move(found.readings);
+}
+
+std::vector<Reading> ErrorMeter::measureAll(const Conversion& conversion, const Report& report) {
+    return measure(conversion, indexesBelow(conversion.decisions.size()), report);
+}
+
+std::vector<Reading> ErrorMeter::estimateAll(const Conversion& conversion, std::size_t samples) {
+    return estimate(conversion, indexesBelow(conversion.decisions.size()), samples);
 }
 
 Preview ErrorMeter::preview(const Conversion& conversion, std::span<const std::size_t> indexes) {

@@ -7,6 +7,8 @@
 #include "core/formats/model_file.h"
 #include "core/targets/comfyui.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace ingot {
@@ -14,10 +16,9 @@ namespace {
 
 /// Where to put an export of a model, and what to call it. Nothing belongs in a cache.
 std::pair<fs::path, std::string> placeAndName(const Checkpoint& source) {
-    const fs::path path = (fs::absolute(source.path).lexically_normal() / "").parent_path();
+    const fs::path path = (normalPath(source.path) / "").parent_path();
     if (const std::optional<std::string> name = cachedModelName(path)) {
-        const char* home = std::getenv("HOME");
-        return {home ? home : ".", *name};
+        return {homeFolder(), *name};
     }
     return {path.parent_path(), (source.isFolder ? path.filename() : withoutCompression(path).stem()).string()};
 }
@@ -48,7 +49,8 @@ Exported exportCheckpoint(const Converter& converter, const Plan& plan, const fs
     }
     Outcome outcome = converter.applyChecked(plan, smallOnes);
     Output output = layOutExport(outcome, destination);
-    Publication publication(output, {destination, replace, source->files});
+    const CheckpointPtr guarded = outcome.source;
+    Publication publication(output, {destination, replace, guarded->files});
     std::uint64_t size = publication.write(output, {&outcome.result, 1});
     if (std::optional<Outcome> revised = converter.recheck(outcome)) {
         outcome = std::move(*revised);

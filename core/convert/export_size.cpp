@@ -1,8 +1,8 @@
 #include "core/convert/export_size.h"
 
 #include "core/convert/tensor_maker.h"
-#include "core/io/heap.h"
 #include "core/io/job.h"
+#include "core/io/system.h"
 
 #include <map>
 

@@ -1,6 +1,7 @@
 #include "core/convert/extract.h"
 
 #include "core/convert/publication.h"
+#include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/quant/cast.h"

@@ -3,7 +3,7 @@
 #include "core/convert/selection.h"
 #include "core/formats/folder/loader_files.h"
 #include "core/io/error.h"
-#include "core/io/system.h"
+#include "core/io/glob.h"
 #include "core/io/text.h"
 
 #include <algorithm>

@@ -29,10 +29,6 @@ constexpr auto sideFiles = std::to_array<SideFile>({
     {Content::Picture, "a picture", ".png", "\x89PNG"},
 });
 
-std::string extensionOf(const fs::path& path) {
-    return lowerCase(withoutCompression(path).extension().string());
-}
-
 bool isOfKind(const fs::path& path, const SideFile& kind) {
     // A model's own files are JSON too.
     if (kind.content != Content::Recipe && extensionOf(path) == kind.extension) {
@@ -70,7 +66,7 @@ bool isDeclaredPart(const fs::path& folder) {
 }
 
 bool isOccupied(const fs::path& path) {
-    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+    if (!isDirectory(path)) {
         return isTaken(path);
     }
     // A drive that was just formatted has some of these.
@@ -84,18 +80,17 @@ bool isOccupied(const fs::path& path) {
 class Gate {
 public:
     Gate(const Output& output, const Destination& destination) : output_(output), destination_(destination) {
-        const fs::path absolute = fs::absolute(destination.path);
-        place_ = output.isFolder || fs::is_directory(absolute)
-                     ? (fs::weakly_canonical(absolute) / "").parent_path()
-                     : fs::weakly_canonical(absolute.parent_path()) / absolute.filename();
+        const fs::path absolute = absolutePath(destination.path);
+        place_ = output.isFolder || isDirectory(absolute) ? (realPath(absolute) / "").parent_path()
+                                                          : realPath(absolute.parent_path()) / absolute.filename();
         home_ = output.isFolder ? place_ : place_.parent_path();
     }
 
     Clearance pass() && {
-        if (isSource(place_) || (fs::is_directory(place_) && holdsSource(place_))) {
+        if (isSource(place_) || (isDirectory(place_) && holdsSource(place_))) {
             refuse(place_, "is or holds a file that the source reads");
         }
-        if (fs::exists(place_) && !(output_.isFolder ? fs::is_directory(place_) : fs::is_regular_file(place_))) {
+        if (isPresent(place_) && !(output_.isFolder ? isDirectory(place_) : isRegularFile(place_))) {
             fail("{}: exists, and is not a {}; choose another name", shown(place_),
                  output_.isFolder ? "folder" : "regular file");
         }
@@ -134,27 +129,20 @@ private:
     /// Whether the folder holds a source, or a link by which one is reached.
     [[nodiscard]] bool holdsSource(const fs::path& folder) const {
         const auto depth = std::distance(folder.begin(), folder.end());
-        const auto holds = [&](const fs::path& path) {
-            // The folder may be spelled another way, so the names are not compared.
-            fs::path above;
-            for (auto name = path.begin(); name != path.end() && std::distance(path.begin(), name) < depth; ++name) {
-                above /= *name;
-            }
-            return isSameFile(above, folder);
-        };
+        // The folder may be spelled another way, so the names are not compared.
+        const auto holds = [&](const fs::path& path) { return isSameFile(firstParts(path, depth), folder); };
         return std::ranges::any_of(destination_.sources, [&](const InputFile& source) {
-            return holds(fs::weakly_canonical(source.path)) ||
-                   holds(fs::weakly_canonical(fs::absolute(source.path).parent_path()));
+            return holds(realPath(source.path)) || holds(realPath(absolutePath(source.path).parent_path()));
         });
     }
 
     void requireWayIsClear(const fs::path& name) const {
-        if (fs::is_directory(fs::symlink_status(home_ / name))) {
+        if (isDirectory(home_ / name, Links::NotFollowed)) {
             fail("{}: is a folder, in the way of a file of that name; move it first", shown(home_ / name));
         }
         // A link would lead the new files out of the folder.
         for (fs::path folder = name.parent_path(); !folder.empty(); folder = folder.parent_path()) {
-            if (isTaken(home_ / folder) && !fs::is_directory(fs::symlink_status(home_ / folder))) {
+            if (isTaken(home_ / folder) && !isDirectory(home_ / folder, Links::NotFollowed)) {
                 fail("{}: is in the way of a folder of that name; move it first", shown(home_ / folder));
             }
         }
@@ -290,8 +278,8 @@ private:
             for (const fs::path& name : namesIn(folder)) {
                 const fs::path path = folder / name;
                 const auto weights = WeightsName::parse(name.string());
-                if (std::error_code ignored; ((weights && weights->isIndex) || (mayBeData && mayBeGraph(name))) &&
-                                             fs::is_regular_file(path, ignored) && !isTouched(path)) {
+                if (((weights && weights->isIndex) || (mayBeData && mayBeGraph(name))) && isRegularFile(path) &&
+                    !isTouched(path)) {
                     models.push_back(path);
                 }
             }

@@ -2,6 +2,7 @@
 
 #include "core/archive/compression.h"
 #include "core/family/image_models.h"
+#include "core/io/disk.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/model/folder.h"
@@ -102,9 +103,9 @@ LoadingHint howToLoad(const Outcome& outcome, const fs::path& destination) {
                                            shellQuote(destination.string()))};
     }
     std::string code;
-    if (std::error_code ignored; target == "onnxruntime") {
+    if (target == "onnxruntime") {
         code = fmt::format("onnxruntime.InferenceSession({})", pythonString(destination));
-    } else if (fs::is_directory(destination, ignored)) {
+    } else if (isDirectory(destination)) {
         code = codeForFolder(*outcome.result, destination);
     } else if (!outcome.result->tensors.empty()) {
         code = fmt::format("safetensors.torch.load_file({})", pythonString(destination));

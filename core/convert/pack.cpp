@@ -177,7 +177,7 @@ private:
                        withCompression(name, compression_));
         }
         for (const InputFile& file : model.files) {
-            if (!listing.files.contains(file.path.lexically_relative(folder).string())) {
+            if (!listing.files.contains(file.path.lexically_relative(folder).generic_string())) {
                 fail("{}: is part of the model, but not among its folder's files; move it in", file.path.string());
             }
         }

@@ -44,8 +44,31 @@ bool changesAnything(const Plan& plan) {
     return plan != Plan{.target = plan.target};
 }
 
+bool touchesTensors(const Plan& plan) {
+    return !plan.rules.empty() || !plan.merges.empty();
+}
+
+Plan withoutConversions(Plan plan) {
+    std::erase_if(plan.rules, [](const Rule& rule) { return rule.action == Rule::Action::Convert; });
+    return plan;
+}
+
 bool asksToTune(const Plan& plan) {
     return std::ranges::any_of(plan.rules, [](const Rule& rule) { return rule.scheme && rule.fit == Fit::Tuned; });
+}
+
+Plan tuned(Plan plan) {
+    for (Rule& rule : plan.rules) {
+        rule.fit = rule.scheme ? Fit::Tuned : rule.fit;
+    }
+    return plan;
+}
+
+Plan untuned(Plan plan) {
+    for (Rule& rule : plan.rules) {
+        rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
+    }
+    return plan;
 }
 
 bool suitsAnyRule(const TargetOption& option, std::span<const Rule> rules) {
@@ -69,6 +92,17 @@ void dropIdleOptions(Plan& plan) {
     std::erase_if(plan.options, [&](const auto& entry) {
         const TargetOption* option = findOption(entry.first);
         return option == nullptr || !suitsAnyRule(*option, plan.rules);
+    });
+}
+
+void changeTarget(Plan& plan, const Target& target) {
+    plan.target = target.name();
+    plan.options.clear();
+    plan.leaveOut.clear();
+    plan.takeAlong.clear();
+    const std::vector<Scheme> offered = target.schemes();
+    std::erase_if(plan.rules, [&](const Rule& rule) {
+        return rule.scheme && std::ranges::count(offered, rule.scheme->family, &Scheme::family) == 0;
     });
 }
 

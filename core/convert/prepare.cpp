@@ -1,9 +1,11 @@
 #include "core/convert/prepare.h"
 
 #include "core/formats/gguf/gguf_format.h"
+#include "core/model/typed_value.h"
 #include "core/passes/from_gguf.h"
 #include "core/passes/merge/merge.h"
 #include "core/passes/take_weights.h"
+#include "core/targets/llama_cpp.h"
 #include "core/targets/registry.h"
 
 #include <algorithm>
@@ -22,6 +24,15 @@ CheckpointPtr decodedForMerging(const Checkpoint& gguf) {
     return model;
 }
 
+/// The way through transformers' config would lose what only a GGUF says, such as its name and its licence.
+CheckpointPtr withMetadataOf(const Checkpoint& gguf, const Checkpoint& merged) {
+    auto model = std::make_shared<Checkpoint>(merged);
+    model->metadata = gguf.metadata;
+    model->typedMetadata = gguf.typedMetadata;
+    editMetadata(*model, "general.file_type", std::nullopt);
+    return model;
+}
+
 } // namespace
 
 CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
@@ -31,10 +42,10 @@ CheckpointPtr prepare(const CheckpointPtr& source, const Plan& plan) {
         adapters.emplace_back(merge.adapter, merge.strength);
     }
     CheckpointPtr model = takeWeights(source, plan.weights);
-    if (!adapters.empty() && model->format == ggufReader().name) {
-        model = decodedForMerging(*model);
-    }
-    return findTarget(plan.target, *source).adapt(mergeAdapters(model, adapters), plan.options);
+    const bool decodes = !adapters.empty() && model->format == ggufReader().name;
+    const Target& target = findTarget(plan.target, *source);
+    model = target.adapt(mergeAdapters(decodes ? decodedForMerging(*model) : model, adapters), plan.options);
+    return decodes && &target == &llamaCppTarget() ? withMetadataOf(*source, *model) : model;
 }
 
 std::vector<std::size_t> withOffspring(const Checkpoint& original, const Checkpoint& prepared,

@@ -60,8 +60,8 @@ void commitFiles(const Output& output, std::span<const fs::path> stale, bool rep
     staging.commitIntoHome(leaving, arriving, replace);
     for (const fs::path& name : stale) {
         const auto isNew = [&](const fs::path& own) { return isSameFile(staging.home() / own, staging.home() / name); };
-        if (std::error_code ignored; std::ranges::none_of(arriving, isNew)) {
-            fs::remove(staging.home() / name, ignored);
+        if (std::ranges::none_of(arriving, isNew)) {
+            std::ignore = removeName(staging.home() / name);
         }
     }
 }
@@ -114,7 +114,7 @@ void Publication::commit(const Output& output) {
         Job::current().throwIfCancelled();
         return std::move(clearance.stale);
     };
-    if (std::error_code ignored; output.isFolder && !fs::is_directory(fs::symlink_status(staging_.home(), ignored))) {
+    if (output.isFolder && !isDirectory(staging_.home(), Links::NotFollowed)) {
         pass();
         if (staging_.commitAsNewFolder()) {
             return;

@@ -2,12 +2,11 @@
 
 #include "core/convert/publication.h"
 #include "core/formats/registry.h"
+#include "core/io/disk.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/quant/cast.h"
 #include "core/targets/registry.h"
-
-#include <fstream>
 
 namespace ingot {
 namespace {
@@ -163,13 +162,17 @@ Plan fromRecipe(std::string_view json) {
 
 Plan loadRecipe(const fs::path& path) {
     // A stream, since a recipe may come through a pipe.
-    std::ifstream file(path, std::ios::binary);
+    const bool isStandardInput = path == "-";
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(isStandardInput ? nullptr : openStream(path),
+                                                                 std::fclose);
+    std::FILE* file = isStandardInput ? stdin : opened.get();
     std::string text;
     std::array<char, 4096> chunk{};
-    while (text.size() <= largestRecipe && file.read(chunk.data(), chunk.size()).gcount() > 0) {
-        text.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    for (std::size_t count = chunk.size(); file && count == chunk.size() && text.size() <= largestRecipe;) {
+        count = std::fread(chunk.data(), 1, chunk.size(), file);
+        text.append(chunk.data(), count);
     }
-    if (!file.is_open() || file.bad()) {
+    if (!file || std::ferror(file) != 0) {
         failSystem(path, "read it");
     }
     try {

@@ -1,7 +1,7 @@
 #include "core/convert/selection.h"
 
 #include "core/io/error.h"
-#include "core/io/system.h"
+#include "core/io/glob.h"
 #include "core/io/text.h"
 #include "core/model/name_index.h"
 #include "core/model/node_paths.h"

@@ -40,7 +40,7 @@ std::vector<Trial> inOrder(std::vector<Trial> trials) {
 
 std::vector<Trial> trySchemes(const Converter& converter, ErrorMeter& meter, const Plan& plan,
                               std::span<const std::size_t> indexes,
-                              const std::function<void(std::vector<Trial>)>& report) {
+                              const std::function<void(std::vector<Trial>)>& report, std::uint64_t mostMeasured) {
     const Checkpoint& source = *converter.source();
     const std::vector<std::string> globs =
         indexes.size() == source.tensors.size() ? std::vector<std::string>() : globsFor(source, indexes);
@@ -76,7 +76,9 @@ std::vector<Trial> trySchemes(const Converter& converter, ErrorMeter& meter, con
         tryEach(samples);
         report(inOrder(trials));
     }
-    tryEach(0);
+    if (values <= mostMeasured) {
+        tryEach(0);
+    }
     Job::current().setStep(0, 1);
     return inOrder(std::move(trials));
 }

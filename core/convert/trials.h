@@ -16,8 +16,10 @@ struct Trial {
 
 /// Tries every scheme of the plan's target, and the float casts, on the tensors, leaving out those that convert
 /// nothing. Most bytes first. It gives `report` estimates at once, and better ones as it goes.
+/// Of more than `mostMeasured` values, it ends with its best estimates.
 std::vector<Trial> trySchemes(const Converter& converter, ErrorMeter& meter, const Plan& plan,
                               std::span<const std::size_t> indexes,
-                              const std::function<void(std::vector<Trial>)>& report);
+                              const std::function<void(std::vector<Trial>)>& report,
+                              std::uint64_t mostMeasured = UINT64_MAX);
 
 } // namespace ingot

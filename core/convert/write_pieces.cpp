@@ -92,7 +92,7 @@ private:
     /// A task may start only at a multiple of `grain` units.
     void addSteps(Step step, std::uint64_t units, std::uint64_t unitSize, std::uint64_t grain) {
         const std::uint64_t stepUnits = std::max<std::uint64_t>(stepSize_ / unitSize, 1);
-        const std::uint64_t taskUnits = std::max(stepUnits / grain, 1UL) * grain;
+        const std::uint64_t taskUnits = std::max<std::uint64_t>(stepUnits / grain, 1) * grain;
         for (; step.first < units; step.first += step.count) {
             step.count = std::min({stepUnits, units - step.first, taskUnits - step.first % taskUnits});
             step.size = step.count * unitSize;
@@ -176,8 +176,8 @@ void write(std::span<const Step> steps, const StagedFile& file) {
     std::vector<Segment*> ordered(segments.size());
     std::iota(ordered.begin(), ordered.end(), segments.data());
     std::ranges::sort(ordered, {}, &Segment::place);
-    const Scratch<std::byte> buffer(
-        std::transform_reduce(ordered.begin(), ordered.end(), 0UL, std::plus(), std::mem_fn(&Segment::size)));
+    const Scratch<std::byte> buffer(std::transform_reduce(ordered.begin(), ordered.end(), std::uint64_t{0}, std::plus(),
+                                                          std::mem_fn(&Segment::size)));
     for (std::byte* room = buffer.data(); Segment * segment : ordered) {
         segment->room = std::exchange(room, room + segment->size);
     }

@@ -1,7 +1,7 @@
 // What every reader, writer and target must do. A new one is tested by being in its registry.
 
+#include "core/convert/demo_model.h"
 #include "core/convert/export.h"
-#include "core/convert/sample.h"
 #include "core/formats/registry.h"
 #include "core/targets/registry.h"
 #include "tests/core/onnx/sketch.h"
@@ -16,7 +16,7 @@ using testing::HasSubstr;
 class Conformance : public testing::Test {
 protected:
     Conformance() {
-        writeSample(dir / "folder");
+        writeDemoModel(dir / "folder");
         const onnx::Sketch graph({"y = MatMul(x, w)"}, {randomTensor("w", {256, 256})});
         sources = {openCheckpoint(dir / "folder"), openCheckpoint(writeFile(dir / "graph.onnx", graph.bytes()))};
         exportCheckpoint(Converter(sources.front()), {.renames = {{"model.layers.", "double_blocks."}}},

@@ -1,6 +1,6 @@
 #include "core/convert/budget.h"
+#include "core/convert/demo_model.h"
 #include "core/convert/export_size.h"
-#include "core/convert/sample.h"
 #include "core/convert/trials.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
@@ -21,7 +21,7 @@ protected:
     Meter() { std::iota(all.begin(), all.end(), 0); }
 
     static CheckpointPtr open(const fs::path& folder) {
-        writeSample(folder);
+        writeDemoModel(folder);
         return openCheckpoint(folder);
     }
 
@@ -44,6 +44,23 @@ TEST_F(Meter, MeasuresOnceWhatManyAskForAtOnce) {
         }
     }
     EXPECT_EQ(meter.measurements(), outcome.convertedCount());
+}
+
+TEST(Gauging, JudgesALargeTensorFromAPartOfIt) {
+    const test::TempDir dir;
+    const CheckpointPtr model =
+        openCheckpoint(test::writeSafetensors(dir / "m.safetensors", {test::randomTensor("up.weight", {2048, 1024})}));
+    const Conversion conversion = Converter(model).decideChecked({.rules = {{.scheme = Scheme::parse("int4:g32")}}});
+    const std::array<std::size_t, 1> only{};
+
+    ErrorMeter meter;
+    const Difference gauged = meter.gauge(conversion, only).front().error;
+    const Difference whole = meter.measure(conversion, only).front().error;
+    EXPECT_NE(gauged.noise, whole.noise);
+    EXPECT_NEAR(gauged.noise, whole.noise, whole.noise / 100);
+    EXPECT_EQ(gauged.count, whole.count);
+    // The window and the command line must come to the same plan, whatever was looked at before.
+    EXPECT_EQ(meter.gauge(conversion, only).front().error.noise, gauged.noise);
 }
 
 TEST_F(Meter, GoesOnWhereACancelledMeasurementStopped) {

@@ -55,7 +55,7 @@ TEST(Transformers, LoadsEveryFloatInTheModelsType) {
     Checkpoint model;
     model.tensors = {{.name = "a.weight", .shape = {100}, .dtype = DType::F8E4M3FN},
                      {.name = "b.weight", .shape = {10}, .dtype = DType::BF16}};
-    EXPECT_EQ(transformersTarget().loadedSize(model, {}), 220U);
+    EXPECT_EQ(transformersTarget().loadedSize(model), 220U);
 }
 
 } // namespace

@@ -1,11 +1,12 @@
 #include "core/convert/budget.h"
 #include "core/convert/command.h"
+#include "core/convert/demo_model.h"
 #include "core/convert/export.h"
 #include "core/convert/recipe.h"
-#include "core/convert/sample.h"
 #include "core/convert/selection.h"
 #include "core/convert/trials.h"
 #include "core/formats/registry.h"
+#include "core/io/glob.h"
 #include "core/io/job.h"
 #include "core/io/system.h"
 #include "core/targets/registry.h"
@@ -24,7 +25,7 @@ using testing::HasSubstr;
 class Sample : public testing::Test {
 protected:
     static CheckpointPtr open(const fs::path& folder) {
-        writeSample(folder);
+        writeDemoModel(folder);
         return openCheckpoint(folder);
     }
 
@@ -179,7 +180,7 @@ TEST(Recipe, BecomesAQuotedCommand) {
         R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
         R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
     EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"),
-                testing::EndsWith("| ingot-cli convert a -o b --recipe /dev/stdin"));
+                testing::EndsWith("| ingot-cli convert a -o b --recipe -"));
 }
 
 } // namespace

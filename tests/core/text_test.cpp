@@ -1,6 +1,8 @@
 #include "core/io/text.h"
 
 #include "core/io/error.h"
+#include "core/io/glob.h"
+#include "core/io/system.h"
 
 #include <gtest/gtest.h>
 
@@ -39,9 +41,42 @@ TEST(Text, OrdersNumbersByValue) {
 
 TEST(Text, KeepsANameAsText) {
     EXPECT_EQ(printable("caf\xc3\xa9\x1b[2J\n\xff\xc2\x9b"), "caf\xc3\xa9\\x1b[2J\\n\\xff\\xc2\\x9b");
-    EXPECT_EQ(shellQuote("it's $(x)"), R"('it'\''s $(x)')");
+    const bool isPosix = usualShell() == Shell::Posix;
+    EXPECT_EQ(shellQuote("it's $(x)"), isPosix ? R"('it'\''s $(x)')" : R"x("it's `$(x)")x");
+    EXPECT_EQ(shellQuote(R"(“a" `b\)"), isPosix ? R"('“a" `b\')" : R"("`“a"" ``b\\")");
+    EXPECT_EQ(shellQuote(R"(C:\a)"), isPosix ? R"('C:\a')" : R"(C:\a)");
     EXPECT_EQ(shellQuote("a/b.c"), "a/b.c");
     EXPECT_EQ(csvField("=SUM(1,\"2\")"), R"x("'=SUM(1,""2"")")x");
+}
+
+TEST(Glob, MatchesAsAShellDoes) {
+    using Cases = std::initializer_list<std::pair<const char*, const char*>>;
+    for (const auto& [glob, name] : Cases{{"", ""},
+                                          {"**", ""},
+                                          {"*.w", ".a/b.w.w"},
+                                          {"a*b*c", "abcbc"},
+                                          {"?-?", "é-模"},
+                                          {"[0-37]x", "7x"},
+                                          {"[!0-3]", "4"},
+                                          {"[^a]", "é"},
+                                          {"[à-ü]", "é"},
+                                          {"[]a]", "]"},
+                                          {"[a-]", "-"},
+                                          {"a[0", "a[0"},
+                                          {R"(\*\[\\)", R"(*[\)"}}) {
+        EXPECT_TRUE(globMatches(glob, name)) << glob;
+    }
+    for (const auto& [glob, name] : Cases{{"", "a"},
+                                          {"?", ""},
+                                          {"a", "A"},
+                                          {"a", "ab"},
+                                          {"*.w", "a.wx"},
+                                          {"??", "é"},
+                                          {"[0-3]", "4"},
+                                          {"[!0-3]", "2"},
+                                          {R"(\*)", "a"}}) {
+        EXPECT_FALSE(globMatches(glob, name)) << glob;
+    }
 }
 
 } // namespace

@@ -6,6 +6,7 @@
 #include "tests/support/fixtures.h"
 
 #include <gmock/gmock.h>
+#include <zstd.h>
 
 #include <random>
 
@@ -113,9 +114,10 @@ TEST_P(Archive, TheEstimateIsCloseToTheExport) {
 TEST(ZstdStream, IsSpooledAtTheFirstValueAndGoesOnAfterACancel) {
     const TempDir folder;
     const Tensor tensor = randomTensor("a", {1'400'000});
-    const fs::path plain = writeSafetensors(folder / "a.safetensors", {tensor});
-    // NOLINTNEXTLINE(bugprone-command-processor): the zstd program is the oracle.
-    ASSERT_EQ(std::system(fmt::format("zstd -q -1 '{}'", plain.string()).c_str()), 0);
+    const std::string plain = readFile(writeSafetensors(folder / "a.safetensors", {tensor}));
+    std::string stream(ZSTD_compressBound(plain.size()), '\0');
+    stream.resize(ZSTD_compress(stream.data(), stream.size(), plain.data(), plain.size(), 1));
+    writeFile(folder / "a.safetensors.zst", stream);
     Job job;
     const Job::Scope scope(job);
     const CheckpointPtr model = openCheckpoint(folder / "a.safetensors.zst");

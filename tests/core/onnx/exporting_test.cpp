@@ -57,7 +57,7 @@ TEST_F(OnnxExport, KnowsWhatTheWeightsTakeOnceLoaded) {
     const Tensor weight = randomTensor("w", {256, 128});
     const auto bytesEach = [&](const Lines& nodes, const Plan& plan) {
         const Outcome outcome = applyChecked(Sketch(nodes, {weight}), plan);
-        return outcome.target().loadedSize(*outcome.result, plan.options) / weight.count();
+        return outcome.target().loadedSize(*outcome.result) / weight.count();
     };
     const Lines tied{"e = Gather(w, x)", "t = Transpose(w)", "y = MatMul(e, t)"};
     EXPECT_EQ(bytesEach({"y = MatMul(x, w)"}, quantizing("int8")), 1);

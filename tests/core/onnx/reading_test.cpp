@@ -3,6 +3,7 @@
 #include "core/formats/onnx/skim.h"
 #include "core/formats/onnx/varints.h"
 #include "core/formats/onnx/wire.h"
+#include "core/io/system.h"
 #include "core/model/values.h"
 #include "tests/core/onnx/sketch.h"
 #include "tests/support/every_target.h"
@@ -148,13 +149,16 @@ TEST_F(OnnxReading, ExternalDataNeedsNoLength) {
 TEST_F(OnnxReading, ExternalDataThatCannotBeHadIsNeverRead) {
     const test::TempDir elsewhere;
     const fs::path secret = test::writeFile(elsewhere / "x", "12345678");
-    fs::create_symlink(secret, folder / "link");
     test::writeFile(folder / "short", "1234");
-    const std::vector<std::pair<std::string, std::string>> cases{{secret, "outside"},
-                                                                 {fs::relative(secret, folder.path()), "outside"},
-                                                                 {"link", "outside"},
-                                                                 {"absent", "missing"},
-                                                                 {"short", "cut short"}};
+    std::map<std::string, std::string> cases{{"/" + secret.relative_path().generic_string(), "outside"},
+                                             {secret.lexically_relative(folder.path()).string(), "outside"},
+                                             {"absent", "missing"},
+                                             {"short", "cut short"}};
+    // MinGW's library makes no links.
+    if (usualShell() == Shell::Posix) {
+        fs::create_symlink(secret, folder / "link");
+        cases["link"] = "outside";
+    }
     for (const auto& [location, cause] : cases) {
         const Checkpoint checkpoint = withExternal({location, 0, 8});
         EXPECT_THAT(checkpoint.findings.at(0).message, HasSubstr(cause));

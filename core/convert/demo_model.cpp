@@ -1,4 +1,4 @@
-#include "core/convert/sample.h"
+#include "core/convert/demo_model.h"
 
 #include "core/convert/publication.h"
 #include "core/formats/safetensors/header.h"
@@ -54,9 +54,9 @@ Vocabulary makeVocabulary() {
     return made;
 }
 
-class SampleMaker {
+class DemoMaker {
 public:
-    explicit SampleMaker(SampleKind kind) : kind_(kind) {}
+    explicit DemoMaker(DemoModel kind) : kind_(kind) {}
 
     /// Rows and columns differ in gain, and a few input channels are far louder than the rest, as in trained models.
     void addMatrix(std::string name, std::uint64_t rows, std::uint64_t cols, float deviation, float outlierGain) {
@@ -73,7 +73,7 @@ public:
         }
         if (rows == vocabulary) {
             std::ranges::for_each(std::span(values).subspan(firstReserved * cols), [](float& value) { value /= 50; });
-        } else if (kind_ == SampleKind::FineTuned && name.find("self_attn") != std::string::npos) {
+        } else if (kind_ == DemoModel::FineTuned && name.find("self_attn") != std::string::npos) {
             addUpdate(values, cols, deviation * 0.01F * (4 + static_cast<float>(tensors_.size()) / 9));
         }
         add(std::move(name), {rows, cols}, values, DType::BF16);
@@ -116,7 +116,7 @@ private:
             dtype));
     }
 
-    SampleKind kind_;
+    DemoModel kind_;
     std::mt19937 updates_{11};
     std::mt19937 generator_{7};
     std::normal_distribution<float> normal_;
@@ -125,8 +125,8 @@ private:
 
 } // namespace
 
-void writeSample(const fs::path& folder, SampleKind kind) {
-    SampleMaker maker(kind);
+void writeDemoModel(const fs::path& folder, DemoModel kind) {
+    DemoMaker maker(kind);
     maker.addMatrix("model.embed_tokens.weight", vocabulary, width, 0.04F, 2);
     for (int layer = 0; layer < layerCount; ++layer) {
         const auto name = [&](std::string_view part) { return fmt::format("model.layers.{}.{}.weight", layer, part); };
