@@ -1,11 +1,13 @@
 #include "ui/main_window.h"
 
-#include "core/convert/sample.h"
+#include "core/convert/demo_model.h"
 #include "core/formats/registry.h"
+#include "core/io/disk.h"
 #include "core/io/error.h"
 #include "core/passes/merge/merge.h"
 #include "ui/commands.h"
 #include "ui/dialogs/files.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/menus.h"
 #include "ui/pages/start_page.h"
@@ -23,11 +25,11 @@
 namespace ingot::ui {
 namespace {
 
-QStringList pathsIn(const QMimeData& data) {
-    QStringList paths;
+std::vector<fs::path> pathsIn(const QMimeData& data) {
+    std::vector<fs::path> paths;
     for (const QUrl& url : data.urls()) {
         if (url.isLocalFile()) {
-            paths << url.toLocalFile();
+            paths.push_back(toPath(url.toLocalFile()));
         }
     }
     return paths;
@@ -36,14 +38,14 @@ QStringList pathsIn(const QMimeData& data) {
 /// Never as a move, after which a file manager would delete the files.
 bool acceptAsCopy(QDropEvent& event) {
     event.setDropAction(Qt::CopyAction);
-    event.setAccepted(!pathsIn(*event.mimeData()).isEmpty());
+    event.setAccepted(!pathsIn(*event.mimeData()).empty());
     return event.isAccepted();
 }
 
 std::vector<fs::path> modelsAmong(const std::vector<fs::path>& paths) {
     std::vector<fs::path> models;
     for (const fs::path& path : paths) {
-        const fs::path model = wholeModelOf(fs::absolute(path));
+        const fs::path model = modelAt(absolutePath(path));
         if (std::ranges::find(models, model) == models.end()) {
             models.push_back(model);
         }
@@ -71,7 +73,7 @@ std::vector<Merge> takeAdapters(std::vector<fs::path>& paths) {
 
 /// Names the file that was asked for too, where that led to a whole model.
 QString titleFor(const fs::path& asked, const fs::path& model) {
-    const bool ledOn = fs::is_regular_file(asked) && asked.filename() != model.filename();
+    const bool ledOn = isRegularFile(asked) && asked.filename() != model.filename();
     return textOf("{}{}[*] — Ingot", ledOn ? asked.filename().string() + " — " : "", modelName(model));
 }
 
@@ -79,7 +81,7 @@ QString titleFor(const fs::path& asked, const fs::path& model) {
 
 MainWindow::MainWindow() : stack_(new QStackedWidget), menus_(new Menus(*this)), waiting_(new TaskBar(opening_)) {
     setWindowTitle("Ingot");
-    setWindowIcon(QIcon(":/icons/ingot.svg"));
+    setWindowIcon(QIcon(":/icons/ingot.png"));
     setAcceptDrops(true);
     setCentralWidget(widgetOf(column({row({Stretch{}, waiting_, Stretch{}}), Grow{stack_}}, {}, 0)));
     waiting_->layout()->setContentsMargins(8, 8, 8, 8);
@@ -87,6 +89,9 @@ MainWindow::MainWindow() : stack_(new QStackedWidget), menus_(new Menus(*this)),
         resize(QSize(1400, 860).boundedTo(screen()->availableSize()));
     }
     QApplication::instance()->installEventFilter(this);
+    // An edit made meanwhile would be lost unasked.
+    connect(&opening_, &Task::runningChanged, this,
+            [this] { stack_->setEnabled(!workspace_ || !opening_.isRunning()); });
     connect(&opening_, &Task::failed, this, &MainWindow::reportFailure);
     connect(&opening_, &Task::stopped, this, &MainWindow::showStartPage);
 }
@@ -95,17 +100,13 @@ MainWindow::~MainWindow() {
     delete workspace_;
 }
 
-void MainWindow::open(const QStringList& paths) {
+void MainWindow::open(const std::vector<fs::path>& paths) {
     if (mayDiscardPlan()) {
-        load([paths] {
-            std::vector<fs::path> asked;
-            std::ranges::transform(paths, std::back_inserter(asked), toPath);
-            return asked;
-        });
+        load([paths] { return paths; });
     }
 }
 
-void MainWindow::takeDrop(const QStringList& paths) {
+void MainWindow::takeDrop(const std::vector<fs::path>& paths) {
     if (!workspace_) {
         open(paths);
         return;
@@ -113,9 +114,7 @@ void MainWindow::takeDrop(const QStringList& paths) {
     opening_.run(
         "Opening",
         [paths, own = workspace_->document().checkpoint().path] {
-            std::vector<fs::path> models;
-            std::ranges::transform(paths, std::back_inserter(models), toPath);
-            models = modelsAmong(models);
+            std::vector<fs::path> models = modelsAmong(paths);
             // The open model is read again only if it matters whether it is an adapter itself.
             if (!std::ranges::all_of(models, isAdapter)) {
                 return std::vector<Merge>();
@@ -134,10 +133,10 @@ void MainWindow::takeDrop(const QStringList& paths) {
 
 void MainWindow::openSample() {
     if (mayDiscardPlan()) {
-        load([folder = sampleFolder(SampleKind::Base), fineTuned = sampleFolder(SampleKind::FineTuned)] {
-            fs::create_directories(folder.parent_path());
-            writeSample(folder);
-            writeSample(fineTuned, SampleKind::FineTuned);
+        load([folder = sampleFolder(DemoModel::Base), fineTuned = sampleFolder(DemoModel::FineTuned)] {
+            std::ignore = makeFolders(folder.parent_path());
+            writeDemoModel(folder);
+            writeDemoModel(fineTuned, DemoModel::FineTuned);
             return std::vector{folder};
         });
     }
@@ -145,7 +144,7 @@ void MainWindow::openSample() {
 
 void MainWindow::reload() {
     load([path = workspace_->document().checkpoint().path] { return std::vector{path}; },
-         workspace_->document().plan());
+         workspace_->document().editor.plan());
 }
 
 void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan& plan) {
@@ -169,7 +168,7 @@ void MainWindow::load(std::function<std::vector<fs::path>()> locate, const Plan&
             }
             showWorkspace(catalog);
             setWindowTitle(title);
-            workspace_->document().editPlan("the plan from before reloading", [&](Plan& fresh) { fresh = plan; });
+            workspace_->document().editor.editPlan("restore plan", [&](Plan& fresh) { fresh = plan; });
             mergeInto(workspace_->document(), merges);
             if (models.size() > 1) {
                 workspace_->document().compareWith(models.back());
@@ -184,12 +183,15 @@ void MainWindow::showWorkspace(const CatalogPtr& catalog) {
     workspace_ = new Workspace(catalog, menus_->tensorActions());
     menus_->follow(workspace_);
     stack_->setCurrentIndex(stack_->addWidget(workspace_));
+    stack_->setEnabled(true);
     workspace_->setFocus();
 
     const Document& document = workspace_->document();
-    for (const auto signal : {&Document::planChanged, &Document::exported}) {
-        connect(&document, signal, this, [this, &document] { setWindowModified(document.hasUnexportedPlan()); });
+    for (const auto signal : {&PlanEditor::planChanged, &PlanEditor::exported}) {
+        connect(&document.editor, signal, this,
+                [this, &document] { setWindowModified(document.editor.hasUnexportedPlan()); });
     }
+    connect(&document, &Document::openRequested, this, &MainWindow::open);
     connect(workspace_, &Workspace::reloadRequested, this, &MainWindow::reload);
 }
 
@@ -201,7 +203,7 @@ void MainWindow::showStartPage() {
     if (!start_) {
         start_ = new StartPage;
         stack_->addWidget(start_);
-        connect(start_, &StartPage::pathChosen, this, [this](const QString& path) { open({path}); });
+        connect(start_, &StartPage::pathChosen, this, [this](const QString& path) { open({toPath(path)}); });
         connect(start_, &StartPage::sampleChosen, this, &MainWindow::openSample);
     }
     stack_->setCurrentWidget(start_);
@@ -231,7 +233,7 @@ void MainWindow::reportFailure(const QString& message) {
 }
 
 bool MainWindow::mayDiscardPlan() {
-    if (!workspace_ || !workspace_->document().hasUnexportedPlan()) {
+    if (!workspace_ || !workspace_->document().editor.hasUnexportedPlan()) {
         return true;
     }
     QMessageBox box(QMessageBox::NoIcon, "Unexported Plan", "The plan has not been exported. Discard it?",
@@ -247,7 +249,7 @@ bool MainWindow::mayDiscardPlan() {
 
 bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
     if (event->type() == QEvent::FileOpen) {
-        open({static_cast<QFileOpenEvent*>(event)->file()});
+        open({toPath(static_cast<QFileOpenEvent*>(event)->file())});
         return true;
     }
     // On X11 a text field would claim Export's and Compare's shortcuts as Emacs keys.

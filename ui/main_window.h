@@ -22,9 +22,9 @@ public:
 
     /// Opens one model, or the first of two and compares it with the second. Shards of a model count once.
     /// Adapters that come with a model are merged into it.
-    void open(const QStringList& paths);
+    void open(const std::vector<fs::path>& paths);
     /// The same, but adapters are merged into the model that is open.
-    void takeDrop(const QStringList& paths);
+    void takeDrop(const std::vector<fs::path>& paths);
     void openSample();
     /// Opens the model again, with its plan.
     void reload();

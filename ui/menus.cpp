@@ -1,10 +1,11 @@
 #include "ui/menus.h"
 
-#include "core/formats/registry.h"
+#include "core/targets/target.h"
 #include "ui/charts/picture.h"
 #include "ui/commands.h"
 #include "ui/dialogs/data_types_dialog.h"
 #include "ui/dialogs/files.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/main_window.h"
 #include "ui/pages/convert_bar.h"
@@ -21,13 +22,9 @@
 namespace ingot::ui {
 namespace {
 
-QString withoutMnemonics(QString text) {
-    return text.replace('&', "&&");
-}
-
 std::function<void(Workspace&)> ruleForSelection(Rule::Action action) {
     return [action](Workspace& workspace) {
-        workspace.document().addRule({action}, workspace.document().selection().tensors);
+        workspace.document().editor.addRule({action}, workspace.document().selector.selected());
     };
 }
 
@@ -46,12 +43,12 @@ void Menus::follow(Workspace* workspace) {
     workspace_ = workspace;
     if (workspace) {
         Document& document = workspace->document();
-        undo_.addStack(&document.undoStack());
-        undo_.setActiveStack(&document.undoStack());
+        undo_.addStack(&document.editor.undoStack());
+        undo_.setActiveStack(&document.editor.undoStack());
         workspace->tree().setGrouped(grouped_->isChecked());
-        for (const auto signal : {&Document::selectionChanged, &Document::draftChanged, &Document::planChanged}) {
-            connect(&document, signal, this, &Menus::enableActions);
-        }
+        connect(&document.selector, &Selector::selectionChanged, this, &Menus::enableActions);
+        connect(&document.editor, &PlanEditor::draftChanged, this, &Menus::enableActions);
+        connect(&document.editor, &PlanEditor::planChanged, this, &Menus::enableActions);
     }
     enableActions();
 }
@@ -69,15 +66,15 @@ QAction* Menus::add(QMenu* menu, const QString& text, const QKeySequence& key, N
 bool Menus::has(const Document& document, Needs needs) {
     switch (needs) {
     case Needs::Selection:
-        return !document.selection().tensors.empty();
+        return !document.selector.selected().empty();
     case Needs::OneTensor:
-        return document.current() != nullptr;
+        return document.selector.current() != nullptr;
     case Needs::FreeNames:
-        return document.target().writer().renames;
+        return document.editor.target().writer().renames;
     case Needs::Draft:
-        return document.draft().has_value();
+        return document.editor.draft().has_value();
     case Needs::Plan:
-        return document.plan() != Plan();
+        return document.editor.plan() != Plan();
     default:
         return true;
     }
@@ -92,7 +89,7 @@ void Menus::enableActions() {
 void Menus::addFileMenu(QMenu* menu) {
     const auto open = [this](PathKind kind) {
         if (const QString path = askForModel(&window_, kind); !path.isEmpty()) {
-            window_.open({path});
+            window_.open({toPath(path)});
         }
     };
     menu->addAction("&Open File…", QKeySequence::Open, this, [open] { open(PathKind::File); });
@@ -101,7 +98,8 @@ void Menus::addFileMenu(QMenu* menu) {
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();
         for (const QString& path : recentModels()) {
-            recent->addAction(withoutMnemonics(describeModel(path)), this, [this, path] { window_.open({path}); });
+            recent->addAction(withoutMnemonics(describeModel(path)), this,
+                              [this, path] { window_.open({toPath(path)}); });
         }
         recent->setEnabled(!recent->isEmpty());
     });
@@ -139,18 +137,18 @@ void Menus::addEditMenu(QMenu* menu) {
     add(menu, "Select in Every &Layer", QKeySequence("Ctrl+L"), Needs::OneTensor, selectInEveryLayer);
     add(menu, "Select &None", Qt::Key_Escape, Needs::Model, [](Workspace& w) {
         // A second press lifts the filter.
-        if (w.document().selection().tensors.empty()) {
-            w.document().setFilter({});
+        if (w.document().selector.selected().empty()) {
+            w.document().selector.setFilter({});
         }
-        w.document().select({});
+        w.document().selector.select({});
     });
 }
 
 void Menus::listTypes(QMenu* menu) {
     menu->clear();
-    for (const TypeTotal& total : workspace_->document().catalog()->totals) {
+    for (const TypeTotal& total : workspace_->document().catalog->totals) {
         menu->addAction(withoutMnemonics(textOf(total.label)), this,
-                        [this, type = total.label] { workspace_->document().selectMatching({.type = type}); });
+                        [this, type = total.label] { workspace_->document().selector.selectMatching({.type = type}); });
     }
 }
 
@@ -181,9 +179,9 @@ void Menus::addConvertMenu(QMenu* menu) {
     add(menu, "Choose a &Conversion", QKeySequence("Ctrl+K"), Needs::Model,
         [](Workspace& w) { w.convertBar().chooseConversion(); });
     add(menu, "&Apply", QKeySequence("Ctrl+Return"), Needs::Draft,
-        [](Workspace& w) { w.document().applyDraft(w.document().selection().tensors); });
+        [](Workspace& w) { w.document().editor.applyDraft(w.document().selector.selected()); });
     add(menu, "Apply to A&ll", QKeySequence("Ctrl+Shift+Return"), Needs::Draft,
-        [](Workspace& w) { w.document().applyDraft({}); });
+        [](Workspace& w) { w.document().editor.applyDraft({}); });
     menu->addSeparator();
     add(menu, "Merge an Adap&ter…", {}, Needs::Model, askToMerge);
     add(menu, "&Drop from the Export", QKeySequence("Shift+Del"), Needs::Selection,
@@ -196,7 +194,7 @@ void Menus::addConvertMenu(QMenu* menu) {
     add(menu, "&Save Recipe…", QKeySequence::Save, Needs::Plan, savePlan);
     add(menu, "Copy as Co&mmand", QKeySequence("Ctrl+M"), Needs::Model, copyCommand);
     add(menu, "Clear the &Plan", {}, Needs::Plan,
-        [](Workspace& w) { w.document().editPlan("clearing of the plan", [](Plan& plan) { plan = {}; }); });
+        [](Workspace& w) { w.document().editor.editPlan("clear plan", [](Plan& plan) { plan = {}; }); });
 }
 
 void Menus::addHelpMenu(QMenu* menu) {

@@ -1,3 +1,5 @@
+#include "core/io/system.h"
+#include "ui/document/paths.h"
 #include "ui/main_window.h"
 #include "ui/widgets/theme.h"
 
@@ -5,6 +7,7 @@
 #include <QCommandLineParser>
 
 int main(int argc, char* argv[]) {
+    ingot::prepareProcess();
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("ingot");
     QApplication::setApplicationName("ingot");
@@ -22,7 +25,9 @@ int main(int argc, char* argv[]) {
     ingot::ui::installTheme();
     ingot::ui::MainWindow window;
     if (!parser.positionalArguments().isEmpty()) {
-        window.open(parser.positionalArguments());
+        std::vector<std::filesystem::path> paths;
+        std::ranges::transform(parser.positionalArguments(), std::back_inserter(paths), ingot::ui::toPath);
+        window.open(paths);
     } else if (parser.isSet("sample")) {
         window.openSample();
     }

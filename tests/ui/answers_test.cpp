@@ -1,10 +1,13 @@
 // The questions that people open a checkpoint with: what it is, which conversion to take, what changed, what is
 // written.
 
+#include "core/convert/error_meter.h"
+#include "core/convert/layer_series.h"
 #include "tests/ui/window_fixture.h"
 #include "ui/charts/heat_map.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
-#include "ui/models/layer_series.h"
 
 #include <QAbstractButton>
 #include <QLineEdit>
@@ -29,6 +32,11 @@ TEST_F(Window, SaysWhatTheModelIsAndTheMemoryThatItNeeds) {
     // Keys and values, of 6 layers and 2 heads of 64, in 2 bytes.
     const std::uint64_t cache = std::uint64_t{4096} * 2 * 6 * 2 * 64 * 2;
     EXPECT_THAT(text("Memory"), HasSubstr(formatBytes(document().checkpoint().storedSize() + cache)));
+    waitUntil([this] { return shows("Balanced"); });
+    click("Balanced");
+    trigger("Overview");
+    const std::uint64_t planned = Outcome(document().analysis.forecast()->conversion).result->storedSize();
+    EXPECT_THAT(text("Memory"), HasSubstr("→ " + formatBytes(planned + cache)));
 }
 
 TEST_F(Window, GivesEachNamedChoiceItsSizeAndRecommendsOne) {
@@ -40,9 +48,10 @@ TEST_F(Window, GivesEachNamedChoiceItsSizeAndRecommendsOne) {
         recommended += promise.ends_with("recommended") ? 1 : 0;
         click(name);
         EXPECT_TRUE(find<QAbstractButton>(name).isChecked());
-        EXPECT_EQ(document().plan().rules.size(), 1);
-        EXPECT_THAT(promise, HasSubstr(formatBytes(*document().forecast()->size)));
-        EXPECT_NEAR(std::stod(promise.substr(promise.find(" dB") - 2)), std::stod(text("Weight error (SQNR)")), 3);
+        EXPECT_EQ(document().editor.plan().rules.size(), 1);
+        EXPECT_THAT(promise, HasSubstr(formatBytes(*document().analysis.forecast()->size)));
+        const double percent = std::stod(promise.substr(promise.rfind(' ', promise.find('%'))));
+        EXPECT_NEAR(-20 * std::log10(percent / 100), decibelsIn(text("Weight error (SQNR)")), 3);
     }
     EXPECT_EQ(recommended, 1);
     trigger("Undo");
@@ -78,7 +87,7 @@ TEST_F(Window, LetsTheUserChangeWhatIsLeftOut) {
     for (const char* file : {"README.md", "README.md", "trainer_state.json", "trainer_state.json"}) {
         toggle(file);
     }
-    EXPECT_EQ(document().plan(), Plan());
+    EXPECT_EQ(document().editor.plan(), Plan());
     toggle("README.md");
     toggle("trainer_state.json");
     EXPECT_TRUE(find<QTreeWidget>("Files").findItems("config.json", Qt::MatchExactly).at(0)->isDisabled());
@@ -98,6 +107,43 @@ TEST_F(Window, NamesAnAdaptersBaseAndRank) {
     drop({adapter});
     EXPECT_EQ(text("Rank"), "1");
     EXPECT_EQ(text("Base model"), "org/base");
+}
+
+TEST_F(Window, ListsATrainingRunAndOpensOrComparesItsCheckpoints) {
+    for (const int step : {500, 1000, 1500}) {
+        test::writeSafetensors(folder / fmt::format("run/checkpoint-{}/model.safetensors", step),
+                               {test::makeTensor("w", {1}, {static_cast<float>(step)})});
+    }
+    test::writeFile(folder / "run/checkpoint-1500/trainer_state.json",
+                    R"({"log_history": [{"step": 400, "loss": 3}, {"step": 1000, "loss": 2},
+                        {"step": 1000, "eval_loss": 2.5}, {"step": 1500, "loss": 1}]})");
+    drop({folder / "run"});
+    EXPECT_THAT(rows("Checkpoints"),
+                ElementsAre("checkpoint-1500 (open) | 1 | 2.5", "checkpoint-1000 | 2 | 2.5", "checkpoint-500 | 3 | –"));
+    click("Compare checkpoints");
+    EXPECT_EQ(text("Detail"), "Before: run/checkpoint-1000 · After: run/checkpoint-1500");
+    EXPECT_THAT(text("Relative change (SQNR)"), StartsWith("50%"));
+
+    trigger("Overview");
+    clickRow("Checkpoints", "checkpoint-500");
+    click("Open");
+    click("Compare checkpoints");
+    EXPECT_EQ(text("Detail"), "Before: run/checkpoint-500 · After: run/checkpoint-1500");
+
+    test::writeSafetensors(folder / "run/model.safetensors", layers());
+    drop({folder / "run"});
+    EXPECT_THAT(rows("Checkpoints"), ElementsAre(StartsWith("run (open)"), testing::_, testing::_, testing::_));
+}
+
+TEST_F(Window, CountsOnlyTheModelInATrainingCheckpoint) {
+    drop({test::writeFile(folder / "last.ckpt", trainingCheckpoint())});
+    EXPECT_EQ(document().catalog->identity.parameters, 2);
+    EXPECT_THAT(text("Storage"), HasSubstr("another 8 B in the file is not part of the model"));
+}
+
+TEST_F(Window, CallsAFoldedOnnxWeightAfterTheLayerThatReadsIt) {
+    drop({test::writeFile(folder / "m.onnx", matMulModel("/block/Mul_1_output_0", "/block/fc/MatMul"))});
+    EXPECT_THAT(rows("Tensors"), ElementsAre(StartsWith("block.fc.weight | ")));
 }
 
 TEST_F(Window, CallsAnOnnxWeightAfterItsNode) {
@@ -123,7 +169,7 @@ TEST_F(Window, MeasuresEachTensorOnceAcrossPages) {
     click("Try the Sample");
     trigger("Schemes");
     EXPECT_THAT(rows("Schemes"), testing::Each(testing::Not(HasSubstr("≈"))));
-    const std::uint64_t measured = document().meter()->measurements();
+    const std::uint64_t measured = document().meter->measurements();
     EXPECT_GT(measured, 400);
 
     trigger("Fit to Size");
@@ -132,7 +178,7 @@ TEST_F(Window, MeasuresEachTensorOnceAcrossPages) {
     click("Balanced");
     trigger("Layers");
     EXPECT_THAT(text("Plan summary"), HasSubstr("worst weight error"));
-    EXPECT_EQ(document().meter()->measurements(), measured);
+    EXPECT_EQ(document().meter->measurements(), measured);
 }
 
 TEST_F(Window, PutsANaNFirstInAComparison) {
@@ -143,10 +189,10 @@ TEST_F(Window, PutsANaNFirstInAComparison) {
     other[0].name = "added";
     drop({test::writeSafetensors(folder / "a.safetensors", layers()),
           test::writeSafetensors(folder / "b.safetensors", other)});
-    EXPECT_EQ(text("SQNR"), "1 NaN or Inf");
+    EXPECT_EQ(text("Relative change (SQNR)"), "1 NaN or Inf");
     EXPECT_EQ(rows("Compared tensors").front(), "net.1.norm.weight | 1 NaN or Inf | – | – | – | –");
     clickRow("Compared tensors", "NaN");
-    EXPECT_EQ(text("Weight error (SQNR)"), "1 NaN or Inf");
+    EXPECT_EQ(text("Relative change (SQNR)"), "1 NaN or Inf");
 }
 
 TEST_F(Window, ShowsTheRankOfAChange) {
@@ -160,7 +206,7 @@ TEST_F(Window, ShowsTheRankOfAChange) {
           test::writeSafetensors(folder / "b.safetensors", other)});
     clickRow("Compared tensors", "net.0.fc");
     // Four ones, against 16,384 values of deviation 0.02.
-    EXPECT_NEAR(std::stod(text("Relative change")), 100 * 2 / (128 * 0.02), 2);
+    EXPECT_NEAR(std::stod(text("Relative change (SQNR)")), 100 * 2 / (128 * 0.02), 2);
     EXPECT_NEAR(std::stod(text("Cosine")), 2.56 / std::hypot(2.56, 2), 0.02);
     EXPECT_EQ(find("Spectrum").accessibleName().toStdString(), "The change's singular values · stable rank 4.0");
 

@@ -76,7 +76,7 @@ TEST_F(Window, LinksTheOverviewsChartsWithTheTree) {
     QWidget& types = find("Data types");
     QTest::mouseClick(&types, Qt::LeftButton, {}, {20, types.height() - 12});
     EXPECT_THAT(rows("Tensors"), ElementsAre(HasSubstr("small | f16")));
-    EXPECT_THAT(document().selection().tensors, IsEmpty());
+    EXPECT_THAT(document().selector.selected(), IsEmpty());
 }
 
 TEST_F(Window, SelectsFromTheChartByLayer) {
@@ -84,7 +84,7 @@ TEST_F(Window, SelectsFromTheChartByLayer) {
     trigger("Layers");
     press("Largest magnitude", Qt::Key_Right);
     press("Largest magnitude", Qt::Key_Right);
-    EXPECT_EQ(document().current()->name, "net.1.fc.weight");
+    EXPECT_EQ(document().selector.current()->name, "net.1.fc.weight");
 }
 
 TEST(Treemap, GivesEachTensorItsShareWithoutOverlap) {

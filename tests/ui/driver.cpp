@@ -1,7 +1,7 @@
 #include "tests/ui/driver.h"
 
 #include "core/io/error.h"
-#include "ui/document/text.h"
+#include "ui/document/paths.h"
 #include "ui/pages/workspace.h"
 
 #include <QApplication>

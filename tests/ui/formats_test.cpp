@@ -3,8 +3,11 @@
 #include "core/formats/registry.h"
 #include "core/model/typed_value.h"
 #include "tests/ui/window_fixture.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 
+#include <QAbstractButton>
 #include <QApplication>
 #include <QDialog>
 #include <QDoubleSpinBox>
@@ -34,11 +37,11 @@ TEST_F(Gguf, IsMadeOfAFolderByANamedChoice) {
     type("Destination", fromPath(folder / "m.gguf"));
     click("Export");
     EXPECT_THAT(find<QLineEdit>("Line that loads it").text().toStdString(), StartsWith("llama-cli -m "));
-    EXPECT_EQ(fs::file_size(folder / "m.gguf"), *document().forecast()->size);
+    EXPECT_EQ(fs::file_size(folder / "m.gguf"), *document().analysis.forecast()->size);
 
     click("Compare with Source");
     EXPECT_EQ(text("Removed"), "0");
-    EXPECT_NEAR(std::stod(text("SQNR")), 24, 6);
+    EXPECT_NEAR(decibelsIn(text("Relative change (SQNR)")), 24, 6);
     select("layers.0.self_attn.q_proj");
     EXPECT_GT(std::stod(text("Cosine")), 0.99);
 }
@@ -111,10 +114,23 @@ TEST_F(Window, OpensAnAdapterAloneAndMergesOneThatComesWithItsModel) {
     const fs::path adapter = writeAdapter(folder / "style");
     drop({adapter});
     drop({adapter});
-    EXPECT_THAT(document().plan().merges, IsEmpty());
+    EXPECT_THAT(document().editor.plan().merges, IsEmpty());
     drop({adapter, test::writeSafetensors(folder / "base.safetensors", layers())});
     EXPECT_EQ(document().checkpoint().tensors.size(), 4);
-    EXPECT_EQ(document().plan().merges.size(), 1);
+    EXPECT_EQ(document().editor.plan().merges.size(), 1);
+}
+
+TEST_F(Window, LeadsFromAnAdapterToMergingIt) {
+    const fs::path base = test::writeSafetensors(folder / "base.safetensors", layers());
+    drop({writeAdapter(folder / "style")});
+    inDialog([&] { find<QAbstractButton>("Merge into Its Base").click(); },
+             [&] {
+                 find<QLineEdit>("fileNameEdit").setText(fromPath(base));
+                 static_cast<QDialog*>(QApplication::activeModalWidget())->accept();
+             });
+    settle();
+    EXPECT_EQ(document().checkpoint().path, base);
+    EXPECT_THAT(rows("Plan"), ElementsAre("merge  ·  style at strength 1"));
 }
 
 TEST_F(Window, ChoosesAmongATrainingCheckpointsWeights) {

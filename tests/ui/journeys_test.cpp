@@ -3,6 +3,8 @@
 #include "core/analysis/compare.h"
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 
 namespace ingot::ui {
@@ -28,7 +30,7 @@ TEST_F(Window, PreviewsAndExportsACast) {
     const CheckpointPtr written = openCheckpoint(folder / "out.safetensors");
     EXPECT_EQ(written->find("net.0.fc.weight")->dtype, DType::BF16);
     EXPECT_EQ(written->find("net.1.fc.weight")->dtype, DType::F32);
-    EXPECT_EQ(previewed, formatDecibels(compare(layers()[0], *written->find("net.0.fc.weight")).sqnrDb()));
+    EXPECT_EQ(previewed, formatError(compare(layers()[0], *written->find("net.0.fc.weight")).sqnrDb()));
     EXPECT_FALSE(window.isWindowModified());
 }
 
@@ -41,10 +43,11 @@ TEST_F(Window, ShipsALanguageModelAsAnInt4Folder) {
     EXPECT_THAT(test::readFile(folder / "int4/config.json"), HasSubstr("quantization_config"));
 
     click("Compare with Source");
-    EXPECT_EQ(text("Changed"), formatWhole(document().forecast()->converted));
+    EXPECT_EQ(text("Changed"), formatWhole(document().analysis.forecast()->converted));
     EXPECT_EQ(text("Removed"), "0");
     clickRow("Compared tensors", "int4:g128");
-    EXPECT_EQ(text("Weight error (SQNR)"), formatDecibels(document().errors()[document().selection().tensors.at(0)]));
+    EXPECT_EQ(text("Relative change (SQNR)"),
+              formatError(document().analysis.errors()[document().selector.selected().at(0)]));
 }
 
 TEST_F(Window, MakesAScaledFp8FileForComfyUi) {
@@ -91,7 +94,7 @@ TEST_F(Window, OffersAnOnnxModelMostAccurateOrFastest) {
     exportTo(folder / "fastest.onnx");
     click("Close");
     choose("Aim", "Most accurate");
-    EXPECT_THAT(document().plan().options, IsEmpty());
+    EXPECT_THAT(document().editor.plan().options, IsEmpty());
     exportTo(folder / "accurate.onnx");
     EXPECT_NE(test::readFile(folder / "fastest.onnx"), test::readFile(folder / "accurate.onnx"));
 }
@@ -100,10 +103,10 @@ TEST_F(Window, KeepsItsPlanThroughALookAtFitToSize) {
     click("Try the Sample");
     waitUntil([this] { return shows("Balanced"); });
     click("Balanced");
-    const Plan chosen = document().plan();
+    const Plan chosen = document().editor.plan();
     trigger("Fit to Size");
     click("Export");
-    EXPECT_EQ(document().plan(), chosen);
+    EXPECT_EQ(document().editor.plan(), chosen);
 }
 
 TEST_F(Window, FitsAModelToASize) {
@@ -117,9 +120,9 @@ TEST_F(Window, FitsAModelToASize) {
     type("Size to fit", QString::number(budget));
     press("Size to fit", Qt::Key_Return);
     click("Use This Plan");
-    EXPECT_LE(*document().forecast()->size, budget);
-    EXPECT_GE(*document().forecast()->size, budget * 9 / 10);
-    EXPECT_EQ(rows("Plan").size(), document().plan().rules.size());
+    EXPECT_LE(*document().analysis.forecast()->size, budget);
+    EXPECT_GE(*document().analysis.forecast()->size, budget * 9 / 10);
+    EXPECT_EQ(rows("Plan").size(), document().editor.plan().rules.size());
 }
 
 } // namespace

@@ -1,7 +1,8 @@
+#include "core/convert/layer_series.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
+#include "core/model/folder.h"
 #include "tests/ui/window_fixture.h"
-#include "ui/models/layer_series.h"
 #include "ui/models/tensor_model.h"
 #include "ui/widgets/table_model.h"
 
@@ -13,7 +14,9 @@ namespace ingot::ui {
 namespace {
 
 CatalogPtr catalogOf(const std::vector<std::string>& names) {
-    Checkpoint checkpoint{.format = "safetensors"};
+    Checkpoint checkpoint{.format = "safetensors",
+                          .folder =
+                              std::make_shared<ModelFolder>(ModelFolder{.components = {{}}, .componentOfFile = {0}})};
     for (const std::string& name : names) {
         checkpoint.tensors.push_back(test::randomTensor(name, {checkpoint.tensors.size() + 1}));
     }
@@ -44,13 +47,13 @@ TEST_F(Tree, GroupsInNaturalOrderWithTotals) {
 }
 
 TEST_F(Tree, FiltersByWordsInAnyCaseOrByAGlob) {
-    document.setFilter({"W 2"});
+    document.selector.setFilter({"W 2"});
     EXPECT_EQ(outline(model), "m.h(2(w))");
     EXPECT_EQ(model.index(0, TensorModel::Parameters).data().toString(), "2");
-    document.setFilter({"m.h.?.*"});
+    document.selector.setFilter({"m.h.?.*"});
     EXPECT_EQ(outline(model), "m.h(1.up.w 2(b w))");
-    document.select({{3}});
-    EXPECT_TRUE(document.filter().isEmpty());
+    document.selector.select({{3}});
+    EXPECT_TRUE(document.selector.filter().isEmpty());
 }
 
 TEST_F(Tree, SortsGroupedOrFlatAndKeepsItsIndexes) {

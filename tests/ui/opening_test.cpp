@@ -1,4 +1,5 @@
 #include "tests/ui/window_fixture.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 
 #include <QApplication>
@@ -127,7 +128,8 @@ TEST_F(Window, ShowsEveryPageForTensorsOfOddShapesAndTypes) {
     choose("Convert to", "f16");
     for (const Tensor& tensor : document().checkpoint().tensors) {
         select(textOf(tensor.name));
-        for (const char* page : {"Overview", "Layers", "Preview", "Schemes", "Fit to Size", "Tensor"}) {
+        for (const char* page :
+             {"Overview", "Layers", "Preview", "Schemes", "Fit to Size", "Compare", "Metadata", "Tensor"}) {
             trigger(page);
             window.repaint();
         }

@@ -1,8 +1,10 @@
 // Running the model: whether it is still good, and tuning it.
 
 #include "core/convert/evaluate.h"
+#include "core/convert/plan_edits.h"
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
+#include "ui/document/forecast.h"
 #include "ui/document/text.h"
 
 #include <QAbstractButton>
@@ -18,7 +20,7 @@ protected:
     Outputs() {
         click("Try the Sample");
         const fs::path calibration = test::writeFile(folder / "calibration.txt", story + story + story);
-        document().editPlan({}, [&](Plan& plan) { plan.calibrationText = calibration.string(); });
+        document().editor.editPlan({}, [&](Plan& plan) { plan.calibrationText = calibration.string(); });
     }
 
     void pasteStory() const {
@@ -31,6 +33,22 @@ protected:
 
     const std::string story = "The <b>café</b> opens at nine,\nand closes when the last guest has gone home to bed.";
 };
+
+TEST_F(Outputs, OfferTuningWhenPoorAndThenJudgeTheExport) {
+    choose("Runtime", "llama.cpp");
+    document().editor.addRule({.scheme = Scheme::parse("q2_k:pure")}, {});
+    trigger("Preview");
+    find<QAbstractButton>("Is It Still Good?").click();
+    pasteStory();
+    click("Tune It");
+    EXPECT_EQ(document().editor.plan().rules.at(0).fit, Fit::Tuned);
+    EXPECT_FALSE(shows("Tune It"));
+
+    exportTo(folder / "tuned.gguf");
+    click("Compare with Source");
+    EXPECT_THAT(text("Detail"), HasSubstr("by its outputs"));
+    EXPECT_TRUE(shows("Verdict"));
+}
 
 TEST_F(Outputs, AreThoseOfTheExportWithTheChangedTokensMarked) {
     choose("Convert to", "int4:g32");
@@ -45,12 +63,12 @@ TEST_F(Outputs, AreThoseOfTheExportWithTheChangedTokensMarked) {
             marked += range.format.toolTip().isEmpty() ? 0 : 1;
         }
     }
-    EXPECT_EQ(marked > 0, text("Same next token") != "100.0%");
+    EXPECT_GT(marked, 0);
 
     click("Is It Still Good?");
     exportTo(folder / "int4");
     const OutputComparison real =
-        compareOutputs(document().catalog()->checkpoint, openCheckpoint(folder / "int4"), story);
+        compareOutputs(document().catalog->checkpoint, openCheckpoint(folder / "int4"), story);
     EXPECT_GT(real.kl, 0);
     EXPECT_THAT(previewed, testing::StartsWith(formatNumber(real.kl, 3) + " ±"));
 
@@ -69,13 +87,13 @@ TEST_F(Outputs, AreTunedOnlyOnceAskedForAndThenExported) {
     EXPECT_EQ(text("Weight error (SQNR)"), untuned);
 
     // Export is pressed while the tuning is still to come.
-    document().applyDraft({});
-    waitUntil([this] { return !document().isAddingRule(); });
-    document().planTask().abandon();
+    document().editor.applyDraft({});
+    waitUntil([this] { return !document().editor.isAddingRule(); });
+    document().analysis.task().abandon();
     exportTo(folder / "tuned");
     click("Close");
     EXPECT_THAT(text("Detail"), HasSubstr("adjusted"));
-    const Outcome outcome(document().forecast()->conversion);
+    const Outcome outcome(document().analysis.forecast()->conversion);
     const CheckpointPtr written = openCheckpoint(folder / "tuned");
     for (const Tensor& tensor : outcome.result->tensors) {
         EXPECT_TRUE(compare(tensor, *written->find(tensor.name)).identical()) << tensor.name;
@@ -86,8 +104,8 @@ TEST_F(Outputs, FitASizeByTheirEffect) {
     trigger("Fit to Size");
     click("Tune");
     click("Use This Plan");
-    EXPECT_TRUE(asksToTune(document().plan()));
-    EXPECT_TRUE(document().forecast()->isExact);
+    EXPECT_TRUE(asksToTune(document().editor.plan()));
+    EXPECT_TRUE(document().analysis.forecast()->isExact);
     EXPECT_TRUE(shows("Previewed tensors"));
 }
 

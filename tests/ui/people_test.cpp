@@ -1,9 +1,9 @@
 // Five people, each of whom gets from a drop to an export in six clicks or fewer.
 
-#include "core/convert/sample.h"
+#include "core/convert/demo_model.h"
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
-#include "ui/document/text.h"
+#include "ui/document/paths.h"
 
 #include <QLineEdit>
 
@@ -12,9 +12,9 @@ namespace {
 
 class Someone : public Window {
 protected:
-    fs::path languageModel(SampleKind kind = SampleKind::Base) {
-        const fs::path path = folder / (kind == SampleKind::Base ? "base" : "tuned");
-        writeSample(path, kind);
+    fs::path languageModel(DemoModel kind = DemoModel::Base) {
+        const fs::path path = folder / (kind == DemoModel::Base ? "base" : "tuned");
+        writeDemoModel(path, kind);
         return path;
     }
 
@@ -48,15 +48,43 @@ TEST_F(Someone, GetsTheBestGgufThatFitsTheirMemory) {
     choose("Runtime", "llama.cpp");
     take("Fit to a size");
     type("Size to fit", "4MB");
-    press("Size to fit", Qt::Key_Return);
     const CheckpointPtr written = exportAsSuggested();
     EXPECT_EQ(written->format, "gguf");
     EXPECT_LE(fs::file_size(written->path), 4'000'000);
     EXPECT_GE(fs::file_size(written->path), 3'900'000);
 }
 
+TEST_F(Someone, IsToldOfASizeThatNothingFitsAndGetsNoOtherExport) {
+    drop({languageModel()});
+    take("Fit to a size");
+    type("Size to fit", "1KB");
+    click("Export");
+    EXPECT_THAT(text("Fit"), HasSubstr("smallest possible size"));
+    EXPECT_FALSE(shows("Destination"));
+}
+
+TEST_F(Someone, StopsTuningAndStartsItAgain) {
+    drop({languageModel()});
+    trigger("Preview");
+    document().editor.editPlan({},
+                               [](Plan& plan) { plan.rules = {{.scheme = Scheme::parse("int4"), .fit = Fit::Tuned}}; });
+    document().analysis.task().stop();
+    settle();
+    EXPECT_EQ(text("Notice"), "Tuning was stopped.");
+    click("Start Again");
+    EXPECT_FALSE(shows("Notice"));
+    EXPECT_THAT(text("Plan summary"), HasSubstr("worst weight error"));
+}
+
+TEST_F(Someone, ComparesTheSampleWithItsFineTune) {
+    click("Try the Sample");
+    trigger("Compare");
+    click("Compare with the Fine-Tune");
+    EXPECT_EQ(text("Changed"), "24");
+}
+
 TEST_F(Someone, SeesWhatAFineTuneChanged) {
-    drop({languageModel(), languageModel(SampleKind::FineTuned)});
+    drop({languageModel(), languageModel(DemoModel::FineTuned)});
     EXPECT_EQ(text("Changed"), "24");
     EXPECT_EQ(rows("Compared tensors").size(), 24);
     clickRow("Compared tensors", "layers.3.self_attn.q_proj");

@@ -1,6 +1,8 @@
 #include "core/archive/compression.h"
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 
 #include <QApplication>
@@ -43,10 +45,10 @@ TEST_F(Planning, UndoesAndRedoes) {
     EXPECT_TRUE(window.isWindowModified());
     trigger("Undo");
     EXPECT_THAT(rows("Plan"), IsEmpty());
-    EXPECT_EQ(document().plannedType(0), "f32");
+    EXPECT_EQ(document().analysis.plannedType(0), "f32");
     EXPECT_FALSE(window.isWindowModified());
     trigger("Redo");
-    EXPECT_EQ(document().plannedType(0), "f16");
+    EXPECT_EQ(document().analysis.plannedType(0), "f16");
 }
 
 TEST_F(Planning, LetsASecondConversionReplaceTheFirst) {
@@ -61,7 +63,7 @@ TEST_F(Planning, ConvertsEverythingButWhatWasKeptOrDropped) {
     select("net.1.fc");
     trigger("Drop");
     apply("f16");
-    EXPECT_THAT(document().forecast()->types, ElementsAre("f32", "f16", "dropped", "f16"));
+    EXPECT_THAT(document().analysis.forecast()->types, ElementsAre("f32", "f16", "dropped", "f16"));
 }
 
 TEST_F(Planning, GivesAFusedGroupTheSchemeChosenLastForAnyOfIt) {
@@ -71,7 +73,7 @@ TEST_F(Planning, GivesAFusedGroupTheSchemeChosenLastForAnyOfIt) {
     choose("Convert to", "int8");
     EXPECT_THAT(text("Detail"), HasSubstr("bf16 → int8 · also converts 2 tensors"));
     click("Apply to selection");
-    EXPECT_EQ(std::ranges::count(document().forecast()->types, "int8"), 3);
+    EXPECT_EQ(std::ranges::count(document().analysis.forecast()->types, "int8"), 3);
 }
 
 TEST_F(Planning, MeasuresAgainWhenTheWeightsThatShareAScaleChange) {
@@ -79,13 +81,13 @@ TEST_F(Planning, MeasuresAgainWhenTheWeightsThatShareAScaleChange) {
     openFile({test::randomTensor("model.layers.0.self_attn.q_proj.weight", {64, 256}),
               test::makeTensor("model.layers.0.self_attn.k_proj.weight", {64, 256}, large)});
     apply("nvfp4");
-    const double together = document().errors()[0];
+    const double together = document().analysis.errors()[0];
     select("k_proj");
     trigger("Drop");
-    const Outcome outcome(document().forecast()->conversion);
+    const Outcome outcome(document().analysis.forecast()->conversion);
     const double alone = compare(outcome.source->tensors[0], *outcome.after[0]).sqnrDb();
     EXPECT_NE(alone, together);
-    EXPECT_EQ(document().errors()[0], alone);
+    EXPECT_EQ(document().analysis.errors()[0], alone);
 }
 
 TEST_F(Planning, ReadsNoValueAgainToApplyWhatWasPreviewed) {
@@ -99,14 +101,14 @@ TEST_F(Planning, ReadsNoValueAgainToApplyWhatWasPreviewed) {
 }
 
 TEST_F(Planning, AddsRulesOffTheGuiThreadInOrderAndLosesNoEditMadeMeanwhile) {
-    document().addRule({.cast = DType::F16}, std::array<std::size_t, 2>{0, 1});
-    document().addRule({.cast = DType::BF16}, std::array<std::size_t, 2>{1, 2});
-    EXPECT_THAT(document().plan().rules, IsEmpty());
-    document().editPlan({}, [](Plan& plan) { plan.metadata = {{"note", "new"}}; });
+    document().editor.addRule({.cast = DType::F16}, std::array<std::size_t, 2>{0, 1});
+    document().editor.addRule({.cast = DType::BF16}, std::array<std::size_t, 2>{1, 2});
+    EXPECT_THAT(document().editor.plan().rules, IsEmpty());
+    document().editor.editPlan({}, [](Plan& plan) { plan.metadata = {{"note", "new"}}; });
     settle();
-    EXPECT_THAT(document().forecast()->types, ElementsAre("f16", "bf16", "bf16", "f32"));
-    EXPECT_EQ(document().plan().metadata.size(), 1);
-    EXPECT_EQ(document().undoStack().count(), 3);
+    EXPECT_THAT(document().analysis.forecast()->types, ElementsAre("f16", "bf16", "bf16", "f32"));
+    EXPECT_EQ(document().editor.plan().metadata.size(), 1);
+    EXPECT_EQ(document().editor.undoStack().count(), 3);
 }
 
 TEST_F(Planning, ShowsWhatAGroupBecomes) {
@@ -121,10 +123,10 @@ TEST_F(Planning, ShowsWhatAGroupBecomes) {
 TEST_F(Planning, ReordersEditsAndRemovesRules) {
     apply("f16");
     apply("bf16", "net.0.fc");
-    EXPECT_EQ(document().plannedType(0), "bf16");
+    EXPECT_EQ(document().analysis.plannedType(0), "bf16");
     clickRow("Plan", "bf16");
     click("Up");
-    EXPECT_EQ(document().plannedType(0), "f16");
+    EXPECT_EQ(document().analysis.plannedType(0), "f16");
 
     clickRow("Plan", "all tensors");
     inDialog([this] { click("Edit"); },
@@ -132,10 +134,10 @@ TEST_F(Planning, ReordersEditsAndRemovesRules) {
                  find<QPlainTextEdit>("Except").setPlainText("*.fc.*");
                  click("OK");
              });
-    EXPECT_EQ(document().plannedType(0), "bf16");
-    EXPECT_EQ(document().plannedType(1), "f16");
+    EXPECT_EQ(document().analysis.plannedType(0), "bf16");
+    EXPECT_EQ(document().analysis.plannedType(1), "f16");
     click("Remove");
-    EXPECT_EQ(document().plannedType(1), "f32");
+    EXPECT_EQ(document().analysis.plannedType(1), "f32");
 }
 
 TEST_F(Planning, SortsByErrorWorstFirst) {
@@ -145,13 +147,13 @@ TEST_F(Planning, SortsByErrorWorstFirst) {
     trigger("Group by Name");
     find<QAbstractItemView>("Tensors").model()->sort(6);
     EXPECT_THAT(rows("Tensors").front(), HasSubstr("net.1.fc.weight | f32 → f8e5m2"));
-    EXPECT_THAT(text("Plan summary"), HasSubstr(formatDecibels(document().errors()[2])));
+    EXPECT_THAT(text("Plan summary"), HasSubstr(formatDecibels(document().analysis.errors()[2])));
 }
 
 TEST_F(Planning, SelectsTheSameTensorInEveryLayer) {
     select("net.0.fc");
     trigger("Select in Every Layer");
-    EXPECT_THAT(document().selection().tensors, ElementsAre(0, 2));
+    EXPECT_THAT(document().selector.selected(), ElementsAre(0, 2));
 }
 
 TEST_F(Planning, SaysWhyATensorIsKeptUntilItIsClamped) {
@@ -190,7 +192,7 @@ TEST_F(Planning, ExportsMetadataEditsRenamesAndDrops) {
 }
 
 TEST_F(Planning, ShowsAClashOfNamesBeforeAnyExport) {
-    document().editPlan({}, [](Plan& plan) { plan.renames = {{"net.0.", "net.1."}}; });
+    document().editor.editPlan({}, [](Plan& plan) { plan.renames = {{"net.0.", "net.1."}}; });
     settle();
     EXPECT_THAT(text("Plan summary"), HasSubstr("net.1."));
     trigger("Export");
@@ -199,11 +201,11 @@ TEST_F(Planning, ShowsAClashOfNamesBeforeAnyExport) {
 
 TEST_F(Planning, SavesAndLoadsARecipeAndCopiesItsCommand) {
     apply("f16", "fc");
-    const Plan plan = document().plan();
+    const Plan plan = document().editor.plan();
     withFile("Save Recipe", folder / "recipe.json");
     trigger("Clear the Plan");
     withFile("Load Recipe", folder / "recipe.json");
-    EXPECT_EQ(document().plan(), plan);
+    EXPECT_EQ(document().editor.plan(), plan);
     trigger("Copy as Command");
     EXPECT_THAT(QApplication::clipboard()->text().toStdString(), HasSubstr("--cast f16"));
 }
@@ -241,17 +243,17 @@ TEST_F(Planning, AsksAgainBeforeReplacingWhenTheSuggestedNameChanges) {
     test::writeFile(folder / "weights-bf16.safetensors", "precious");
     trigger("Export");
     click("Replace what is there");
-    document().addRule({.cast = DType::BF16}, {});
+    document().editor.addRule({.cast = DType::BF16}, {});
     settle();
     EXPECT_TRUE(find<QLineEdit>("Destination").text().endsWith("weights-bf16.safetensors"));
     EXPECT_FALSE(find("Export").isEnabled());
 }
 
 TEST_F(Planning, OffersToResumeOnlyWhileSomethingIsStopped) {
-    document().editPlan({}, [](Plan& plan) { plan.rules = {{.cast = DType::F16}}; });
+    document().editor.editPlan({}, [](Plan& plan) { plan.rules = {{.cast = DType::F16}}; });
     // What Stop does, without its race against so little work.
-    document().planTask().abandon();
-    Q_EMIT document().planTask().stopped();
+    document().analysis.task().abandon();
+    Q_EMIT document().analysis.task().stopped();
     EXPECT_TRUE(shows("Resume Analysis"));
     apply("bf16");
     EXPECT_FALSE(shows("Resume Analysis"));
@@ -286,7 +288,7 @@ TEST_F(Planning, SaysThatOnlyTheSelectionWasPreviewedAndOffersAll) {
 TEST_F(Planning, RefusesARuleThatWouldDoNothing) {
     trigger("Open the Sample");
     apply("int8", "embed_tokens");
-    EXPECT_THAT(document().plan().rules, IsEmpty());
+    EXPECT_THAT(document().editor.plan().rules, IsEmpty());
     EXPECT_THAT(text("Plan summary"), testing::AllOf(HasSubstr("int8 was not applied"), HasSubstr("embedding")));
 
     trigger("Export");
@@ -301,7 +303,7 @@ TEST_F(Planning, TakesATensorOutOfACastByItsOwnType) {
     EXPECT_THAT(text("Plan summary"), HasSubstr("would change nothing"));
     apply("f16");
     apply("f32", "net.0.fc");
-    EXPECT_THAT(document().forecast()->types, ElementsAre("f32", "f16", "f16", "f16"));
+    EXPECT_THAT(document().analysis.forecast()->types, ElementsAre("f32", "f16", "f16", "f16"));
 }
 
 TEST_F(Planning, PreviewsNothingThatCouldNotBeExported) {
@@ -356,7 +358,7 @@ TEST_F(Planning, SplitsIntoShards) {
     trigger("Export");
     type("Destination", fromPath(folder / "shards"));
     choose("Shard size", "500MB");
-    EXPECT_EQ(document().plan().shardSize, 500'000'000);
+    EXPECT_EQ(document().editor.plan().shardSize, 500'000'000);
     find("Shard size").findChild<QLineEdit*>()->setText(QString::number(document().checkpoint().storedSize() / 2));
     press("Shard size", Qt::Key_Return);
     click("Export");

@@ -1,6 +1,6 @@
 #include "core/formats/registry.h"
 #include "tests/ui/window_fixture.h"
-#include "ui/document/text.h"
+#include "ui/document/paths.h"
 
 #include <QAbstractButton>
 #include <QDeadlineTimer>

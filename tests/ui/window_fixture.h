@@ -14,6 +14,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
+/// The 41.4 of "0.85% (41.4 dB)".
+inline double decibelsIn(const std::string& error) {
+    return std::stod(error.substr(error.find('(') + 1));
+}
+
 class Window : public testing::Test, public Driver {
 protected:
     Window() { QSettings().clear(); }
@@ -35,7 +40,7 @@ protected:
     }
 
     void waitForScan() const {
-        document().resumeAnalysis();
+        document().resumeWork();
         settle();
     }
 

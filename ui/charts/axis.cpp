@@ -42,6 +42,14 @@ std::vector<double> Axis::ticks(double spacing) const {
     return values;
 }
 
+Axis numberAxis() {
+    return {.format = [](double value) { return formatNumber(value); }};
+}
+
+Axis wholeAxis() {
+    return {.format = numberAxis().format, .whole = true};
+}
+
 Axis decibelAxis() {
     return {.format = [](double sqnr) { return formatNumber(sqnr) + " dB"; }};
 }

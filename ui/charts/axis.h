@@ -33,6 +33,9 @@ struct Axis {
     [[nodiscard]] std::vector<double> ticks(double spacing) const;
 };
 
+Axis numberAxis();
+/// For layers, and other things that are counted.
+Axis wholeAxis();
 Axis decibelAxis();
 
 /// What is left of a chart's area inside the axes' labels.

@@ -9,7 +9,7 @@
 
 namespace ingot::ui {
 
-HeatMap::HeatMap() : Chart({}) {
+HeatMap::HeatMap(const QString& differenceName) : Chart({}), names_{"Before", "After", differenceName} {
     setAccessibleName("Heat map");
     setAccessibleDescription("Plus and minus zoom, the arrow keys pan, and 0 shows everything.");
     setFocusPolicy(Qt::WheelFocus);
@@ -170,12 +170,11 @@ void HeatMap::recolor() {
 }
 
 void HeatMap::paint(QPainter& painter) {
-    static const std::array<QString, 3> names{"Before", "After", "Error"};
     const std::vector<Layer> shown = layers();
     const std::vector<QRectF> rects = panes();
     for (std::size_t i = 0; i < shown.size(); ++i) {
         const QRectF heading(rects[i].left(), 0, rects[i].width(), fontMetrics().height());
-        const QString name = scene_.slice.after ? names[static_cast<std::size_t>(shown[i])] : "Heat map";
+        const QString name = scene_.slice.after ? names_[static_cast<qsizetype>(shown[i])] : "Heat map";
         painter.save();
         painter.setFont(titleFont());
         drawLabel(painter, heading, Qt::AlignLeft, name, hasFocus() ? theme().accent : theme().text);

@@ -12,7 +12,8 @@ class HeatMap : public Chart {
     Q_OBJECT
 
 public:
-    HeatMap();
+    /// Of two tensors, the third pane goes by `differenceName`.
+    explicit HeatMap(const QString& differenceName);
 
     /// `owner` keeps the slice's tensors alive. The view stays where it is if the shape is the same.
     void setSlice(const Slice& slice, std::shared_ptr<const void> owner);
@@ -56,6 +57,7 @@ private:
     void readValuesInView(const Rect& area);
     void recolor();
 
+    QStringList names_; ///< By Layer.
     HeatScene scene_;
     std::shared_ptr<const void> owner_;
     std::optional<Layer> layer_;

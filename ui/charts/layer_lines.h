@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/convert/layer_series.h"
 #include "ui/charts/xy_chart.h"
-#include "ui/models/layer_series.h"
 
 namespace ingot::ui {
 

@@ -1,6 +1,7 @@
 #include "ui/charts/picture.h"
 
 #include "core/convert/publication.h"
+#include "core/io/error.h"
 #include "ui/dialogs/files.h"
 #include "ui/document/task.h"
 #include "ui/widgets/form_dialog.h"

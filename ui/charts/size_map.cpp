@@ -23,13 +23,13 @@ enum class Coloring : std::uint8_t { Type, Error, Part };
 
 /// The roles, as far as the eye can tell their colours apart.
 enum class Part : std::uint8_t { Attention, FeedForward, Experts, Embedding, Convolution, Other };
-constexpr std::array partNames{"attention",           "other matrices", "experts",
-                               "embeddings and head", "convolutions",   "the rest"};
+constexpr std::array partNames{"attention", "other matrices", "experts", "embeddings", "convolutions", "the rest"};
 
 Part partOf(const Tensor& tensor) {
     using family::Role;
     switch (family::roleOf(tensor)) {
     case Role::Linear:
+    case Role::Adapter:
         if (family::expertOf(tensor.name)) {
             return Part::Experts;
         }
@@ -55,26 +55,26 @@ QColor partColor(std::size_t part) {
 } // namespace
 
 SizeMap::SizeMap(Document& document, TypeColors typeColors)
-    : Chart("Size map"), document_(document), tree_(document.catalog()->tree), typeColors_(std::move(typeColors)),
+    : Chart("Size map"), document_(document), tree_(document.catalog->tree), typeColors_(std::move(typeColors)),
       coloring_(makeChoice("Colour by", {"By type", "By weight error", "By role"})) {
     setCorner(coloring_);
     setEmptyText("This model holds no data.");
     findErrorRange();
     // Until the user chooses, it shows types if a second one could be seen, and else roles.
     const auto suitModel = [this] {
-        const std::vector<TypeTotal>& totals = document_.catalog()->totals;
-        const bool hasOneType =
-            !totals.empty() && totals.front().bytes >= tree_[0].bytes / 100 * 99 && document_.plan().rules.empty();
+        const std::vector<TypeTotal>& totals = document_.catalog->totals;
+        const bool hasOneType = !totals.empty() && totals.front().bytes >= document_.catalog->storedSize / 100 * 99 &&
+                                document_.editor.plan().rules.empty();
         coloring_->setCurrentIndex(static_cast<int>(hasOneType ? Coloring::Part : Coloring::Type));
     };
     suitModel();
-    const QMetaObject::Connection suiting = connect(&document, &Document::planChanged, this, suitModel);
+    const QMetaObject::Connection suiting = connect(&document.editor, &PlanEditor::planChanged, this, suitModel);
     connect(coloring_, &QComboBox::activated, this, [suiting] { disconnect(suiting); });
     connect(coloring_, &QComboBox::currentIndexChanged, this, qOverload<>(&QWidget::update));
-    connect(&document, &Document::errorsChanged, this, &SizeMap::findErrorRange);
-    for (const auto signal : {&Document::selectionChanged, &Document::filterChanged, &Document::forecastChanged}) {
-        connect(&document, signal, this, qOverload<>(&QWidget::update));
-    }
+    connect(&document.analysis, &PlanAnalysis::errorsChanged, this, &SizeMap::findErrorRange);
+    connect(&document.selector, &Selector::selectionChanged, this, qOverload<>(&QWidget::update));
+    connect(&document.selector, &Selector::filterChanged, this, qOverload<>(&QWidget::update));
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, qOverload<>(&QWidget::update));
 }
 
 bool SizeMap::showsError() const {
@@ -88,7 +88,7 @@ bool SizeMap::showsParts() const {
 std::size_t SizeMap::partAt(std::size_t tensor) const {
     const auto [known, isNew] = parts_.try_emplace(tensor);
     if (isNew) {
-        known->second = static_cast<std::size_t>(partOf(document_.catalog()->listed()[tensor]));
+        known->second = static_cast<std::size_t>(partOf(document_.catalog->listed()[tensor]));
     }
     return known->second;
 }
@@ -96,7 +96,7 @@ std::size_t SizeMap::partAt(std::size_t tensor) const {
 void SizeMap::findErrorRange() {
     worstSqnr_ = std::numeric_limits<double>::infinity();
     bestSqnr_ = -worstSqnr_;
-    for (const double sqnr : document_.errors()) {
+    for (const double sqnr : document_.analysis.errors()) {
         if (std::isfinite(sqnr)) {
             worstSqnr_ = std::min(worstSqnr_, sqnr);
             bestSqnr_ = std::max(bestSqnr_, sqnr);
@@ -122,7 +122,7 @@ std::vector<Chart::LegendEntry> SizeMap::legend() const {
         return {};
     }
     if (worstSqnr_ > bestSqnr_) {
-        return {{"No weight error yet: apply a conversion", theme().line}};
+        return {{"Choose a conversion to see its error", theme().line}};
     }
     return {{textOf("worst, {}", formatDecibels(worstSqnr_)), errorColor(1)},
             {textOf("best, {}", formatDecibels(bestSqnr_)), errorColor(0)},
@@ -134,9 +134,9 @@ QColor SizeMap::colorOf(std::size_t tensor) const {
         return partColor(partAt(tensor));
     }
     if (!showsError()) {
-        return blend(typeColors_(document_.plannedType(tensor)), theme().base, 0.15);
+        return blend(typeColors_(document_.analysis.plannedType(tensor)), theme().base, 0.15);
     }
-    const double sqnr = document_.errors()[tensor];
+    const double sqnr = document_.analysis.errors()[tensor];
     return std::isfinite(sqnr) ? errorColor((bestSqnr_ - sqnr) / std::max(0.1, bestSqnr_ - worstSqnr_)) : theme().line;
 }
 
@@ -145,11 +145,11 @@ void SizeMap::paint(QPainter& painter) {
         laidOutFor_ = room;
         map_ = layOutTreemap(tree_, room);
     }
-    const std::vector<std::size_t>& selected = document_.selection().tensors;
+    const std::vector<std::size_t>& selected = document_.selector.selected();
     const Tile* pointed = pointer() ? tileAt(*pointer()) : nullptr;
     for (const Tile& tile : map_.tiles) {
-        const bool standsOut =
-            selected.empty() ? document_.isShown(tile.sample) : std::ranges::binary_search(selected, tile.sample);
+        const bool standsOut = selected.empty() ? document_.selector.isShown(tile.sample)
+                                                : std::ranges::binary_search(selected, tile.sample);
         QColor fill = blend(colorOf(tile.sample), theme().base, standsOut ? 0 : 0.68);
         if (&tile == pointed) {
             fill = blend(fill, theme().text, 0.2);
@@ -213,10 +213,10 @@ QString SizeMap::tipAt(QPointF position) const {
     if (node.isGroup()) {
         return textOf("The smaller tensors of {}*", node.path);
     }
-    const double sqnr = document_.errors()[node.tensor];
+    const double sqnr = document_.analysis.errors()[node.tensor];
     return textOf(node.path) + '\n' +
            textOf("{} now, {} of the model · {}{}", formatBytes(node.bytes), formatShare(node.bytes, tree_[0].bytes),
-                  document_.plannedType(node.tensor), std::isnan(sqnr) ? "" : " · " + formatDecibels(sqnr));
+                  document_.analysis.plannedType(node.tensor), std::isnan(sqnr) ? "" : " · " + formatDecibels(sqnr));
 }
 
 void SizeMap::mousePressEvent(QMouseEvent* event) {
@@ -226,14 +226,14 @@ void SizeMap::mousePressEvent(QMouseEvent* event) {
     }
     Selection selection;
     if (event->modifiers().testFlag(Qt::ControlModifier)) {
-        selection.tensors = document_.selection().tensors;
+        selection.tensors = document_.selector.selected();
     }
     for (std::uint32_t i = tile ? tile->node : 0; tile && i < tree_[tile->node].end; ++i) {
         if (tree_[i].isTensor()) {
             selection.tensors.push_back(tree_[i].tensor);
         }
     }
-    document_.select(selection == document_.selection() ? Selection() : selection);
+    document_.selector.select(selection == document_.selector.selection() ? Selection() : selection);
 }
 
 void SizeMap::mouseDoubleClickEvent(QMouseEvent* event) {

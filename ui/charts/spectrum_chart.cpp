@@ -2,17 +2,18 @@
 
 #include "ui/document/text.h"
 
+#include <cmath>
+
 namespace ingot::ui {
 namespace {
 
 constexpr std::size_t valuesShown = 64;
+constexpr double leastShare = 1e-4; ///< Of the largest value; smaller ones are drawn there.
 
 } // namespace
 
 SpectrumChart::SpectrumChart() : XyChart("Singular values", Style::Lines) {
     setObjectName("Spectrum");
-    const auto number = [](double value) { return formatNumber(value); };
-    setAxes({.format = number, .whole = true}, {.format = number});
     connect(&task_, &Task::failed, this, &SpectrumChart::setEmptyText);
 }
 
@@ -53,12 +54,19 @@ void SpectrumChart::showEvent(QShowEvent* /*event*/) {
 
 void SpectrumChart::showSpectrum(const QString& title, const std::optional<Spectrum>& spectrum) {
     if (!spectrum || spectrum->stableRank == 0) {
-        setEmptyText(spectrum ? "They are all zero." : "They cannot be worked out, since a value is NaN or Inf.");
+        setEmptyText(spectrum ? "There are none, since every value here is zero."
+                              : "They cannot be worked out, since a value is NaN or Inf.");
         return;
     }
+    // On a linear scale, a steep fall would hide the step at an update's rank.
+    const double largest = spectrum->singularValues.front();
+    const bool isLog = largest > 10 * spectrum->singularValues.back();
+    const Axis powers{.format = [](double exponent) { return formatNumber(std::pow(10, exponent)); }, .whole = true};
+    setAxes(wholeAxis(), isLog ? powers : numberAxis());
     Series series;
     for (const double value : spectrum->singularValues) {
-        series.points.push_back({static_cast<double>(series.points.size() + 1), value, series.points.size()});
+        const double height = isLog ? std::log10(std::max(value, largest * leastShare)) : value;
+        series.points.push_back({static_cast<double>(series.points.size() + 1), height, series.points.size()});
     }
     setTitle(textOf("{} · stable rank {:.1f}", title.toStdString(), spectrum->stableRank));
     setSeries({series}, [values = spectrum->singularValues](std::size_t at) {

@@ -52,8 +52,8 @@ private:
 
     /// Lays nodes along the short side of `room` for as long as that makes them squarer. Returns how many.
     std::size_t placeStrip(std::span<const std::uint32_t> nodes, double scale, QRectF& room) {
-        const bool logical = room.width() >= room.height();
-        const double side = logical ? room.height() : room.width();
+        const bool isColumn = room.width() >= room.height();
+        const double side = isColumn ? room.height() : room.width();
         double thickness = 0;
         double bestAspect = std::numeric_limits<double>::infinity();
         std::size_t count = 0;
@@ -70,11 +70,11 @@ private:
         double along = 0;
         for (const std::uint32_t node : nodes.first(count)) {
             const double length = bytesOf(node) * scale / thickness;
-            place(node, logical ? QRectF(room.left(), room.top() + along, thickness, length)
-                                : QRectF(room.left() + along, room.top(), length, thickness));
+            place(node, isColumn ? QRectF(room.left(), room.top() + along, thickness, length)
+                                 : QRectF(room.left() + along, room.top(), length, thickness));
             along += length;
         }
-        room.adjust(logical ? thickness : 0, logical ? 0 : thickness, 0, 0);
+        room.adjust(isColumn ? thickness : 0, isColumn ? 0 : thickness, 0, 0);
         return count;
     }
 

@@ -27,18 +27,22 @@ QString describe(const TypeTotal& total) {
 
 } // namespace
 
-TypeChart::TypeChart(const QString& title) : Chart(title) {
+TypeChart::TypeChart(const QString& title, QWidget* corner) : Chart(title) {
+    setCorner(corner ? corner : makeMeasureChoice());
+    setMinimumHeight(1);
+    setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
+}
+
+QWidget* TypeChart::makeMeasureChoice() {
     QComboBox* choice = makeChoice("Count by");
     for (const Measure& measure : measures) {
         choice->addItem(measure.name);
     }
-    setCorner(choice);
-    setMinimumHeight(1);
-    setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
     connect(choice, &QComboBox::currentIndexChanged, this, [this](int index) {
         measure_ = static_cast<std::size_t>(index);
         update();
     });
+    return choice;
 }
 
 void TypeChart::setTotals(const std::vector<TypeTotal>& now, const std::vector<TypeTotal>& planned) {

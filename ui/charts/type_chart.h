@@ -10,7 +10,8 @@ class TypeChart : public Chart {
     Q_OBJECT
 
 public:
-    explicit TypeChart(const QString& title);
+    /// Without a control for its corner, it has the choice of what to count there.
+    explicit TypeChart(const QString& title, QWidget* corner = nullptr);
 
     /// With no `planned`, only the present is shown.
     void setTotals(const std::vector<TypeTotal>& now, const std::vector<TypeTotal>& planned);
@@ -35,10 +36,11 @@ private:
     /// One type: now, and planned.
     using Bar = std::array<TypeTotal, 2>;
 
+    QWidget* makeMeasureChoice();
     [[nodiscard]] std::size_t placeOf(const std::string& type) const;
     [[nodiscard]] QRectF rowRect(std::size_t bar) const;
     [[nodiscard]] const Bar* barAt(QPointF position) const;
-    [[nodiscard]] int rowHeight() const { return fontMetrics().height() + 8; }
+    [[nodiscard]] int rowHeight() const { return fontMetrics().height() + 6; }
     [[nodiscard]] int captionHeight() const { return hasPlan_ ? fontMetrics().height() : 0; }
     void paintSide(QPainter& painter, std::size_t side, double left, double width) const;
 

@@ -4,13 +4,14 @@
 #include "core/convert/export.h"
 #include "core/convert/file_choices.h"
 #include "core/convert/loading.h"
+#include "core/convert/plan_edits.h"
 #include "core/io/error.h"
 #include "core/io/job.h"
 #include "ui/dialogs/export_quote.h"
 #include "ui/dialogs/file_list.h"
-#include "ui/document/prose.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
-#include "ui/document/tuning.h"
 #include "ui/widgets/task_bar.h"
 
 #include <QClipboard>
@@ -48,13 +49,13 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
                                                           [this] {
                                                               scopeBanner_->hide();
                                                               idleness_.clear();
-                                                              document_.addRule(*previewed_, {});
+                                                              document_.editor.addRule(*previewed_, {});
                                                               requestQuote();
                                                           })},
                                 {10, 6, 6, 6}))),
       headline_(makeLabel({}, Tone::Heading)), details_(makeParagraph({}, Tone::Muted)),
       files_(new FileList([this](const std::string& name, bool isWritten) {
-          document_.editPlan("choice of files", [&](Plan& plan) { chooseFile(plan, name, isWritten); });
+          document_.editor.editPlan("choice of files", [&](Plan& plan) { chooseFile(plan, name, isWritten); });
       })),
       advice_(makeParagraph()), code_(new QLineEdit), loading_(makeLoading()), notices_(makeParagraph()),
       problem_(makeParagraph({}, Tone::Danger)), progress_(new QProgressBar),
@@ -87,10 +88,10 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
     setStage(Stage::Choosing);
     requestQuote();
 
-    connect(&document, &Document::planChanged, this, &ExportDialog::requestQuote);
-    connect(&document, &Document::draftChanged, this, &ExportDialog::requestQuote);
-    connect(&document, &Document::forecastChanged, this, &ExportDialog::followForecast);
-    connect(&document, &Document::ruleRefused, this, [this](const QString& reason) {
+    connect(&document.editor, &PlanEditor::planChanged, this, &ExportDialog::requestQuote);
+    connect(&document.editor, &PlanEditor::draftChanged, this, &ExportDialog::requestQuote);
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, &ExportDialog::followForecast);
+    connect(&document.editor, &PlanEditor::ruleRefused, this, [this](const QString& reason) {
         idleness_ = reason;
         scope_->setText(reason);
         requestQuote();
@@ -111,14 +112,14 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
 }
 
 void ExportDialog::takeDraft() {
-    previewed_ = document_.draft();
-    const std::vector<std::size_t>& selected = document_.selection().tensors;
+    previewed_ = document_.editor.draft();
+    const std::vector<std::size_t>& selected = document_.selector.selected();
     scopeBanner_->setHidden(!previewed_ || selected.empty() ||
                             selected.size() == document_.checkpoint().tensors.size());
     if (previewed_) {
         scope_->setText(textOf("As previewed, {} is applied only to the {}.", previewed_->effect(),
                                countOf(selected.size(), "selected tensor")));
-        document_.applyDraft(selected);
+        document_.editor.applyDraft(selected);
     }
 }
 
@@ -135,7 +136,7 @@ QWidget* ExportDialog::makeForm() {
     destination_->setAccessibleName("Destination");
     shardSize_->setEditable(true);
     shardSize_->setInsertPolicy(QComboBox::NoInsert);
-    if (const auto size = document_.plan().shardSize) {
+    if (const auto size = document_.editor.plan().shardSize) {
         shardSize_->setEditText(QString::number(*size));
     }
     for (const CompressionInfo& choice : allCompressions()) {
@@ -149,7 +150,7 @@ QWidget* ExportDialog::makeForm() {
     form->addRow(QString(), replace_);
     form->addRow(makeCaption("Shard si&ze", shardSize_), row({shardSize_, Stretch{}}));
     form->addRow(makeCaption("Co&mpression", compression_), row({compression_, Stretch{}}));
-    form->setRowVisible(2, document_.target().writer().shards && !document_.target().loadsOneFile());
+    form->setRowVisible(2, document_.editor.target().writer().shards && !document_.editor.target().loadsOneFile());
     replace_->hide();
 
     connect(destination_, &QLineEdit::textChanged, this, [this] {
@@ -181,16 +182,16 @@ void ExportDialog::setStage(Stage stage) {
     close_->setText(stage == Stage::Done ? "Close" : "Cancel");
     (stage == Stage::Done ? compare_ : export_)->setDefault(true);
     if (stage == Stage::Writing) {
-        document_.pauseAnalysis();
+        document_.pauseWork();
         ticker_.start(100);
     } else if (previous == Stage::Writing) {
-        document_.resumeAnalysis();
+        document_.resumeWork();
         ticker_.stop();
     }
 }
 
 fs::path ExportDialog::destination() const {
-    QString text = destination_->text().trimmed();
+    QString text = QDir::fromNativeSeparators(destination_->text().trimmed());
     if (text.startsWith("~/")) {
         text.replace(0, 1, QDir::homePath());
     }
@@ -201,7 +202,7 @@ void ExportDialog::browse() {
     const QString path = QFileDialog::getSaveFileName(this, "Export As", destination_->text(), {}, nullptr,
                                                       QFileDialog::DontConfirmOverwrite);
     if (!path.isEmpty()) {
-        destination_->setText(path);
+        destination_->setText(QDir::toNativeSeparators(path));
     }
 }
 
@@ -210,7 +211,7 @@ void ExportDialog::readShardSize() {
     try {
         const bool isDefault = text.isEmpty() || text == shardSize_->itemText(0);
         const auto size = isDefault ? std::nullopt : std::optional(parseSize(text.toStdString()));
-        document_.editPlan("shard size", [&](Plan& plan) { plan.shardSize = size; });
+        document_.editor.editPlan("shard size", [&](Plan& plan) { plan.shardSize = size; });
         if (!isQuoted_) {
             requestQuote();
         }
@@ -224,15 +225,15 @@ void ExportDialog::readShardSize() {
 void ExportDialog::requestQuote() {
     quoteTask_.abandon();
     showProblem({});
-    if (document_.isAddingRule()) {
+    if (document_.editor.isAddingRule()) {
         return;
     }
     if (destination().empty() && !wantsSuggestion_) {
         details_->setText("Say where to export to.");
         return;
     }
-    quoteTask_.stream("Checking values", [this, converter = document_.converter(), plan = document_.plan(),
-                                          forecast = document_.forecast(),
+    quoteTask_.stream("Checking values", [this, converter = document_.converter, plan = document_.editor.plan(),
+                                          forecast = document_.analysis.forecast(),
                                           wanted =
                                               wantsSuggestion_ ? fs::path() : destination()](const Task::Post& post) {
         const ExportQuote first = forecast ? ExportQuote(Outcome(forecast->conversion), wanted)
@@ -250,7 +251,7 @@ void ExportDialog::showQuote(const ExportQuote& quote) {
         const QSignalBlocker quiet(destination_);
         destination_->setText(fromPath(quote.destination));
     }
-    headline_->setText(textOf("{} → {}", formatBytes(document_.catalog()->fileSize), quote.headline));
+    headline_->setText(textOf("{} → {}", formatBytes(document_.catalog->fileSize), quote.headline));
     details_->setText(textOf(quote.details) + '\n' + textOf(quote.memory));
     showText(notices_, bulleted(quote.notices));
     files_->setFiles(quote.files);
@@ -292,7 +293,7 @@ void ExportDialog::start() {
     setStage(Stage::Writing);
     close_->setFocus();
     elapsed_.start();
-    if (awaitsTuning(document_)) {
+    if (document_.analysis.awaitsTuning()) {
         showProgress();
     } else {
         write();
@@ -301,16 +302,16 @@ void ExportDialog::start() {
 
 /// An export of a tuned plan waits for the document's tuning, which may be well on its way.
 void ExportDialog::followForecast() {
-    if (awaitsTuning(document_) || exportTask_.isRunning() || stage_ == Stage::Done) {
+    if (document_.analysis.awaitsTuning() || exportTask_.isRunning() || stage_ == Stage::Done) {
         return;
     }
-    if (!document_.planProblem().isEmpty()) {
+    if (!document_.analysis.problem().isEmpty()) {
         setStage(Stage::Choosing);
-        showProblem(document_.planProblem());
+        showProblem(document_.analysis.problem());
     } else if (stage_ == Stage::Writing) {
-        document_.pauseAnalysis();
+        document_.pauseWork();
         write();
-    } else if (asksToTune(document_.plan())) {
+    } else if (asksToTune(document_.editor.plan())) {
         requestQuote();
     }
 }
@@ -319,7 +320,7 @@ void ExportDialog::write() {
     elapsed_.start();
     exportTask_.run(
         {},
-        [converter = document_.converter(), plan = document_.plan(), path = destination(),
+        [converter = document_.converter, plan = document_.editor.plan(), path = destination(),
          replace = replace_->isChecked()] {
             Exported exported = exportCheckpoint(*converter, plan, path, replace);
             return std::tuple(exported.modelSize, std::move(exported.notices), howToLoad(exported.outcome, path));
@@ -330,7 +331,7 @@ void ExportDialog::write() {
 
 void ExportDialog::showProgress() {
     if (!exportTask_.isRunning()) {
-        const double fraction = document_.planTask().isRunning() ? document_.planTask().job().fraction() : 0;
+        const double fraction = document_.analysis.task().isRunning() ? document_.analysis.task().job().fraction() : 0;
         progress_->setValue(static_cast<int>(fraction * progressSteps));
         headline_->setText("Tuning…");
         details_->setText("The model is being run on a text. The export starts when that ends.");
@@ -355,15 +356,15 @@ void ExportDialog::finish(std::uint64_t size, const std::vector<std::string>& no
     code_->parentWidget()->setHidden(hint.code.empty());
     compare_->setFocus();
     headline_->setText(textOf("Exported {}", formatBytes(size)));
-    details_->setText(
-        textOf("{} bytes in {:.1f} s.", formatWhole(size), static_cast<double>(elapsed_.elapsed()) / 1000));
+    details_->setText(textOf("{} bytes in {:.1f} s.", formatWhole(size),
+                             std::max(0.1, static_cast<double>(elapsed_.elapsed()) / 1000)));
     showText(notices_, bulleted(notices));
-    document_.markExported();
+    document_.editor.markExported(destination());
 }
 
 void ExportDialog::reject() {
     if (stage_ == Stage::Writing && !exportTask_.isRunning()) {
-        document_.planTask().stop();
+        document_.analysis.task().stop();
         setStage(Stage::Choosing);
         requestQuote();
     } else if (stage_ == Stage::Writing) {

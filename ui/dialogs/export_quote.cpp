@@ -22,9 +22,7 @@ std::vector<QuotedFile> filesOf(const Output& output, const fs::path& sourceFold
         if (isNew) {
             files.push_back({file.group, 0, false, true, fmt::format("Left out: {}", file.cause)});
         }
-        std::error_code unreadable;
-        const std::uint64_t size = fs::file_size(sourceFolder / file.name, unreadable);
-        files[row->second].size += unreadable ? 0 : size;
+        files[row->second].size += FileStamp::of(sourceFolder / file.name).value_or(FileStamp()).size;
         files[row->second].isOptional = files[row->second].isOptional && file.isHarmless;
     }
     // What can be changed comes after what cannot, and keeps its place when it is.
@@ -53,8 +51,9 @@ ExportQuote::ExportQuote(const Outcome& outcome, const fs::path& wanted)
     details = fmt::format("{} {} bytes in {}{}. {}", isExact ? "Exactly" : "About", formatWhole(output.modelSize()),
                           countOf(output.files.size(), "file"), isPacked ? " before compression" : "",
                           converted > 0 ? countOf(converted, "tensor") + " converted." : "No tensor is converted.");
-    memory = fmt::format("Loaded on a CPU, the weights take about {} of memory.",
-                         formatBytes(outcome.target().loadedSize(*outcome.result, outcome.plan.options)));
+    const std::uint64_t loaded = outcome.target().loadedSize(*outcome.result);
+    memory = fmt::format("Loaded on a CPU, the weights take about {} of memory{}.", formatBytes(loaded),
+                         loaded > output.modelSize() / 4 * 5 ? ", since the runtime unpacks them" : "");
     notices = output.notices;
     for (const std::string& listed : noticesOfLeftOut(output)) {
         std::erase(notices, listed);
@@ -63,7 +62,7 @@ ExportQuote::ExportQuote(const Outcome& outcome, const fs::path& wanted)
         notices.emplace_back("Ingot opens it compressed; a runtime needs it unpacked first");
     }
     if (const std::string kept = summarizeReasons(outcome.decisions); converted > 0 && !kept.empty()) {
-        notices.push_back("Not converted: " + kept);
+        notices.push_back("Some tensors stay as they are: " + kept);
     }
 }
 

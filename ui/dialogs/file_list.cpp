@@ -18,8 +18,8 @@ QTreeWidgetItem* itemOf(const QuotedFile& file) {
     item->setToolTip(1, plainTip(item->text(1)));
     if (!file.isOptional) {
         item->setFlags(Qt::NoItemFlags);
-        item->setToolTip(0,
-                         file.isWritten ? "The model needs this file." : "It could be loaded in place of the export.");
+        item->setToolTip(0, file.isWritten ? "The model needs this file."
+                                           : "Left out, because a runtime could load it instead of the export.");
     }
     for (const int column : {0, 2}) {
         item->setForeground(column, file.isWritten ? theme().text : theme().muted);

@@ -3,9 +3,11 @@
 #include "core/archive/compression.h"
 #include "core/formats/registry.h"
 #include "ui/document/document.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 
 #include <QFileDialog>
+#include <QRegularExpression>
 #include <QSettings>
 #include <QStandardPaths>
 
@@ -52,7 +54,7 @@ void askToCompare(QWidget* parent, Document& document, PathKind kind) {
 
 std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title, const QString& name,
                                           const QString& filter) {
-    const QString safeName = QString(name).replace('/', '_');
+    const QString safeName = QString(name).replace(QRegularExpression(R"([<>:"/\\|?*])"), "_");
     const QString path =
         noteFolder(QFileDialog::getSaveFileName(parent, title, QDir(lastFolder()).filePath(safeName), filter));
     return path.isEmpty() ? std::nullopt : std::optional(Destination{toPath(path), QFileInfo::exists(path)});
@@ -62,9 +64,9 @@ QString askForFile(QWidget* parent, const QString& title, const QString& filter)
     return noteFolder(QFileDialog::getOpenFileName(parent, title, lastFolder(), filter));
 }
 
-fs::path sampleFolder(SampleKind kind) {
+fs::path sampleFolder(DemoModel kind) {
     return toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) /
-           (kind == SampleKind::Base ? "sample" : "sample-fine-tuned");
+           (kind == DemoModel::Base ? "sample" : "sample-fine-tuned");
 }
 
 QStringList recentModels() {
@@ -83,7 +85,7 @@ QString describeModel(const QString& path) {
     if (folder.startsWith(QDir::homePath() + '/')) {
         folder.replace(0, QDir::homePath().size(), '~');
     }
-    return textOf("{}  —  {}", modelName(toPath(path)), folder.toStdString());
+    return textOf("{}  —  {}", modelName(toPath(path)), QDir::toNativeSeparators(folder).toStdString());
 }
 
 } // namespace ingot::ui

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/convert/demo_model.h"
 #include "core/convert/destination.h"
-#include "core/convert/sample.h"
 
 #include <QStringList>
 
@@ -22,7 +22,7 @@ std::optional<Destination> askWhereToSave(QWidget* parent, const QString& title,
 QString askForFile(QWidget* parent, const QString& title, const QString& filter);
 
 /// Where the window keeps the built-in sample.
-fs::path sampleFolder(SampleKind kind);
+fs::path sampleFolder(DemoModel kind);
 
 /// Newest first.
 QStringList recentModels();

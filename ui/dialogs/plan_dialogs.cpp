@@ -1,6 +1,7 @@
 #include "ui/dialogs/plan_dialogs.h"
 
 #include "core/io/error.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/models/value_item.h"
 #include "ui/widgets/conversion_editor.h"
@@ -13,7 +14,7 @@
 namespace ingot::ui {
 namespace {
 
-QString linesOf(const std::vector<std::string>& globs) {
+QString oneToALine(const std::vector<std::string>& globs) {
     QStringList lines;
     std::ranges::transform(globs, std::back_inserter(lines), QString::fromStdString);
     return lines.join('\n');
@@ -44,8 +45,8 @@ std::optional<Rule> askRule(QWidget* parent, const Rule& rule, std::vector<Schem
     QObject::connect(action, &QComboBox::currentIndexChanged, editor,
                      [editor](int index) { editor->setEnabled(index == 0); });
     action->setCurrentIndex(static_cast<int>(rule.action));
-    const QPlainTextEdit* only = dialog.addLines("&Only", linesOf(rule.only));
-    const QPlainTextEdit* except = dialog.addLines("&Except", linesOf(rule.except));
+    const QPlainTextEdit* only = dialog.addLines("&Only", oneToALine(rule.only));
+    const QPlainTextEdit* except = dialog.addLines("&Except", oneToALine(rule.except));
     dialog.resize(dialog.minimumWidth() * 4 / 3, 380);
 
     Rule edited;
@@ -77,7 +78,7 @@ std::optional<Rename> askRename(QWidget* parent, const std::string& prefix) {
 std::optional<double> askStrength(QWidget* parent, const Merge& merge) {
     FormDialog dialog(parent, "Strength",
                       textOf("How much of {} to merge. At 1 it is as trained; a negative strength takes it away.",
-                             fs::path(merge.adapter).filename().string()));
+                             modelName(merge.adapter)));
     auto* strength = new QDoubleSpinBox;
     strength->setRange(std::min(merge.strength, -100.0), std::max(merge.strength, 100.0));
     strength->setDecimals(3);

@@ -1,9 +1,12 @@
 #include "ui/document/catalog.h"
 
-#include "core/formats/hub_cache.h"
+#include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/model/node_paths.h"
 #include "core/passes/take_weights.h"
+#include "core/targets/registry.h"
+
+#include <algorithm>
 
 namespace ingot::ui {
 namespace {
@@ -21,8 +24,11 @@ std::vector<Tensor> underNodePaths(std::span<const Tensor> tensors) {
 
 Catalog::Catalog(CheckpointPtr opened)
     : checkpoint(std::move(opened)), renamed(underNodePaths(checkpoint->tensors)), tree(listed()),
-      totals(totalsByType(*checkpoint)), identity(identify(*checkpoint)),
-      weightChoices(ingot::weightChoices(*checkpoint)), parameters(checkpoint->parameters()) {
+      totals(totalsByType(*checkpoint)), identity(identify(checkpoint)),
+      weightChoices(ingot::weightChoices(*checkpoint)), usualTarget(&findTarget("", *checkpoint)),
+      storedSize(checkpoint->storedSize()) {
+    std::ranges::copy_if(allTargets(), std::back_inserter(targets),
+                         [this](const Target* target) { return target->takes(*checkpoint); });
     for (const InputFile& file : checkpoint->files) {
         fileSize += file.bytes.size();
     }
@@ -34,16 +40,6 @@ Catalog::Catalog(CheckpointPtr opened)
             lowerCaseNames.back() += " " + lowerCase(shown);
         }
     }
-}
-
-std::string modelName(const fs::path& path) {
-    fs::path named = path.lexically_normal();
-    named = named.has_filename() ? named : named.parent_path();
-    if (const std::optional<std::string> name = cachedModelName(named);
-        name && !named.filename().string().starts_with("models--")) {
-        return named.parent_path().filename() == "snapshots" ? *name : *name + "/" + named.filename().string();
-    }
-    return named.filename();
 }
 
 } // namespace ingot::ui

@@ -3,6 +3,10 @@
 #include "core/analysis/identity.h"
 #include "ui/document/name_tree.h"
 
+namespace ingot {
+class Target;
+}
+
 namespace ingot::ui {
 
 /// A checkpoint with what the views need of it in arrays, made on the thread that opens it.
@@ -19,7 +23,9 @@ struct Catalog {
     std::vector<TypeTotal> totals;
     Identity identity;
     std::vector<std::string> weightChoices;
-    std::uint64_t parameters = 0;
+    std::vector<const Target*> targets; ///< The runtimes that can be given the model.
+    const Target* usualTarget;
+    std::uint64_t storedSize = 0;      ///< Of the tensors.
     std::uint64_t fileSize = 0;        ///< With headers and without compression, like the size of an export.
     std::vector<std::uint64_t> counts; ///< One for each tensor, as in the next two.
     std::vector<std::string> types;
@@ -27,8 +33,5 @@ struct Catalog {
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;
-
-/// What to call the model at a path: its file or folder, with its repository for a Hugging Face snapshot.
-std::string modelName(const fs::path& path);
 
 } // namespace ingot::ui

@@ -6,6 +6,10 @@ namespace ingot::ui {
 
 /// What exporting a plan would give. Made on a worker thread.
 struct Forecast {
+    /// In place of a type, for a tensor that the export lacks, and for one that it holds as a part of another.
+    static constexpr std::string_view droppedType = "dropped";
+    static constexpr std::string_view fusedType = "fused";
+
     explicit Forecast(Conversion decided);
 
     Conversion conversion;
@@ -17,14 +21,9 @@ struct Forecast {
     std::vector<std::string> types;   ///< What each source tensor becomes.
     std::vector<std::uint64_t> sizes; ///< What passes made of a tensor counts with it.
     std::size_t converted = 0;
-    std::size_t kept = 0;
     std::size_t dropped = 0;
 };
 
 using ForecastPtr = std::shared_ptr<const Forecast>;
-
-/// Why a conversion that turned `base` into `plan` does nothing to its tensors, of which none means all; else empty.
-std::string whyIdle(const Converter& converter, const Plan& base, const Plan& plan, const Rule& rule,
-                    std::span<const std::size_t> tensors);
 
 } // namespace ingot::ui

@@ -1,8 +1,8 @@
 #include "ui/document/task.h"
 
 #include "core/io/error.h"
-#include "core/io/heap.h"
 #include "core/io/job.h"
+#include "core/io/system.h"
 #include "ui/document/text.h"
 
 #include <QCoreApplication>

@@ -2,7 +2,6 @@
 
 #include "core/analysis/compare.h"
 
-#include <QFile>
 #include <fmt/format.h>
 
 #include <cmath>
@@ -15,6 +14,16 @@ QString textOf(std::string_view text) {
     return QString::fromStdString(printable(text.substr(0, longest))) + (text.size() > longest ? "…" : "");
 }
 
+QString linesOf(std::string_view text) {
+    std::string shown;
+    for (std::size_t end = text.find_first_of("\n\t"); end != std::string_view::npos;
+         end = text.find_first_of("\n\t")) {
+        shown += printable(text.substr(0, end)) + text[end];
+        text.remove_prefix(end + 1);
+    }
+    return QString::fromStdString(shown + printable(text));
+}
+
 QString sentence(std::string_view message) {
     const QString text = textOf(message);
     return text.isEmpty() || text.endsWith('.') ? text : text + '.';
@@ -23,6 +32,10 @@ QString sentence(std::string_view message) {
 QString plainTip(const QString& text) {
     const QString spacing = text.size() > 120 ? "pre-wrap" : "pre";
     return text.isEmpty() ? text : "<p style='white-space:" + spacing + "'>" + text.toHtmlEscaped() + "</p>";
+}
+
+QString withoutMnemonics(QString text) {
+    return text.replace('&', "&&");
 }
 
 std::string formatNumber(double value, int digits) {
@@ -36,13 +49,22 @@ std::string formatDecibels(double sqnr) {
     return std::isinf(sqnr) && sqnr > 0 ? "exact" : fmt::format("{:.1f} dB", sqnr);
 }
 
-std::string formatEstimate(double sqnr) {
-    return "≈ " + (std::isfinite(sqnr) ? fmt::format("{:.0f} dB", sqnr) : formatDecibels(sqnr));
+std::string formatLoss(double sqnr, int digits) {
+    const double percent = 100 * std::pow(10, -sqnr / 20);
+    if (percent > 0 && percent < 0.001) {
+        return "<0.001%";
+    }
+    return percent < 9.5 ? fmt::format("{:.{}g}%", percent, digits) : fmt::format("{:.0f}%", percent);
+}
+
+std::string formatError(double sqnr, bool isEstimate) {
+    const std::string decibels = formatDecibels(sqnr);
+    return (isEstimate ? "≈ " : "") + (std::isfinite(sqnr) ? formatLoss(sqnr) + " (" + decibels + ")" : decibels);
 }
 
 std::string formatError(const Difference& difference) {
     return difference.mismatched > 0 ? formatCount(difference.mismatched) + " NaN or Inf"
-                                     : formatDecibels(difference.sqnrDb());
+                                     : formatError(difference.sqnrDb());
 }
 
 std::string formatPercent(double ratio) {
@@ -75,12 +97,11 @@ std::string formatChange(std::uint64_t bytesBefore, std::uint64_t bytesAfter) {
     return formatBytes(bytesBefore) + " → " + formatBytes(bytesAfter);
 }
 
-std::filesystem::path toPath(const QString& path) {
-    return QFile::encodeName(path).toStdString();
-}
-
-QString fromPath(const std::filesystem::path& path) {
-    return QFile::decodeName(path.c_str());
+std::string formatDuration(double seconds) {
+    if (seconds < 90) {
+        return fmt::format("{:.0f} s", std::ceil(seconds));
+    }
+    return seconds < 5400 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 } // namespace ingot::ui

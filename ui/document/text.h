@@ -5,8 +5,6 @@
 #include <QString>
 #include <fmt/core.h>
 
-#include <filesystem>
-
 namespace ingot {
 struct Difference;
 }
@@ -22,17 +20,23 @@ QString textOf(fmt::format_string<Args...> format, Args&&... args) {
     return textOf(fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// Text from a file, with its line breaks and tabs.
+QString linesOf(std::string_view text);
 /// A message of the core's, with a full stop.
 QString sentence(std::string_view message);
 /// Wraps text for a tooltip, where Qt would otherwise take a tensor's name for markup.
 QString plainTip(const QString& text);
+/// For a button or a menu, where an ampersand would underline the next letter.
+QString withoutMnemonics(QString text);
 
 /// To a few significant digits; a dash for NaN, which stands for no figure.
 std::string formatNumber(double value, int digits = 4);
 /// "19.2 dB", or "exact".
 std::string formatDecibels(double sqnr);
-/// The same, judged from samples: "≈ 19 dB".
-std::string formatEstimate(double sqnr);
+/// An SQNR as the size of the error beside that of the values: "0.85%". To one digit it is "0.9%", or "12%".
+std::string formatLoss(double sqnr, int digits = 2);
+/// In both ways: "0.85% (41.4 dB)", after a ≈ if it is an estimate.
+std::string formatError(double sqnr, bool isEstimate = false);
 /// The same for a difference, unless there is a NaN or an Inf to speak of: "3 NaN or Inf".
 std::string formatError(const Difference& difference);
 /// A ratio to three digits: "0.0125%".
@@ -44,8 +48,7 @@ std::string formatWhole(std::uint64_t count);
 std::string formatChange(std::uint64_t bytesBefore, std::uint64_t bytesAfter);
 /// "12.5%"
 std::string formatShare(std::uint64_t part, std::uint64_t whole);
-
-std::filesystem::path toPath(const QString& path);
-QString fromPath(const std::filesystem::path& path);
+/// "20 s", "3 min", "1.5 h"
+std::string formatDuration(double seconds);
 
 } // namespace ingot::ui

@@ -86,6 +86,7 @@ Changes::Changes(const Comparison& comparison)
         Difference difference = differences[*row.pair];
         if (difference.identical()) {
             ++identical;
+            total.merge(difference);
             if (row.before->typeLabel() != row.after->typeLabel()) {
                 rest.push_back(at);
             }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/analysis/diff.h"
+#include "core/convert/layer_series.h"
 #include "ui/document/catalog.h"
-#include "ui/models/layer_series.h"
 
 namespace ingot::ui {
 
@@ -35,7 +35,7 @@ struct Changes {
     std::vector<Difference> differences; ///< By pair.
     std::vector<std::size_t> listed;     ///< The rows of all but identical tensors, those with a NaN or an Inf first.
     std::vector<double> relative;        ///< By tensor of `a`; NaN where it has no partner or is identical to it.
-    Difference total;                    ///< Of the pairs that differ. Its `mismatched` counts only NaN and Inf.
+    Difference total;                    ///< Of all the pairs. Its `mismatched` counts only NaN and Inf.
     std::size_t identical = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "ui/models/tensor_model.h"
 
+#include "ui/document/forecast.h"
 #include "ui/document/text.h"
 #include "ui/widgets/table_model.h"
 #include "ui/widgets/theme.h"
@@ -21,11 +22,13 @@ std::string_view commonType(std::string_view group, std::string_view member) {
 } // namespace
 
 TensorModel::TensorModel(const Document& document, QObject* parent)
-    : QAbstractItemModel(parent), document_(document), tree_(document.catalog()->tree) {
+    : QAbstractItemModel(parent), document_(document), tree_(document.catalog->tree) {
     rebuild();
-    connect(&document, &Document::filterChanged, this, &TensorModel::rebuild);
-    connect(&document, &Document::errorsChanged, this, &TensorModel::followPlan);
-    connect(&document, &Document::forecastChanged, this, &TensorModel::followPlan);
+    connect(&document.selector, &Selector::filterChanged, this, &TensorModel::rebuild);
+    // Rows that jumped about while they are measured could not be clicked.
+    connect(&document.analysis, &PlanAnalysis::errorsChanged, this, &TensorModel::sumPlan);
+    connect(&document.analysis, &PlanAnalysis::measured, this, &TensorModel::followPlan);
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, &TensorModel::followPlan);
 }
 
 void TensorModel::setGrouped(bool grouped) {
@@ -45,12 +48,12 @@ void TensorModel::rebuild() {
 }
 
 void TensorModel::sumRows() {
-    const Catalog& catalog = *document_.catalog();
+    const Catalog& catalog = *document_.catalog;
     rows_.assign(tree_.size(), {});
     for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
         const NameTree::Node& node = tree_[i];
         Row& row = rows_[i];
-        if (!node.isGroup() && document_.isShown(node.tensor)) {
+        if (!node.isGroup() && document_.selector.isShown(node.tensor)) {
             row = {.tensors = 1, .bytes = node.bytes};
             if (node.isTensor()) {
                 row.parameters = catalog.counts[node.tensor];
@@ -61,14 +64,15 @@ void TensorModel::sumRows() {
             Row& group = rows_[node.parent];
             group.type = commonType(group.type, row.type);
             group.tensors += row.tensors;
-            group.parameters += row.parameters;
+            // A tied weight, or an adapter's product, stores nothing of its own.
+            group.parameters += row.bytes > 0 ? row.parameters : 0;
             group.bytes += row.bytes;
         }
     }
 }
 
 void TensorModel::sumPlan() {
-    forecast_ = document_.forecast();
+    forecast_ = document_.analysis.forecast();
     planned_.assign(tree_.size(), {});
     for (std::uint32_t i = tree_.size() - 1; i > 0; --i) {
         const NameTree::Node& node = tree_[i];
@@ -77,12 +81,15 @@ void TensorModel::sumPlan() {
         }
         Planned& row = planned_[i];
         if (node.isTensor()) {
-            const std::string& type = document_.plannedType(node.tensor);
-            row = {document_.errors()[node.tensor], type, type != rows_[i].type,
+            const std::string& type = document_.analysis.plannedType(node.tensor);
+            row = {document_.analysis.errors()[node.tensor], type, type != rows_[i].type,
                    forecast_ ? forecast_->sizes[node.tensor] : 0};
         }
         Planned& group = planned_[node.parent];
-        group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
+        // What a merge or tuning changes on purpose is no error.
+        if (!node.isTensor() || (forecast_ && forecast_->conversion.isConverted(node.tensor))) {
+            group.worstSqnr = std::fmin(group.worstSqnr, row.worstSqnr);
+        }
         group.type = commonType(group.type, row.type);
         group.bytes += row.bytes;
         group.changes = group.changes || row.changes;
@@ -132,7 +139,7 @@ double TensorModel::sortKey(std::uint32_t node) const {
     const Row& row = rows_[node];
     switch (sortColumn_) {
     case Type: {
-        const std::vector<TypeTotal>& totals = document_.catalog()->totals;
+        const std::vector<TypeTotal>& totals = document_.catalog->totals;
         const auto found = std::ranges::find(totals, row.type, &TypeTotal::label);
         return static_cast<double>(found - totals.begin());
     }
@@ -272,13 +279,17 @@ std::string TensorModel::cellText(std::uint32_t node, int column) const {
     case Size:
         return formatBytes(row.bytes);
     case PlannedSize:
+        if (const std::string_view type = planned_[node].type;
+            type == Forecast::droppedType || type == Forecast::fusedType) {
+            return std::string(type);
+        }
         return forecast_ && !tree_[node].isPart() ? formatBytes(planned_[node].bytes) : "";
     default:
         if (const double worst = planned_[node].worstSqnr; !std::isnan(worst)) {
             return (row.tensors > 1 && std::isfinite(worst) ? "≥ " : "") + formatDecibels(worst);
         }
-        const bool isKept = tree_[node].isTensor() && document_.forecast() &&
-                            !document_.forecast()->conversion.decisions[tree_[node].tensor].kept.empty();
+        const bool isKept = tree_[node].isTensor() && document_.analysis.forecast() &&
+                            !document_.analysis.forecast()->conversion.decisions[tree_[node].tensor].kept.empty();
         return isKept ? "kept" : "";
     }
 }
@@ -290,15 +301,15 @@ QString TensorModel::tipFor(std::uint32_t node) const {
             lines << textOf("In the file it is called {}", own);
         }
         lines << textOf(tensorOf(tree_[node]).notes().damage);
-        if (document_.forecast()) {
-            lines << textOf(document_.forecast()->conversion.decisions[tree_[node].tensor].remark());
+        if (document_.analysis.forecast()) {
+            lines << textOf(document_.analysis.forecast()->conversion.decisions[tree_[node].tensor].remark());
         }
     }
     if (forecast_ && !tree_[node].isPart()) {
         lines << textOf(formatChange(rows_[node].bytes, planned_[node].bytes));
     }
     if (tree_[node].isGroup() && !std::isnan(planned_[node].worstSqnr)) {
-        lines << textOf("Its worst tensor: {}", formatDecibels(planned_[node].worstSqnr));
+        lines << textOf("The error of its worst tensor: {}", formatError(planned_[node].worstSqnr));
     }
     lines.removeAll(QString());
     return plainTip(lines.join('\n'));
@@ -342,7 +353,7 @@ QVariant TensorModel::data(const QModelIndex& index, int role) const {
 QVariant TensorModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
     static const QStringList titles{"Name", "Type", "Shape", "Params", "Size", "After", "SQNR"};
     if (role == Qt::ToolTipRole && section == WeightError) {
-        return "The planned weight error, as signal to noise: higher is better. A group shows its worst.";
+        return "Signal to noise in the converted weights: higher is better. A group shows its worst tensor's.";
     }
     if (role == Qt::ToolTipRole && section == Size) {
         return "The bar is the row's share of its group.";

@@ -1,12 +1,12 @@
 #include "ui/pages/budget_page.h"
 
-#include "core/convert/choices.h"
+#include "core/convert/plan_edits.h"
 #include "core/io/error.h"
 #include "core/run/decoder.h"
 #include "core/run/tune.h"
 #include "ui/charts/type_chart.h"
 #include "ui/charts/xy_chart.h"
-#include "ui/document/prose.h"
+#include "ui/document/forecast.h"
 #include "ui/document/text.h"
 #include "ui/widgets/conversion_editor.h"
 #include "ui/widgets/task_bar.h"
@@ -24,7 +24,6 @@ namespace {
 constexpr int sliderSteps = 1000;
 constexpr int typingPauseMs = 400;
 constexpr std::size_t mostPointsDrawn = 4000;
-constexpr auto chartTitle = "Weight error (SQNR, higher is better) against size";
 
 /// Ticks at round numbers of the unit that sizes of this order are written in.
 Axis sizeAxis(std::uint64_t largest) {
@@ -33,24 +32,33 @@ Axis sizeAxis(std::uint64_t largest) {
             .unit = unit};
 }
 
+/// Someone who types the size of their memory must leave room for this.
+std::string remarkOnContext(const Identity& identity) {
+    if (identity.cachePerToken == 0) {
+        return {};
+    }
+    return fmt::format(" {} tokens of context need another {}.", formatWhole(identity.usualContext()),
+                       formatBytes(identity.usualContext() * identity.cachePerToken));
+}
+
 } // namespace
 
 BudgetPage::BudgetPage(Document& document)
     : Page(document), rest_(makeRestChoice()),
       tuned_(makeCheckBox(
           {}, "Run the model on a text, to spend the bits where they matter most and to choose the best codes.")),
-      chart_(new XyChart(chartTitle, XyChart::Style::Curve)), slider_(new QSlider(Qt::Horizontal)),
-      size_(new QLineEdit), result_(makeParagraph()),
+      chart_(new XyChart({}, XyChart::Style::Curve)), slider_(new QSlider(Qt::Horizontal)), size_(new QLineEdit),
+      result_(makeParagraph()),
       apply_(makeButton("&Use This Plan", this,
                         [this] {
                             applied_ = fitted_;
-                            this->document().setDraft(std::nullopt);
-                            this->document().editPlan("fit to size", [this](Plan& plan) { plan = *fitted_; });
+                            this->document().editor.setDraft(std::nullopt);
+                            this->document().editor.editPlan("fit to size", [this](Plan& plan) { plan = *fitted_; });
                             if (tuned_->isChecked()) {
                                 this->document().reveal(PageId::Preview);
                             }
                         })),
-      mix_(new TypeChart("The mix")) {
+      mix_(new TypeChart("The mix", widgetOf(row({makeCaption("Other floats", rest_), rest_})))) {
     slider_->setAccessibleName("Size on the curve");
     size_->setAccessibleName("Size to fit");
     size_->setPlaceholderText("5GB, 512MiB");
@@ -62,16 +70,15 @@ BudgetPage::BudgetPage(Document& document)
     tuned_->hide();
     tuningTask_.run(
         {},
-        [model = document.catalog()->checkpoint] { return whyNotRunnable(model).empty() ? secondsToTune(*model) : -1; },
+        [model = document.catalog->checkpoint] {
+            return whyNotRunnable(model).empty() ? secondsToTuneMix(*model) : -1;
+        },
         [this](double seconds) {
-            // Finding where the bits matter takes as long again as tuning.
-            tuned_->setText(textOf("Tune (about {})", formatDuration(2 * seconds)));
+            tuned_->setText(textOf("Tune (about {})", formatDuration(seconds)));
             tuned_->setVisible(seconds >= 0);
         });
     connect(tuned_, &QCheckBox::toggled, this, &BudgetPage::invalidate);
     addToHeading(tuned_);
-    addToHeading(makeCaption("Other floats", rest_));
-    addToHeading(rest_);
     slider_->setRange(0, sliderSteps);
     slider_->setSingleStep(sliderSteps / 100);
     slider_->setPageStep(sliderSteps / 10);
@@ -81,9 +88,9 @@ BudgetPage::BudgetPage(Document& document)
         widgetOf(column({row({makeCaption("At &most", size_), size_, Grow{result_}, new TaskBar(fitTask_), apply_}),
                          row({slider_}, overCurve), Grow{chart_}, makeDivider(), mix_})));
 
-    connect(&document, &Document::planChanged, this, [this] {
-        apply_->setEnabled(fitted_ && *fitted_ != this->document().plan());
-        if (applied_ != this->document().plan() && basePlan() != base_) {
+    connect(&document.editor, &PlanEditor::planChanged, this, [this] {
+        apply_->setEnabled(fitted_ && *fitted_ != this->document().editor.plan());
+        if (applied_ != this->document().editor.plan() && basePlan() != base_) {
             invalidate();
         }
     });
@@ -100,6 +107,7 @@ BudgetPage::BudgetPage(Document& document)
     connect(pause, &QTimer::timeout, this, &BudgetPage::readSize);
     connect(&fitTask_, &Task::failed, this, [this](const QString& message) {
         clearFit();
+        waitingExport_ = nullptr;
         result_->setText(message);
     });
     keepResultsWhenStopped([this] { return curve_.has_value(); });
@@ -108,30 +116,43 @@ BudgetPage::BudgetPage(Document& document)
 
 /// The plan without its conversions, which would win over the ones being chosen here.
 Plan BudgetPage::basePlan() const {
-    Plan base = withoutConversions(document().plan());
+    Plan base = withoutConversions(document().editor.plan());
     dropIdleOptions(base);
     return base;
 }
 
-void BudgetPage::usePlan() {
+void BudgetPage::prepareExport(const std::function<void()>& proceed) {
+    readSize();
+    const bool isChosen = size_->isModified() || (budget_ && budget_ != suggested_);
     // The size that the page opens with must not replace conversions that the user chose.
-    if (budget_ != suggested_ || basePlan() == document().plan()) {
+    if (isChosen || basePlan() == document().editor.plan()) {
+        if (!fitted_ && (fitTask_.isRunning() || task().isRunning())) {
+            waitingExport_ = proceed;
+            result_->setText("The export follows when the mix is ready.");
+            return;
+        }
+        if (!fitted_ && curve_) {
+            size_->setFocus(); // What is wrong with the size stands beside it.
+            return;
+        }
         apply_->click();
     }
+    Page::prepareExport(proceed);
 }
 
 void BudgetPage::refresh() {
-    setHeading("Fit to size",
-               textOf("For each size, the mix of schemes for {} {}.", document().target().title(),
-                      tuned_->isChecked() ? "that changes the model's output least" : "with the least weight error"));
+    setHeading("Fit to size", textOf("The mix that changes the {} least.{}", tuned_->isChecked() ? "output" : "weights",
+                                     remarkOnContext(document().catalog->identity)));
     base_ = basePlan();
-    curve_.reset();
+    applied_.reset();
+    waitingExport_ = nullptr;
+    destroyOffGuiThread([earlier = std::exchange(curve_, std::nullopt)] {});
     clearFit();
     chart_->setSeries({});
     chart_->setEmptyText("Trying each scheme…");
     slider_->setEnabled(false);
     const Rule scope{.cast = chosenRest(*rest_), .fit = tuned_->isChecked() ? std::optional(Fit::Tuned) : std::nullopt};
-    task().stream("Measuring", [this, converter = document().converter(), meter = document().meter(), base = base_,
+    task().stream("Measuring", [this, converter = document().converter, meter = document().meter, base = base_,
                                 scope](const Task::Post& post) {
         const auto show = [&](const BudgetCurve& curve) { post([this, curve] { showCurve(curve); }); };
         show(BudgetCurve::refine(*converter, *meter, base, scope, show));
@@ -154,13 +175,13 @@ void BudgetPage::showCurve(const BudgetCurve& curve) {
             series.points.push_back({static_cast<double>(points[i].bytes), points[i].sqnrDb, i});
         }
     }
-    chart_->setTitle(curve.isEstimate() ? "Estimated weight error (SQNR) against size" : chartTitle);
+    chart_->setTitle(curve.isEstimate() ? "Estimated accuracy (SQNR) against size" : "Accuracy (SQNR) against size");
     chart_->setAxes(sizeAxis(points.back().bytes), decibelAxis());
     chart_->setSeries({series}, [this](std::size_t i) {
         return textOf("{}, {}", formatBytes(curve_->points()[i].bytes), errorAt(i));
     });
     slider_->setEnabled(true);
-    if (size_->isModified() && !budget_) {
+    if (size_->isModified()) {
         readSize();
     } else if (budget_) {
         fit(*budget_);
@@ -176,7 +197,7 @@ std::size_t BudgetPage::stride() const {
 }
 
 std::string BudgetPage::errorAt(std::size_t point) const {
-    return (curve_->isEstimate() ? formatEstimate : formatDecibels)(curve_->points()[point].sqnrDb);
+    return formatError(curve_->points()[point].sqnrDb, curve_->isEstimate());
 }
 
 Range BudgetPage::sizeRange() const {
@@ -217,12 +238,12 @@ void BudgetPage::fit(std::uint64_t bytes) {
     slider_->setValue(qRound(std::clamp(share, 0.0, 1.0) * sliderSteps));
     chart_->setMarked(pointWithin(bytes) / stride() * stride());
     if (!curve_->hasPlans()) {
-        result_->setText(textOf(errorAt(pointWithin(bytes))));
+        result_->setText(textOf("Weight error {}", errorAt(pointWithin(bytes))));
         return;
     }
     fitTask_.run(
         "Fitting",
-        [converter = document().converter(), curve = *curve_, bytes] {
+        [converter = document().converter, curve = *curve_, bytes] {
             return makeLarge<Forecast>(converter->decideUnchecked(curve.planFor(bytes)));
         },
         [this](const ForecastPtr& forecast) { showFit(*forecast); });
@@ -238,11 +259,14 @@ void BudgetPage::clearFit() {
 
 void BudgetPage::showFit(const Forecast& forecast) {
     fitted_ = forecast.conversion.plan;
-    result_->setText(forecast.size ? textOf("{} · {} · {} converted", formatBytes(*forecast.size),
-                                            errorAt(pointWithin(*budget_)), countOf(forecast.converted, "tensor"))
-                                   : sentence(forecast.refusal));
-    apply_->setEnabled(*fitted_ != document().plan());
+    result_->setText(forecast.size
+                         ? textOf("{} · weight error {}", formatBytes(*forecast.size), errorAt(pointWithin(*budget_)))
+                         : sentence(forecast.refusal));
+    apply_->setEnabled(*fitted_ != document().editor.plan());
     mix_->setTotals(forecast.totals, {});
+    if (const auto proceed = std::exchange(waitingExport_, nullptr); proceed && isVisible()) {
+        prepareExport(proceed);
+    }
 }
 
 } // namespace ingot::ui

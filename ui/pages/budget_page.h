@@ -18,7 +18,7 @@ public:
     explicit BudgetPage(Document& document);
 
     /// Makes the mix on show the plan, unless the user only came to look.
-    void usePlan();
+    void prepareExport(const std::function<void()>& proceed) override;
 
 private:
     void refresh() override;
@@ -42,6 +42,7 @@ private:
     std::optional<Plan> applied_;
     std::optional<std::uint64_t> budget_;
     std::uint64_t suggested_ = 0;
+    std::function<void()> waitingExport_;
     QComboBox* rest_;
     QCheckBox* tuned_;
     Task tuningTask_{this};

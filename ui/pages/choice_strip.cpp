@@ -1,12 +1,12 @@
 #include "ui/pages/choice_strip.h"
 
+#include "core/convert/plan_edits.h"
+#include "core/targets/comfyui.h"
 #include "ui/document/text.h"
 #include "ui/widgets/card.h"
 #include "ui/widgets/controls.h"
 
 #include <QTimer>
-
-#include <cmath>
 
 namespace ingot::ui {
 namespace {
@@ -15,36 +15,47 @@ constexpr int firstDelayMs = 100; // Lets the first paint have the processors.
 
 QString tipOf(const Choice& choice, const Target& target) {
     const std::string_view advice = choice.rule.scheme ? target.adviceOn(*choice.rule.scheme) : "";
-    const double percent = 100 * std::pow(10, -choice.sqnrDb / 20);
-    return textOf("Convert the whole model to {}. Its converted weights change by about {:.2g}%, judged from a sample.",
-                  choice.rule.effect(), percent) +
+    return textOf("Convert the whole model to {}. Judged from a sample, the weights' error is {}.",
+                  choice.rule.effect(), formatError(choice.sqnrDb)) +
            (advice.empty() ? QString() : "\n" + textOf(advice));
 }
 
 } // namespace
 
 ChoiceStrip::ChoiceStrip(Document& document)
-    : document_(document), fit_(new Card("Fit to a size…", "the best mix that fits")), row_(row({fit_}, {}, 8)) {
+    : document_(document), fit_(new Card("Fit to a size…", "with the best mix")),
+      forComfyUi_(new Card("For ComfyUI", "see the choices for this image model")), none_(makeLine(Tone::Muted)),
+      row_(row({forComfyUi_, none_, fit_}, {}, 6)) {
     setLayout(row_);
+    none_->setText("No named choice makes this model smaller for this runtime.");
+    none_->hide();
+    forComfyUi_->hide();
+    connect(forComfyUi_, &Card::clicked, this, [this] { document_.editor.setTarget(comfyUiTarget()); });
     fit_->hide();
     QSizePolicy policy = fit_->sizePolicy();
     policy.setRetainSizeWhenHidden(true);
     fit_->setSizePolicy(policy);
     connect(fit_, &Card::clicked, this, [this] { document_.reveal(PageId::Budget); });
-    connect(&document, &Document::planChanged, this, &ChoiceStrip::followPlan);
-    connect(&document, &Document::draftChanged, this, &ChoiceStrip::markChosen);
+    connect(&document.editor, &PlanEditor::planChanged, this, &ChoiceStrip::followPlan);
+    connect(&document.editor, &PlanEditor::draftChanged, this, &ChoiceStrip::markChosen);
     QTimer::singleShot(firstDelayMs, this, &ChoiceStrip::followPlan);
 }
 
 void ChoiceStrip::followPlan() {
-    const Plan base = withoutConversions(document_.plan());
+    const Plan base = withoutConversions(document_.editor.plan());
     if (const std::optional<Plan> was = std::exchange(base_, base); was != base) {
         if (was && was->target != base.target) {
             showChoices({});
         }
+        none_->hide();
+        forComfyUi_->setVisible(document_.catalog->identity.isDenoiser &&
+                                !document_.editor.target().name().starts_with(comfyUiTarget().name()));
         task_.run(
-            {}, [converter = document_.converter(), base] { return namedChoices(*converter, base); },
-            [this](std::vector<Choice> choices) { showChoices(std::move(choices)); });
+            {}, [converter = document_.converter, base] { return namedChoices(*converter, base); },
+            [this](std::vector<Choice> choices) {
+                none_->setVisible(choices.empty() && forComfyUi_->isHidden());
+                showChoices(std::move(choices));
+            });
     }
     markChosen();
 }
@@ -55,7 +66,7 @@ void ChoiceStrip::showChoices(std::vector<Choice> choices) {
     while (cards_.size() < choices_.size()) {
         Card* card = cards_.emplace_back(new Card);
         card->setCheckable(true);
-        row_->insertWidget(row_->count() - 1, card);
+        row_->insertWidget(row_->indexOf(forComfyUi_), card);
         setTabOrder(fit_->previousInFocusChain(), card);
         connect(card, &Card::clicked, this, [this, at = cards_.size() - 1] { choose(choices_[at]); });
     }
@@ -63,11 +74,12 @@ void ChoiceStrip::showChoices(std::vector<Choice> choices) {
         cards_[at]->setVisible(at < choices_.size());
         if (at < choices_.size()) {
             const Choice& choice = choices_[at];
-            const std::string error = std::isinf(choice.sqnrDb) ? "exact" : fmt::format("{:.0f} dB", choice.sqnrDb);
-            cards_[at]->setContent(textOf(choice.title),
-                                   textOf("{} · {} · {}", choice.rule.effect(), formatBytes(choice.bytes), error),
-                                   choice.isRecommended ? "recommended" : "");
-            cards_[at]->setToolTip(tipOf(choice, document_.target()));
+            const Rule main = choice.rule.scheme ? Rule{.scheme = choice.rule.scheme} : choice.rule;
+            cards_[at]->setContent(
+                textOf(choice.title),
+                textOf("{} · {} · {} error", main.effect(), formatBytes(choice.bytes), formatLoss(choice.sqnrDb, 1)),
+                choice.isRecommended ? "recommended" : "");
+            cards_[at]->setToolTip(tipOf(choice, document_.editor.target()));
         }
     }
     fit_->setHidden(choices_.empty());
@@ -75,18 +87,18 @@ void ChoiceStrip::showChoices(std::vector<Choice> choices) {
 }
 
 void ChoiceStrip::markChosen() {
-    std::vector<Rule> conversions = document_.plan().rules;
+    std::vector<Rule> conversions = document_.editor.plan().rules;
     std::erase_if(conversions, [](const Rule& rule) { return rule.action != Rule::Action::Convert; });
     for (std::size_t at = 0; at < choices_.size(); ++at) {
-        cards_[at]->setChecked(!document_.draft() && conversions == std::vector{choices_[at].rule});
+        cards_[at]->setChecked(!document_.editor.draft() && conversions == std::vector{choices_[at].rule});
     }
 }
 
 void ChoiceStrip::choose(const Choice& choice) {
     const Rule rule = choice.rule;
-    document_.setDraft(std::nullopt);
-    document_.select({});
-    document_.editPlan(textOf(rule.effect()), [&](Plan& plan) {
+    document_.editor.setDraft(std::nullopt);
+    document_.selector.select({});
+    document_.editor.editPlan(textOf(rule.effect()), [&](Plan& plan) {
         plan = withoutConversions(std::move(plan));
         addRule(plan, rule);
     });

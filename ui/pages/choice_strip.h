@@ -6,6 +6,7 @@
 #include <QWidget>
 
 class QBoxLayout;
+class QLabel;
 
 namespace ingot::ui {
 
@@ -27,6 +28,8 @@ private:
     std::vector<Choice> choices_;
     std::vector<Card*> cards_;
     Card* fit_;
+    Card* forComfyUi_; ///< For an image model that is still under another runtime.
+    QLabel* none_;
     QBoxLayout* row_;
     Task task_{this};
 };

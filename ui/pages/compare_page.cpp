@@ -1,8 +1,10 @@
 #include "ui/pages/compare_page.h"
 
+#include "core/convert/plan_edits.h"
 #include "core/formats/registry.h"
 #include "ui/charts/layer_lines.h"
 #include "ui/dialogs/files.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/models/comparison.h"
 #include "ui/pages/outputs_view.h"
@@ -46,7 +48,7 @@ Cell cellOf(const Comparison::Row& row, const Difference* difference, int column
 
 ComparePage::ComparePage(Document& document)
     : Page(document), views_(new QStackedWidget),
-      figures_(new Figures({"Changed", "Identical", "Added", "Removed", "Reshaped", "SQNR", "Size"}, 1.1)),
+      figures_(new Figures({"Changed", "Identical", "Added", "Removed", "Reshaped", "Relative change (SQNR)", "Size"})),
       tabs_(new QTabWidget),
       showsIdentical_(makeCheckBox("Show identical", "List the tensors that did not change too.")),
       tensors_(new TableView("Compared tensors", {{"Tensor"},
@@ -54,14 +56,11 @@ ComparePage::ComparePage(Document& document)
                                                   {"Relative", 8, true},
                                                   {"Cosine", 8, true},
                                                   {"SQNR", 8, true, true},
-                                                  {"Max error", 9, true, true}})),
+                                                  {"Largest", 9, true, true}})),
       layers_(new XyChart("Relative change by layer", XyChart::Style::Lines)),
       metadata_(new TableView("Changed metadata", {{"Key", 22}, {"Before"}, {"After"}})),
-      pair_(new PairView(document.catalog())), outputs_(new OutputsView) {
-    figures_->widen(5, 2);
-    figures_->widen(6, 5);
-    layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
-                     {.format = formatPercent});
+      pair_(new PairView(document.catalog)), outputs_(new OutputsView) {
+    layers_->setAxes(wholeAxis(), {.format = formatPercent});
     layers_->setEmptyText("No tensor with a layer number has changed.");
     tabs_->setCornerWidget(showsIdentical_);
     tabs_->setDocumentMode(true);
@@ -71,7 +70,7 @@ ComparePage::ComparePage(Document& document)
     tabs_->addTab(metadata_, "Metadata");
     const int judging = tabs_->addTab(widgetOf(column({outputs_}, {0, 8, 0, 0})), "Is It Still Good?");
     tabs_->setTabVisible(judging, false);
-    outputs_->whenRunnable(document.catalog()->checkpoint, [this, judging] { tabs_->setTabVisible(judging, true); });
+    outputs_->whenRunnable(document.catalog->checkpoint, [this, judging] { tabs_->setTabVisible(judging, true); });
     views_->addWidget(widgetOf(column({figures_, tabs_})));
     views_->addWidget(pair_);
     setContent(views_);
@@ -89,29 +88,30 @@ ComparePage::ComparePage(Document& document)
         invalidate();
     });
     // Selecting must not abandon a comparison that is under way.
-    connect(&document, &Document::selectionChanged, this, [this] {
+    connect(&document.selector, &Selector::selectionChanged, this, [this] {
         if (comparison_ && isVisible()) {
             showSelection();
         } else if (comparison_) {
             markStale();
         }
     });
+    connect(tabs_, &QTabWidget::currentChanged, this, [this](int tab) { showsIdentical_->setVisible(tab == 0); });
     connect(showsIdentical_, &QCheckBox::toggled, this, &ComparePage::listTensors);
-    connect(layers_, &XyChart::picked, this, [&document](std::size_t tensor) { document.select({{tensor}}); });
+    connect(layers_, &XyChart::picked, this, [&document](std::size_t tensor) { document.selector.select({{tensor}}); });
     connect(&pairTask_, &Task::failed, this, [this](const QString& message) { showNotice(message); });
     connect(tensors_, &TableView::chosen, this, [this, &document](std::size_t row) {
         if (const Tensor* tensor = comparison_->rows[row].before) {
-            document.select({{document.indexOf(*tensor)}});
+            document.selector.select({{tensor->id}});
         }
     });
 }
 
 void ComparePage::refresh() {
-    if (document().comparedPath().empty() && document().checkpoint().path == sampleFolder(SampleKind::Base)) {
+    if (document().comparedPath().empty() && document().checkpoint().path == sampleFolder(DemoModel::Base)) {
         setHeading("Compare", {});
         showNotice("See how another checkpoint differs from this one. The sample comes with a fine-tuned copy.",
                    "Compare with the Fine-Tune",
-                   [this] { document().compareWith(sampleFolder(SampleKind::FineTuned)); });
+                   [this] { document().compareWith(sampleFolder(DemoModel::FineTuned)); });
     } else if (document().comparedPath().empty()) {
         setHeading("Compare", {});
         showNotice("See how another checkpoint differs from this one, across formats and through quantization.\n"
@@ -124,6 +124,11 @@ void ComparePage::refresh() {
     }
 }
 
+bool ComparePage::isTunedExport() const {
+    const PlanEditor& editor = document().editor;
+    return asksToTune(editor.plan()) && !editor.hasUnexportedPlan() && editor.exportedTo() == document().comparedPath();
+}
+
 void ComparePage::open() {
     comparison_.reset();
     changes_.reset();
@@ -134,10 +139,14 @@ void ComparePage::open() {
     metadata_->clear();
     figures_->setValues({});
     views_->setCurrentIndex(0);
+    if (isTunedExport()) {
+        tabs_->setTabVisible(tabs_->count() - 1, true);
+        tabs_->setCurrentIndex(tabs_->count() - 1);
+    }
     setHeading(textOf(modelName(document().comparedPath())), {});
-    task().stream("Comparing", [this, catalog = document().catalog(), a = document().catalog()->checkpoint,
+    task().stream("Comparing", [this, catalog = document().catalog, a = document().catalog->checkpoint,
                                 path = document().comparedPath()](const Task::Post& post) {
-        const CheckpointPtr b = openCheckpoint(wholeModelOf(path));
+        const CheckpointPtr b = openCheckpoint(modelAt(path));
         const auto comparison = makeLarge<Comparison>(*catalog, b);
         post([this, comparison, a, b] {
             outputs_->setRun([a, b](std::string_view text) { return compareOutputs(a, b, text); });
@@ -179,8 +188,7 @@ void ComparePage::listTensors() {
     if (!comparison_) {
         return;
     }
-    const auto cells = [catalog = document().catalog(), all = comparison_, known = changes_](std::size_t i,
-                                                                                             int column) {
+    const auto cells = [catalog = document().catalog, all = comparison_, known = changes_](std::size_t i, int column) {
         const Comparison::Row& row = all->rows[i];
         if (column == 0) {
             return Cell{row.nameIn(*catalog)};
@@ -197,8 +205,7 @@ void ComparePage::listTensors() {
 void ComparePage::plotLayers() {
     layers_->setSeries(linesByLayer(comparison_->layers, [this](std::size_t i) { return changes_->relative[i]; }),
                        [this](std::size_t i) {
-                           return textOf("{}: {}", document().catalog()->nameOf(i),
-                                         formatPercent(changes_->relative[i]));
+                           return textOf("{}: {}", document().catalog->nameOf(i), formatPercent(changes_->relative[i]));
                        });
 }
 
@@ -211,11 +218,14 @@ void ComparePage::showSelection() {
     if (matching.prefixA != matching.prefixB) {
         detail += textOf(" · names matched with the prefix “{}” as “{}”", matching.prefixA, matching.prefixB);
     }
-    const bool isOne = document().current() != nullptr;
+    if (isTunedExport()) {
+        detail = "Tuning rescales weights and norms against each other, so judge this file by its outputs.";
+    }
+    const bool isOne = document().selector.current() != nullptr;
     setHeading(isOne ? scopeName() : "All differences", detail);
     views_->setCurrentIndex(isOne ? 1 : 0);
     if (isOne) {
-        showPair(document().selection().tensors.front());
+        showPair(document().selector.selected().front());
     }
 }
 

@@ -22,6 +22,7 @@ public:
 
 private:
     void refresh() override;
+    [[nodiscard]] bool isTunedExport() const;
     void open();
     void showSummary();
     void listTensors();

@@ -19,7 +19,7 @@ struct Statistic {
 
 constexpr std::array statistics{
     Statistic{"Largest magnitude", magnitudeOf},
-    Statistic{"Outliers: largest over std.", [](const Summary& s) { return magnitudeOf(s) / s.std; }},
+    Statistic{"Largest magnitude, in deviations", [](const Summary& s) { return magnitudeOf(s) / s.std; }},
     Statistic{"Standard deviation", [](const Summary& s) { return s.std; }},
     Statistic{"Mean", [](const Summary& s) { return s.mean; }},
     Statistic{"Zeros, in percent",
@@ -33,14 +33,20 @@ LayersPage::LayersPage(Document& document)
     for (const Statistic& statistic : statistics) {
         measure_->addItem(statistic.name);
     }
-    measure_->addItem("Weight error (SQNR)");
+    measure_->addItem("Accuracy as planned (SQNR)");
     addToHeading(measure_);
     setContent(chart_);
-    setHeading("By layer", "The ten largest kinds of tensor that pass the filter. Click a point to select it.");
-    refreshOn({&Document::scanChanged, &Document::errorsChanged, &Document::filterChanged});
+    setHeading("By layer", "The largest kinds of tensor in the list. Click a point to select it.");
+    refreshOn(document.scanner, &Scanner::scanChanged);
+    connect(&document.analysis, &PlanAnalysis::errorsChanged, this, [this] {
+        if (series_ && showsError()) {
+            invalidate();
+        }
+    });
+    refreshOn(document.selector, &Selector::filterChanged);
     connect(measure_, &QComboBox::currentIndexChanged, this, &LayersPage::invalidate);
-    connect(&document, &Document::selectionChanged, this, &LayersPage::markSelection);
-    connect(chart_, &XyChart::picked, this, [&document](std::size_t tensor) { document.select({{tensor}}); });
+    connect(&document.selector, &Selector::selectionChanged, this, &LayersPage::markSelection);
+    connect(chart_, &XyChart::picked, this, [&document](std::size_t tensor) { document.selector.select({{tensor}}); });
     connect(chart_, &XyChart::activated, &document, &Document::inspect);
 }
 
@@ -50,9 +56,9 @@ bool LayersPage::showsError() const {
 
 double LayersPage::measureOf(std::size_t tensor) const {
     if (showsError()) {
-        return document().errors()[tensor];
+        return document().analysis.errors()[tensor];
     }
-    const std::optional<Summary>& summary = document().scan()->summaries[tensor];
+    const std::optional<Summary>& summary = document().scanner.scan()->summaries[tensor];
     const Statistic& statistic = statistics[static_cast<std::size_t>(measure_->currentIndex())];
     return summary ? statistic.of(*summary) : std::numeric_limits<double>::quiet_NaN();
 }
@@ -60,7 +66,7 @@ double LayersPage::measureOf(std::size_t tensor) const {
 void LayersPage::refresh() {
     if (!series_) {
         task().run(
-            "Grouping", [catalog = document().catalog()] { return seriesByLayer(catalog->listed()); },
+            "Grouping", [catalog = document().catalog] { return seriesByLayer(catalog->listed()); },
             [this](std::vector<LayerSeries> series) {
                 series_ = std::move(series);
                 invalidate();
@@ -68,9 +74,9 @@ void LayersPage::refresh() {
     } else if (series_->empty()) {
         showNotice("The names of these tensors have no layer numbers. The Tensor page lists their statistics.",
                    "Show Statistics", [this] { document().reveal(PageId::Tensor); });
-    } else if (!showsError() && !document().scan()) {
-        showNotice("This chart appears when the scan of the values ends.", "Scan Now",
-                   [this] { document().resumeAnalysis(); });
+    } else if (!showsError() && !document().scanner.scan()) {
+        showNotice("This chart appears when the scan of the values ends.",
+                   document().scanner.canStart() ? "Scan Now" : "", [this] { document().resumeWork(); });
     } else {
         plot();
     }
@@ -78,23 +84,23 @@ void LayersPage::refresh() {
 
 void LayersPage::plot() {
     const auto shownMeasure = [this](std::size_t tensor) {
-        return document().isShown(tensor) ? measureOf(tensor) : std::numeric_limits<double>::quiet_NaN();
+        return document().selector.isShown(tensor) ? measureOf(tensor) : std::numeric_limits<double>::quiet_NaN();
     };
-    const auto number = [](double value) { return formatNumber(value); };
     chart_->setTitle(measure_->currentText());
-    chart_->setEmptyText(showsError() ? "Apply a conversion to see its error in each layer."
+    chart_->setEmptyText(showsError() ? "Choose a conversion to see its error in each layer."
                                       : "No tensor with a layer number passes the filter.");
-    chart_->setAxes({.format = number, .whole = true}, showsError() ? decibelAxis() : Axis{.format = number});
+    chart_->setAxes(wholeAxis(), showsError() ? decibelAxis() : numberAxis());
     chart_->setSeries(linesByLayer(*series_, shownMeasure, showsError()), [this](std::size_t tensor) {
         const double value = measureOf(tensor);
-        return textOf("{}: {}", document().catalog()->nameOf(tensor),
+        return textOf("{}: {}", document().catalog->nameOf(tensor),
                       showsError() ? formatDecibels(value) : formatNumber(value));
     });
     markSelection();
 }
 
 void LayersPage::markSelection() {
-    chart_->setMarked(document().current() ? std::optional(document().selection().tensors.front()) : std::nullopt);
+    chart_->setMarked(document().selector.current() ? std::optional(document().selector.selected().front())
+                                                    : std::nullopt);
 }
 
 } // namespace ingot::ui

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/models/layer_series.h"
+#include "core/convert/layer_series.h"
 #include "ui/pages/page.h"
 
 namespace ingot::ui {

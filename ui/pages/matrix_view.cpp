@@ -21,6 +21,10 @@ Shape unravel(std::uint64_t index, const Shape& shape) {
     return coordinates;
 }
 
+QString nameOf(MatrixView::DifferenceIs difference) {
+    return difference == MatrixView::DifferenceIs::Error ? "Error" : "Change";
+}
+
 std::string describe(const Tensor& tensor, const Element& element) {
     return fmt::format("{} ({}{})", formatValue(tensor, element), tensor.quantized ? "code " : "",
                        formatBits(tensor, element));
@@ -28,11 +32,11 @@ std::string describe(const Tensor& tensor, const Element& element) {
 
 } // namespace
 
-MatrixView::MatrixView(CheckpointPtr model)
-    : model_(std::move(model)), map_(new HeatMap),
-      layer_(makeChoice("Layers shown", {"Side by side", "Before", "After", "Error"})),
+MatrixView::MatrixView(CheckpointPtr model, DifferenceIs difference)
+    : model_(std::move(model)), map_(new HeatMap(nameOf(difference))),
+      layer_(makeChoice("Layers shown", {"Side by side", "Before", "After", nameOf(difference)})),
       contrast_(new QSlider(Qt::Horizontal)),
-      magnify_(makeCheckBox("Magnify error", "Give the error a colour range of its own.")),
+      magnify_(makeCheckBox("Magnify", "Give the difference a colour range of its own.")),
       groups_(makeCheckBox("Groups", "Outline the values that share a scale, where there is room.")),
       levels_(makeCheckBox("Levels", "Mark on the histogram what the value under the pointer could be.")),
       flatten_(makeCheckBox("Flatten", "Show the first dimension against all the others, not one slice.")),
@@ -43,9 +47,12 @@ MatrixView::MatrixView(CheckpointPtr model)
     contrast_->setFixedWidth(70);
     readout_->setObjectName("Readout");
     QPushButton* extreme = makeButton("E&xtreme", this, [this] { jumpToExtreme(); });
-    extreme->setToolTip("Jump to a NaN, or else the largest value or error.");
+    extreme->setToolTip("Jump to a NaN, or else the largest value or difference.");
     QPushButton* all = makeButton("Whole", this, [this] { map_->showAll(); });
     all->setToolTip("Zoom out (0)");
+    for (QPushButton* button : {extreme, all}) {
+        button->setFixedWidth(fontMetrics().horizontalAdvance("Extreme") + 20);
+    }
     setLayout(column({Grow{map_},
                       row({layer_, magnify_, groups_, levels_, Stretch{}, makeCaption("Contrast", contrast_), contrast_,
                            extreme, all}),
@@ -68,6 +75,8 @@ MatrixView::MatrixView(CheckpointPtr model)
     for (QWidget* control : std::initializer_list<QWidget*>{layer_, magnify_, groups_, levels_, flatten_}) {
         control->hide();
     }
+    magnify_->setChecked(difference == DifferenceIs::Change);
+    offersLevels_ = difference == DifferenceIs::Error;
     clear();
 }
 
@@ -94,7 +103,7 @@ void MatrixView::setTensors(const Tensor& before, const Tensor* after) {
     layer_->setVisible(after != nullptr);
     magnify_->setVisible(after != nullptr);
     groups_->setVisible(result.quantized != nullptr);
-    levels_->setVisible(info(result.dtype).bits <= 16);
+    levels_->setVisible(offersLevels_ && info(result.dtype).bits <= 16);
     if (before.shape != shape_) {
         shape_ = before.shape;
         makeSelectors();
@@ -156,7 +165,7 @@ void MatrixView::showSlice() {
     slice.firstRow = flatten_->isChecked() ? 0 : number * slice.rows;
     map_->setSlice(slice, subject_);
     readoutTask_.abandon();
-    readout_->setText(slice.after ? "Scroll to zoom, drag to pan. Hold Space to flip before and after, E for the error."
+    readout_->setText(slice.after ? "Scroll to zoom, drag to pan. Hold Space to flip the two, or E for the difference."
                                   : "Scroll to zoom down to single values, drag to pan.");
 }
 
@@ -194,8 +203,8 @@ void MatrixView::readOut(std::uint64_t row, std::uint64_t col) {
             std::string text = formatShape(unravel(slice.indexOf(row, col), slice.tensor->shape)) + " = " +
                                describe(*slice.tensor, elements[0][0]);
             if (slice.after) {
-                text +=
-                    " → " + describe(*slice.after, elements[1][0]) + ", error " + formatNumber(elements[2][0].value);
+                text += " → " + describe(*slice.after, elements[1][0]) + ", difference " +
+                        formatNumber(elements[2][0].value);
             }
             return text;
         },

@@ -14,7 +14,10 @@ class MatrixView : public QWidget {
     Q_OBJECT
 
 public:
-    explicit MatrixView(CheckpointPtr model);
+    /// The difference of two tensors is an error, to be seen beside the values, or a change, which is magnified.
+    enum class DifferenceIs : std::uint8_t { Error, Change };
+
+    explicit MatrixView(CheckpointPtr model, DifferenceIs difference = DifferenceIs::Error);
 
     /// Shows a readable tensor, or compares two of one shape.
     void setTensors(const Tensor& before, const Tensor* after = nullptr);
@@ -39,6 +42,7 @@ private:
     void readLevels();
 
     CheckpointPtr model_;
+    bool offersLevels_ = true; ///< Beside a change, its singular values take the place of the histogram.
     std::shared_ptr<const std::vector<std::string>> tokens_; ///< The last that were read.
     std::shared_ptr<const Subject> subject_;
     Shape shape_; ///< Of the last subject, so that the next one of that shape keeps its slice.

@@ -3,7 +3,6 @@
 #include "core/analysis/token_rows.h"
 #include "core/io/json.h"
 #include "ui/dialogs/plan_dialogs.h"
-#include "ui/document/prose.h"
 #include "ui/document/text.h"
 #include "ui/models/value_item.h"
 
@@ -86,7 +85,11 @@ MetadataPage::MetadataPage(Document& document)
     setContent(makeSplitter("metadata", Qt::Vertical, tree_, reader_, {650, 350}));
     setHeading("Metadata", "Changes join the plan, and are written by the export.");
 
-    refreshOn({&Document::planChanged});
+    connect(&document.editor, &PlanEditor::planChanged, this, [this, &document] {
+        if (shownEdits_ != document.editor.plan().metadata) {
+            invalidate();
+        }
+    });
     connect(tree_, &QTreeWidget::currentItemChanged, this, &MetadataPage::followCurrent);
     connect(tree_, &QTreeWidget::itemExpanded, this,
             [](QTreeWidgetItem* item) { static_cast<ValueItem*>(item)->fill(); });
@@ -101,7 +104,7 @@ void MetadataPage::refresh() {
     if (!notes_) {
         task().run(
             "Reading",
-            [source = document().catalog()->checkpoint] {
+            [source = document().catalog->checkpoint] {
                 return std::pair(readNotesBeside(*source), tokensBeside(*source));
             },
             [this](auto beside) {
@@ -117,7 +120,8 @@ void MetadataPage::refresh() {
     for (const auto& [key, value] : original) {
         entries_.push_back({key, value});
     }
-    for (const MetadataEdit& edit : document().plan().metadata) {
+    shownEdits_ = document().editor.plan().metadata;
+    for (const MetadataEdit& edit : shownEdits_) {
         const auto found = std::ranges::find(entries_, edit.key, &MetadataEdit::key);
         (found == entries_.end() ? entries_.emplace_back() : *found) = edit;
     }
@@ -189,7 +193,7 @@ void MetadataPage::removeOrRestore() {
 
 void MetadataPage::change(const MetadataEdit& wanted) {
     const std::string* original = findValue(document().checkpoint().metadata, wanted.key);
-    document().editPlan("metadata", [&](Plan& plan) {
+    document().editor.editPlan("metadata", [&](Plan& plan) {
         std::erase_if(plan.metadata, [&](const MetadataEdit& edit) { return edit.key == wanted.key; });
         if (wanted.value != (original ? std::optional(*original) : std::nullopt)) {
             plan.metadata.push_back(wanted);

@@ -21,6 +21,7 @@ private:
     void removeOrRestore();
     void change(const MetadataEdit& wanted);
 
+    std::vector<MetadataEdit> shownEdits_;
     std::vector<MetadataEdit> entries_;        ///< One for each top row; without a value if the plan removes it.
     std::shared_ptr<const TypedValue> tokens_; ///< Those of the tokenizer beside the weights; may be null.
     std::optional<Metadata> notes_;            ///< The folder's configs, whose rows follow those of the entries.

@@ -1,6 +1,8 @@
 #include "ui/pages/option_row.h"
 
+#include "core/convert/plan_edits.h"
 #include "ui/dialogs/files.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/widgets/controls.h"
 
@@ -16,12 +18,12 @@ OptionRow::OptionRow(Document& document) : document_(document) {
     setLayout(row({}));
     setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
     follow();
-    connect(&document, &Document::planChanged, this, &OptionRow::follow);
-    connect(&document, &Document::draftChanged, this, &OptionRow::follow);
+    connect(&document.editor, &PlanEditor::planChanged, this, &OptionRow::follow);
+    connect(&document.editor, &PlanEditor::draftChanged, this, &OptionRow::follow);
 }
 
 void OptionRow::follow() {
-    if (std::exchange(target_, &document_.target()) != &document_.target()) {
+    if (std::exchange(target_, &document_.editor.target()) != &document_.editor.target()) {
         rebuild();
     }
     for (const std::function<void()>& follower : followers_) {
@@ -35,16 +37,16 @@ void OptionRow::rebuild() {
     for (const TargetOption& option : target_->options()) {
         if (option.choices) {
             addChoice(option);
-        } else if (&*std::ranges::find(target_->options(), option.name, &TargetOption::name) == &option) {
+        } else {
             option.takesFile ? addFile(option) : addSwitch(option);
         }
     }
 }
 
 std::vector<Rule> OptionRow::rulesFor(const TargetOption& option) const {
-    std::vector<Rule> rules = document_.plan().rules;
-    if (document_.draft()) {
-        rules.push_back(*document_.draft());
+    std::vector<Rule> rules = document_.editor.plan().rules;
+    if (document_.editor.draft()) {
+        rules.push_back(*document_.editor.draft());
     }
     std::erase_if(rules, [&](const Rule& rule) {
         return rule.action != Rule::Action::Convert || !suitsAnyRule(option, {&rule, 1});
@@ -60,7 +62,7 @@ void OptionRow::addSwitch(const TargetOption& option) {
     layout()->addWidget(box);
     layout()->addWidget(aim);
     const auto set = [this, &option](bool on) {
-        document_.setOption(option, on ? std::optional<std::string>("") : std::nullopt);
+        document_.editor.setOption(option, on ? std::optional<std::string>("") : std::nullopt);
     };
     connect(box, &QCheckBox::clicked, this, set);
     connect(aim, &QComboBox::activated, this, [set](int index) { set(index == 1); });
@@ -68,7 +70,7 @@ void OptionRow::addSwitch(const TargetOption& option) {
         const std::vector<Rule> rules = rulesFor(option);
         box->setVisible(!rules.empty() && !isAim(option, rules));
         aim->setVisible(isAim(option, rules));
-        box->setChecked(document_.options().contains(option.name));
+        box->setChecked(document_.editor.options().contains(option.name));
         aim->setCurrentIndex(box->isChecked() ? 1 : 0);
     });
 }
@@ -86,38 +88,34 @@ void OptionRow::addChoice(const TargetOption& option) {
     layout()->addWidget(makeCaption(textOf(option.title), box));
     layout()->addWidget(box);
     connect(box, &QComboBox::activated, this, [this, &option, choices](int index) {
-        // It says what is exported, so it goes into the plan at once, and does not wait with a draft.
-        const std::optional<Rule> draft = document_.draft();
-        document_.setDraft(std::nullopt);
-        document_.setOption(option,
-                            index == 0 ? std::nullopt : std::optional(choices[static_cast<std::size_t>(index)].first));
-        document_.setDraft(draft);
+        document_.editor.setOption(option, index == 0 ? std::nullopt
+                                                      : std::optional(choices[static_cast<std::size_t>(index)].first));
     });
     followers_.emplace_back([this, &option, box] {
-        const auto chosen = document_.options().find(option.name);
-        box->setCurrentIndex(chosen == document_.options().end() ? 0 : box->findData(textOf(chosen->second)));
+        const auto chosen = document_.editor.options().find(option.name);
+        box->setCurrentIndex(chosen == document_.editor.options().end() ? 0 : box->findData(textOf(chosen->second)));
     });
 }
 
 void OptionRow::addFile(const TargetOption& option) {
     const QString title = textOf(option.title);
     QPushButton* button = makeButton({}, this, [this, &option, title] {
-        if (document_.options().contains(option.name)) {
-            document_.setOption(option, std::nullopt);
+        if (document_.editor.options().contains(option.name)) {
+            document_.editor.setOption(option, std::nullopt);
         } else if (const QString path = askForFile(this, title, "All files (*)"); !path.isEmpty()) {
-            document_.setOption(option, toPath(path).string());
+            document_.editor.setOption(option, toPath(path).string());
         }
     });
     button->setAccessibleName(title);
     layout()->addWidget(button);
     followers_.emplace_back([this, &option, button, title] {
-        const auto chosen = document_.options().find(option.name);
-        const bool isSet = chosen != document_.options().end();
+        const auto chosen = document_.editor.options().find(option.name);
+        const bool isSet = chosen != document_.editor.options().end();
         const QString name = isSet ? textOf(fs::path(chosen->second).filename().string()) : QString();
         const int room = fontMetrics().horizontalAdvance(title);
-        button->setText(isSet ? fontMetrics().elidedText(name, Qt::ElideMiddle, room).replace('&', "&&") + "  ×"
+        button->setText(isSet ? withoutMnemonics(fontMetrics().elidedText(name, Qt::ElideMiddle, room)) + "  ×"
                               : title + "…");
-        button->setToolTip(isSet ? plainTip(title + ": " + name + ". Click to do without it.") : sentence(option.help));
+        button->setToolTip(isSet ? plainTip(title + ": " + name + ". Click to remove it.") : sentence(option.help));
         button->setHidden(rulesFor(option).empty());
     });
 }

@@ -4,7 +4,6 @@
 #include "core/run/decoder.h"
 #include "core/run/texts.h"
 #include "ui/charts/xy_chart.h"
-#include "ui/document/prose.h"
 #include "ui/document/text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/figures.h"
@@ -19,7 +18,6 @@ namespace ingot::ui {
 namespace {
 
 constexpr std::size_t mostTokensShown = 4096;
-constexpr std::size_t longestText = std::size_t{1} << 20;
 
 bool continuesLetter(const std::string& token) {
     return !token.empty() && (static_cast<unsigned char>(token.front()) & 0xC0) == 0x80;
@@ -50,26 +48,26 @@ void writeTokens(QTextCursor cursor, std::span<const TokenComparison> tokens) {
 
 OutputsView::OutputsView()
     : verdict_(makeLine(Tone::Heading)), problem_(makeParagraph({}, Tone::Danger)),
-      again_(makeButton("Start Again", this, [this] { start(); })),
-      figures_(new Figures({"Same next token", "KL divergence", "Perplexity", "Tokens"}, 1.1)),
-      text_(new QPlainTextEdit), layers_(new XyChart("Error after each layer", XyChart::Style::Lines)) {
+      again_(makeButton("Start Again", this, [this] { start(); })), advice_(makeParagraph()),
+      tuneButton_(makeButton("Tune It", this, [this] { std::exchange(tune_, nullptr)(); })),
+      figures_(new Figures({"Same next token", "KL divergence", "Perplexity", "Tokens"})), text_(new QPlainTextEdit),
+      layers_(new XyChart("Error after each layer", XyChart::Style::Lines)) {
     verdict_->setObjectName("Verdict");
     problem_->setObjectName("Outputs problem");
     figures_->setToolTip(
         "How often both models would choose the same next token, and how far apart their predictions are.\n"
         "Lower KL divergence is better; the figure after ± is its standard error.");
-    figures_->widen(1, 1);
     text_->setAccessibleName("Text");
     text_->setReadOnly(true);
     text_->setUndoRedoEnabled(false);
     text_->setTabChangesFocus(true);
-    layers_->setAxes({.format = [](double layer) { return formatNumber(layer); }, .whole = true},
-                     {.format = formatPercent});
+    layers_->setAxes(wholeAxis(), {.format = formatPercent});
     QLabel* key = makeLine(Tone::Muted);
-    key->setText("After a marked token, the two models disagree.");
+    key->setText("After a marked token, the two would go on differently.");
     setLayout(column(
-        {row({Grow{verdict_}, new TaskBar(task_), again_, makeButton("Own Text…", this, [this] { askForText(); })}),
-         problem_, figures_,
+        {row({Grow{verdict_}, new TaskBar(task_), again_, tuneButton_,
+              makeButton("Own Text…", this, [this] { askForText(); })}),
+         problem_, advice_, figures_,
          Grow{widgetOf(row({Grow{widgetOf(column({key, text_}, {0, 4, 0, 0}, 4)), 3}, Grow{layers_, 2}}, {}, 16))}}));
     setRun({});
 
@@ -95,6 +93,9 @@ void OutputsView::whenRunnable(CheckpointPtr model, std::function<void()> offer)
 
 void OutputsView::setRun(Run run) {
     run_ = std::move(run);
+    tune_ = nullptr;
+    advice_->hide();
+    tuneButton_->hide();
     task_.abandon();
     verdict_->clear();
     problem_->hide();
@@ -147,12 +148,18 @@ void OutputsView::askForText() {
     };
     if (dialog.ask(read)) {
         ownText_ = std::move(text);
+        const std::function<void()> tune = tune_;
         setRun(run_);
+        tune_ = tune;
     }
 }
 
 void OutputsView::showOutputs(const OutputComparison& outputs) {
     verdict_->setText(textOf(outputs.verdict()));
+    if (outputs.isWorthImproving() && tune_) {
+        showText(advice_, "Tuning would bring it closer, in the same size. So would a choice with more bits.");
+        tuneButton_->show();
+    }
     figures_->setValues({fmt::format("{:.1f}%", 100 * outputs.sameTop),
                          fmt::format("{} ± {}", formatNumber(outputs.kl, 3), formatNumber(outputs.klUncertainty, 2)),
                          formatNumber(outputs.perplexityBefore) + " → " + formatNumber(outputs.perplexityAfter),

@@ -25,6 +25,8 @@ public:
 
     /// Outdates what it shows. With null, there is nothing to run.
     void setRun(Run run);
+    /// Lets a poor verdict offer tuning, until the next setRun().
+    void offerTuning(std::function<void()> tune) { tune_ = std::move(tune); }
     /// Calls `offer` a moment later, if Ingot can run this model.
     void whenRunnable(CheckpointPtr model, std::function<void()> offer);
 
@@ -38,6 +40,7 @@ private:
     void showOutputs(const OutputComparison& outputs);
 
     Run run_;
+    std::function<void()> tune_;
     bool isStale_ = false;
     std::string ownText_; ///< Empty for the built-in one.
     Task task_{this};
@@ -45,6 +48,8 @@ private:
     QLabel* verdict_;
     QLabel* problem_;
     QPushButton* again_;
+    QLabel* advice_;
+    QPushButton* tuneButton_;
     Figures* figures_;
     QPlainTextEdit* text_;
     XyChart* layers_;

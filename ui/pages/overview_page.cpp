@@ -2,9 +2,11 @@
 
 #include "ui/charts/size_map.h"
 #include "ui/charts/type_chart.h"
+#include "ui/document/forecast.h"
 #include "ui/document/text.h"
 #include "ui/pages/identity_panel.h"
 #include "ui/pages/page.h"
+#include "ui/pages/run_view.h"
 #include "ui/widgets/table_view.h"
 #include "ui/widgets/theme.h"
 
@@ -52,16 +54,28 @@ OverviewPage::OverviewPage(Document& document)
     }
     auto* map = new SizeMap(document, [this](const std::string& type) { return types_->colorOf(type); });
     QWidget* charts =
-        widgetOf(column({makeIdentityPanel(*document.catalog()), makeDivider(), types_, Grow{map}}, Page::margins, 10));
-    setLayout(column({makeSplitter("overview", Qt::Vertical, charts, tabs_, {800, 200})}));
+        widgetOf(column({makeIdentityPanel(document), makeDivider(), types_, Grow{map}}, Page::margins, 10));
+    QSplitter* splitter = makeSplitter("overview", Qt::Vertical, charts, tabs_, {800, 200});
+    setLayout(column({splitter}));
+    runTask_.run(
+        {}, [path = document.checkpoint().path] { return trainingRunOf(path); },
+        [this, splitter](std::vector<RunCheckpoint> run) {
+            if (!run.empty()) {
+                const QString title = textOf("Training Run ({})", run.size());
+                tabs_->setCurrentIndex(tabs_->addTab(new RunView(document_, std::move(run)), title));
+                splitter->setSizes({640, 360});
+            }
+        });
     showTypes();
     showFindings();
 
-    connect(&document, &Document::forecastChanged, this, &OverviewPage::showTypes);
-    connect(&document, &Document::scanChanged, this, &OverviewPage::showFindings);
-    connect(&document, &Document::filterChanged, this, [this] { types_->setChosen(document_.filter().type); });
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, &OverviewPage::showTypes);
+    connect(&document.scanner, &Scanner::scanChanged, this, &OverviewPage::showFindings);
+    connect(&document.selector, &Selector::filterChanged, this,
+            [this] { types_->setChosen(document_.selector.filter().type); });
     connect(types_, &TypeChart::typeClicked, this, [this](const std::string& type) {
-        document_.setFilter({document_.filter().text, type == document_.filter().type ? "" : type});
+        document_.selector.setFilter(
+            {document_.selector.filter().text, type == document_.selector.filter().type ? "" : type});
     });
     for (const auto signal : {&QListWidget::clicked, &QListWidget::activated}) {
         connect(findings_, signal, this, [this](const QModelIndex& index) { goToFinding(index.row()); });
@@ -69,12 +83,14 @@ OverviewPage::OverviewPage(Document& document)
 }
 
 void OverviewPage::showTypes() {
-    const ForecastPtr& forecast = document_.forecast();
-    types_->setTotals(document_.catalog()->totals, forecast ? forecast->totals : std::vector<TypeTotal>());
+    const ForecastPtr& forecast = document_.analysis.forecast();
+    types_->setTotals(document_.catalog->totals, forecast ? forecast->totals : std::vector<TypeTotal>());
+    // The identity says all that one bar could.
+    types_->setVisible(forecast != nullptr || document_.catalog->totals.size() > 1);
 }
 
 void OverviewPage::showFindings() {
-    const std::vector<const Finding*>& findings = document_.findings();
+    const std::vector<const Finding*>& findings = document_.scanner.findings();
     tabs_->setTabText(0, findings.empty() ? "Findings" : textOf("Findings ({})", formatWhole(findings.size())));
     findings_->clear();
     std::map<Severity, QIcon> badges;
@@ -96,7 +112,7 @@ void OverviewPage::showFindings() {
         addRemark(
             textOf("There are {} more. ingot-cli check --values lists them all.", findings.size() - mostFindings));
     }
-    if (!document_.scan()) {
+    if (!document_.scanner.scan()) {
         addRemark(findings.empty() ? "The headers are sound. The values are not scanned yet."
                                    : "The values are not scanned yet.");
     } else if (findings.empty()) {
@@ -106,9 +122,9 @@ void OverviewPage::showFindings() {
 
 void OverviewPage::goToFinding(int row) {
     const auto at = static_cast<std::size_t>(row);
-    if (at < std::min(document_.findings().size(), mostFindings)) {
-        if (const Tensor* tensor = document_.checkpoint().find(document_.findings()[at]->tensor)) {
-            document_.inspect(document_.indexOf(*tensor));
+    if (at < std::min(document_.scanner.findings().size(), mostFindings)) {
+        if (const Tensor* tensor = document_.checkpoint().find(document_.scanner.findings()[at]->tensor)) {
+            document_.inspect(tensor->id);
         }
     }
 }

@@ -11,7 +11,8 @@ namespace ingot::ui {
 
 class TypeChart;
 
-/// The model at a glance: its dtypes, where its bytes are, its findings, and the tables that its format has.
+/// The model at a glance: what it is, its dtypes, where its bytes are, its findings, its training run, and the
+/// tables that its format has.
 class OverviewPage : public QWidget {
 public:
     explicit OverviewPage(Document& document);
@@ -28,6 +29,7 @@ private:
     TypeChart* types_;
     QListWidget* findings_;
     QTabWidget* tabs_;
+    Task runTask_{this};
 };
 
 } // namespace ingot::ui

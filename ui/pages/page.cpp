@@ -23,7 +23,7 @@ Page::Page(Document& document)
     notice_->setAlignment(Qt::AlignCenter);
     stack_->addWidget(widgetOf(
         column({Stretch{}, notice_, row({Stretch{}, noticeButton_, Stretch{}}), Stretch{}}, {60, 0, 60, 60}, 14)));
-    QBoxLayout* layout = column({column({heading_, detail_}, {}, 0), stack_}, margins, 10);
+    QBoxLayout* layout = column({column({heading_, detail_}, {}, 2), stack_}, margins, 10);
     layout->setStretch(1, 1);
     setLayout(layout);
 
@@ -45,10 +45,11 @@ void Page::invalidate() {
     }
 }
 
-void Page::refreshOn(std::initializer_list<void (Document::*)()> changes) {
-    for (const auto change : changes) {
-        connect(&document_, change, this, &Page::invalidate);
+void Page::prepareExport(const std::function<void()>& proceed) {
+    if (hasResults_ && hasResults_()) {
+        task_.stop();
     }
+    proceed();
 }
 
 void Page::showEvent(QShowEvent* /*event*/) {
@@ -78,11 +79,11 @@ void Page::addToHeading(QWidget* control) {
 }
 
 void Page::offerWayBack() {
-    QPushButton* back = makeButton("All Tensors", this, [this] { document_.select({}); });
+    QPushButton* back = makeButton("All Tensors", this, [this] { document_.selector.select({}); });
     back->setToolTip("Clear the selection (Esc)");
     addToHeading(back);
-    const auto follow = [this, back] { back->setHidden(document_.selection().tensors.empty()); };
-    connect(&document_, &Document::selectionChanged, this, follow);
+    const auto follow = [this, back] { back->setHidden(document_.selector.selected().empty()); };
+    connect(&document_.selector, &Selector::selectionChanged, this, follow);
     follow();
 }
 
@@ -92,9 +93,9 @@ void Page::setHeading(const QString& title, const QString& detail) {
 }
 
 QString Page::scopeName() const {
-    const std::vector<std::size_t>& selected = document_.selection().tensors;
+    const std::vector<std::size_t>& selected = document_.selector.selected();
     if (selected.size() == 1) {
-        return textOf(document_.catalog()->nameOf(selected.front()));
+        return textOf(document_.catalog->nameOf(selected.front()));
     }
     return selected.empty() ? "The whole model" : textOf(countOf(selected.size(), "selected tensor"));
 }

@@ -13,6 +13,10 @@ class Page : public QWidget {
 public:
     static constexpr QMargins margins{14, 10, 14, 8};
 
+    /// Calls `proceed`, which opens the export dialog, once the plan is what the page shows. A page that is refining
+    /// estimates stops, to free the processors.
+    virtual void prepareExport(const std::function<void()>& proceed);
+
 protected:
     explicit Page(Document& document);
 
@@ -22,7 +26,10 @@ protected:
     void invalidate();
     /// Refreshes when next shown, and lets task() run on.
     void markStale() { isStale_ = true; }
-    void refreshOn(std::initializer_list<void (Document::*)()> changes);
+    template <typename Part>
+    void refreshOn(const Part& part, void (Part::*change)()) {
+        connect(&part, change, this, &Page::invalidate);
+    }
 
     [[nodiscard]] Document& document() const { return document_; }
     [[nodiscard]] Task& task() { return task_; }

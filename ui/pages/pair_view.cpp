@@ -14,15 +14,16 @@ namespace ingot::ui {
 
 PairView::PairView(const CatalogPtr& catalog, QWidget* list)
     : spectrum_(list ? nullptr : new SpectrumChart),
-      figures_(new Figures({"Weight error (SQNR)", "Largest error", list ? "Clipped" : "Relative change",
-                            list ? "Flushed to zero" : "Cosine", "Size"},
-                           1.1)),
+      figures_(
+          new Figures(list ? QStringList{"Weight error (SQNR)", "Largest error", "Size", "Clipped", "Flushed to zero"}
+                           : QStringList{"Relative change (SQNR)", "Largest change", "Size", "Cosine"})),
       values_(new HistogramChart("Values")), errors_(new HistogramChart(list ? "Error" : "Change")),
-      matrix_(new MatrixView(catalog->checkpoint)), lower_(new QStackedWidget) {
-    figures_->widen(0, 1);
-    figures_->widen(4, 2);
-    figures_->setToolTip("SQNR is signal over noise in the weights: higher is better, and 6 dB more halves the error.\n"
-                         "It does not measure the model's outputs.");
+      matrix_(new MatrixView(catalog->checkpoint,
+                             list ? MatrixView::DifferenceIs::Error : MatrixView::DifferenceIs::Change)),
+      lower_(new QStackedWidget) {
+    figures_->setToolTip(
+        "The percentage is the size of the difference beside that of the weights. SQNR says the same in "
+        "decibels:\n6 dB more halves the error. Neither measures the model's outputs.");
     lower_->addWidget(widgetOf(column({matrix_}, {0, 8, 0, 0})));
     if (list) {
         lower_->addWidget(list);
@@ -49,7 +50,7 @@ void PairView::clear(bool showList) {
 }
 
 void PairView::setSizes(std::uint64_t before, std::uint64_t after) {
-    figures_->setValue(4, formatChange(before, after));
+    figures_->setValue(2, formatChange(before, after));
 }
 
 void PairView::setPreview(Preview preview) {
@@ -59,7 +60,7 @@ void PairView::setPreview(Preview preview) {
 
 void PairView::setFigures(const Difference& total, bool isEstimate) {
     if (isEstimate) {
-        figures_->setValue(0, formatEstimate(total.sqnrDb()));
+        figures_->setValue(0, formatError(total.sqnrDb(), true));
         return;
     }
     const auto tally = [&](std::uint64_t count) {
@@ -71,14 +72,18 @@ void PairView::setFigures(const Difference& total, bool isEstimate) {
     };
     figures_->setValue(0, formatError(total));
     figures_->setValue(1, formatNumber(total.maxAbsError));
-    figures_->setValue(2, spectrum_ ? formatPercent(relativeChangeOf(total)) : tally(total.clipped));
-    figures_->setValue(3, spectrum_ ? formatCosine(cosineOf(total)) : tally(total.flushed));
+    if (spectrum_) {
+        figures_->setValue(3, formatCosine(cosineOf(total)));
+    } else {
+        figures_->setValue(3, tally(total.clipped));
+        figures_->setValue(4, tally(total.flushed));
+    }
 }
 
 void PairView::setHistograms(Preview preview, bool isSample) {
     values_->setTitle(isSample ? "Values, sampled" : "Values");
     values_->setSeries({{"Before", 0, std::move(preview.before)}, {"After", 1, std::move(preview.after)}});
-    errors_->setSeries({{"Errors", 3, std::move(preview.error)}});
+    errors_->setSeries({{spectrum_ ? "Changes" : "Errors", 3, std::move(preview.error)}});
 }
 
 void PairView::setPair(const Tensor& before, const Tensor& after) {

@@ -2,6 +2,7 @@
 
 #include "core/targets/registry.h"
 #include "ui/dialogs/plan_dialogs.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/pages/option_row.h"
 #include "ui/widgets/theme.h"
@@ -52,7 +53,7 @@ PlanPanel::PlanPanel(Document& document)
     setLayout(column({row({title, Stretch{}, edit_, up_, down_, remove_}, {3, 0, 0, 0}, 2), list_}, {6, 4, 6, 0}, 2));
     refresh();
 
-    connect(&document, &Document::planChanged, this, &PlanPanel::refresh);
+    connect(&document.editor, &PlanEditor::planChanged, this, &PlanPanel::refresh);
     connect(list_, &QListWidget::currentRowChanged, this, &PlanPanel::followCurrent);
     connect(list_, &QListWidget::activated, edit_, &QToolButton::click);
 }
@@ -76,7 +77,7 @@ void PlanPanel::addEntry(const QString& text, const QString& tip, std::function<
 }
 
 void PlanPanel::refresh() {
-    const Plan& plan = document_.plan();
+    const Plan& plan = document_.editor.plan();
     const int wasAt = list_->currentRow();
     list_->clear();
     removers_.clear();
@@ -123,44 +124,44 @@ void PlanPanel::refresh() {
 }
 
 std::optional<std::size_t> PlanPanel::currentRule() const {
-    const auto row = static_cast<std::size_t>(list_->currentRow()) - document_.plan().merges.size();
-    return row < document_.plan().rules.size() ? std::optional(row) : std::nullopt;
+    const auto row = static_cast<std::size_t>(list_->currentRow()) - document_.editor.plan().merges.size();
+    return row < document_.editor.plan().rules.size() ? std::optional(row) : std::nullopt;
 }
 
 bool PlanPanel::isOnMerge() const {
-    return static_cast<std::size_t>(list_->currentRow()) < document_.plan().merges.size();
+    return static_cast<std::size_t>(list_->currentRow()) < document_.editor.plan().merges.size();
 }
 
 void PlanPanel::followCurrent() {
     const auto rule = currentRule();
     edit_->setEnabled(rule || isOnMerge());
     up_->setEnabled(rule && *rule > 0);
-    down_->setEnabled(rule && *rule + 1 < document_.plan().rules.size());
+    down_->setEnabled(rule && *rule + 1 < document_.editor.plan().rules.size());
     remove_->setEnabled(list_->currentRow() >= 0);
 }
 
 void PlanPanel::editEntry() {
     if (isOnMerge()) {
         const auto at = static_cast<std::size_t>(list_->currentRow());
-        if (const std::optional<double> strength = askStrength(this, document_.plan().merges[at])) {
-            document_.editPlan("strength", [&](Plan& plan) { plan.merges[at].strength = *strength; });
+        if (const std::optional<double> strength = askStrength(this, document_.editor.plan().merges[at])) {
+            document_.editor.editPlan("strength", [&](Plan& plan) { plan.merges[at].strength = *strength; });
         }
         return;
     }
     const std::size_t at = *currentRule();
-    if (const auto rule = askRule(this, document_.plan().rules[at], document_.target().schemes())) {
-        document_.editPlan("edit of a rule", [&](Plan& plan) { plan.rules[at] = *rule; });
+    if (const auto rule = askRule(this, document_.editor.plan().rules[at], document_.editor.target().schemes())) {
+        document_.editor.editPlan("edit rule", [&](Plan& plan) { plan.rules[at] = *rule; });
     }
 }
 
 void PlanPanel::removeEntry() {
     const auto remove = removers_[static_cast<std::size_t>(list_->currentRow())];
-    document_.editPlan("removal from the plan", remove);
+    document_.editor.editPlan("remove step", remove);
 }
 
 void PlanPanel::moveRule(int step) {
     const int from = list_->currentRow();
-    document_.editPlan("move of a rule", [&](Plan& plan) {
+    document_.editor.editPlan("move rule", [&](Plan& plan) {
         const auto rule = plan.rules.begin() + from - std::ssize(plan.merges);
         std::iter_swap(rule, rule + step);
     });

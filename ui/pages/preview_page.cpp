@@ -1,15 +1,16 @@
 #include "ui/pages/preview_page.h"
 
+#include "core/convert/error_meter.h"
 #include "core/convert/evaluate.h"
+#include "core/convert/plan_edits.h"
 #include "core/convert/prepare.h"
 #include "core/convert/samples.h"
 #include "core/convert/tensor_maker.h"
 #include "core/io/error.h"
 #include "core/run/decoder.h"
 #include "core/run/tune.h"
-#include "ui/document/prose.h"
 #include "ui/document/text.h"
-#include "ui/document/tuning.h"
+#include "ui/models/effect.h"
 #include "ui/pages/outputs_view.h"
 #include "ui/pages/pair_view.h"
 #include "ui/widgets/table_view.h"
@@ -21,22 +22,6 @@ namespace {
 /// The histograms of more values than this are those of a sample, so that no tensor need be measured again for them.
 constexpr std::size_t histogramSamples = 1024;
 
-/// What becomes of a tensor, and whatever else there is to say of it.
-std::string fateOf(const Forecast& forecast, std::size_t index) {
-    const Decision& decision = forecast.conversion.decisions[index];
-    const Notes& notes = forecast.conversion.source->tensors[index].notes();
-    if (!notes.leftOut.empty()) {
-        return "left out: " + notes.leftOut;
-    }
-    std::string fate = decision.kept.empty() || forecast.conversion.isConverted(index) ? forecast.types[index] : "";
-    const std::string remark = decision.remark();
-    for (const std::string& more :
-         {remark, remark.find(notes.adjustment) == std::string::npos ? notes.adjustment : ""}) {
-        fate += (fate.empty() || more.empty() ? "" : " · ") + more;
-    }
-    return fate;
-}
-
 Preview previewOfSamples(const Conversion& conversion, std::span<const std::size_t> indexes) {
     const std::vector<Sample> samples = samplesOf(conversion, spreadOver(conversion, indexes, histogramSamples));
     std::vector<TensorPair> pairs;
@@ -47,8 +32,8 @@ Preview previewOfSamples(const Conversion& conversion, std::span<const std::size
 
 /// Makes the plan with the draft in it. That takes passes over every name, so it is for a worker to call.
 std::function<Plan()> triedPlanOf(const Document& document) {
-    return [source = document.catalog()->checkpoint, base = document.plan(), draft = document.draft(),
-            options = document.options(), selected = document.selection().tensors] {
+    return [source = document.catalog->checkpoint, base = document.editor.plan(), draft = document.editor.draft(),
+            options = document.editor.options(), selected = document.selector.selected()] {
         Plan plan = base;
         plan.options = options;
         return draft ? withRule(std::move(plan), *draft, *source, selected) : plan;
@@ -65,62 +50,11 @@ std::string describeTuning(const CheckpointPtr& model) {
 
 } // namespace
 
-/// A forecast, seen from the tensors being previewed.
-struct PreviewPage::Effect {
-    Effect(ForecastPtr whole, const std::vector<std::size_t>& selected, const Conversion* withoutDraft,
-           const NameTree& tree)
-        : forecast(std::move(whole)), listed(tree.inOrder(selected)) {
-        const Conversion& conversion = forecast->conversion;
-        const std::vector<std::size_t> scope = withOffspring(*conversion.original, *conversion.source, selected);
-        listed.insert(listed.end(), scope.begin() + std::ssize(selected), scope.end());
-        for (std::size_t i = 0; withoutDraft && i < conversion.original->tensors.size(); ++i) {
-            const bool changes =
-                conversion.isConverted(i) && conversion.decisions[i].scheme != withoutDraft->decisions[i].scheme;
-            along += changes && !std::ranges::binary_search(scope, i) ? 1 : 0;
-        }
-        for (const std::size_t i : selected) {
-            bytesBefore += conversion.original->tensors[i].storedSize();
-        }
-        std::vector<Decision> keptOnes;
-        for (const std::size_t i : scope) {
-            bytesAfter += forecast->sizes[i];
-            converted += conversion.isConverted(i) ? 1 : 0;
-            if (!conversion.decisions[i].kept.empty()) {
-                keptOnes.push_back(conversion.decisions[i]);
-            }
-            if (conversion.isChanged(i)) {
-                changed.push_back(i);
-                values += conversion.before(i).count();
-            }
-        }
-        kept = keptOnes.size();
-        reasons = summarizeReasons(keptOnes);
-        // Damage is left to the findings, so that the rest can be tried.
-        const bool isDamaged =
-            std::ranges::count(conversion.original->findings, Severity::Error, &Finding::severity) > 0;
-        refusal = changed.empty() || isDamaged ? "" : forecast->refusal;
-        std::ranges::stable_partition(listed, [&](std::size_t i) { return conversion.isChanged(i); });
-    }
-
-    ForecastPtr forecast;
-    std::vector<std::size_t> listed;  ///< The changed ones first.
-    std::vector<std::size_t> changed; ///< Ascending.
-    std::uint64_t values = 0;         ///< Of those.
-    std::size_t converted = 0;
-    std::size_t kept = 0;
-    std::size_t along = 0; ///< Not selected, but the runtime needs them converted with those that are.
-    std::uint64_t bytesBefore = 0;
-    std::uint64_t bytesAfter = 0;
-    std::string reasons;
-    std::string refusal;
-    std::string standIn; ///< Says that the ordinary search stands in for tuning, if it does.
-};
-
 PreviewPage::PreviewPage(Document& document)
     : Page(document),
       table_(new TableView("Previewed tensors",
                            {{"Tensor"}, {"SQNR", 7, true}, {"Max error", 9, true, true}, {"Becomes", 26}})),
-      pair_(new PairView(document.catalog(), table_)), outputs_(new OutputsView) {
+      pair_(new PairView(document.catalog, table_)), outputs_(new OutputsView) {
     setContent(widgetOf(column({pair_, outputs_})));
     outputs_->hide();
     QPushButton* judge = makeButton("Is It Still Good?", this, [] {});
@@ -128,21 +62,27 @@ PreviewPage::PreviewPage(Document& document)
     judge->setCheckable(true);
     judge->hide();
     addToHeading(judge);
-    outputs_->whenRunnable(document.catalog()->checkpoint, [judge] { judge->show(); });
+    outputs_->whenRunnable(document.catalog->checkpoint, [judge] { judge->show(); });
     connect(judge, &QPushButton::toggled, this, [this](bool on) {
         pair_->setHidden(on);
         outputs_->setVisible(on);
     });
     offerWayBack();
-    refreshOn({&Document::selectionChanged, &Document::planChanged});
+    refreshOn(document.selector, &Selector::selectionChanged);
+    refreshOn(document.editor, &PlanEditor::planChanged);
     // Applying changes both the plan and the draft, and one refresh does for both.
-    connect(&document, &Document::draftChanged, this, [this, &document] {
-        if (tried_ != std::pair(document.draft(), document.options())) {
+    connect(&document.editor, &PlanEditor::draftChanged, this, [this, &document] {
+        if (tried_ != std::pair(document.editor.draft(), document.editor.options())) {
             invalidate();
         }
     });
-    connect(&document, &Document::forecastChanged, this, [this, &document] {
-        if (awaitsTuning_ && !awaitsTuning(document)) {
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, [this, &document] {
+        if (awaitsTuning_ && !document.analysis.awaitsTuning()) {
+            invalidate();
+        }
+    });
+    connect(&document.analysis.task(), &Task::runningChanged, this, [this] {
+        if (awaitsTuning_) {
             invalidate();
         }
     });
@@ -151,32 +91,35 @@ PreviewPage::PreviewPage(Document& document)
         const std::size_t count = document.checkpoint().tensors.size();
         const std::size_t own = tensor < count ? tensor : prepared_->tensors[tensor].notes().parent.value_or(count);
         if (own < count) {
-            document.select({{own}});
+            document.selector.select({{own}});
         }
     });
 }
 
 QString PreviewPage::status() const {
-    return document().draft() ? textOf("Trying {}, not yet applied", document().draft()->effect()) : "As planned";
+    return document().editor.draft() ? textOf("Trying {}, not yet applied", document().editor.draft()->effect())
+                                     : "As planned";
 }
 
 void PreviewPage::refresh() {
-    tried_ = {document().draft(), document().options()};
-    pair_->clear(document().selection().tensors.size() != 1);
+    tried_ = {document().editor.draft(), document().editor.options()};
+    pair_->clear(document().selector.selected().size() != 1);
     table_->clear();
     outputs_->setRun({});
-    awaitsTuning_ = !document().draft() && awaitsTuning(document());
-    if (!document().draft() && document().plan().rules.empty() && document().plan().merges.empty()) {
+    awaitsTuning_ = !document().editor.draft() && document().analysis.awaitsTuning();
+    if (!document().editor.draft() && !touchesTensors(document().editor.plan())) {
         setHeading(scopeName(), {});
         showNotice("Pick a conversion above, and see here what it would do before anything is written.",
                    "Compare All Schemes", [this] { document().reveal(PageId::Schemes); });
         return;
     }
     setHeading(scopeName(), status());
-    if (awaitsTuning_) {
+    if (awaitsTuning_ && document().analysis.canStart()) {
+        showNotice("Tuning was stopped.", "Start Again", [this] { document().resumeWork(); });
+    } else if (awaitsTuning_) {
         showNotice("The model is being run on a text, to tune its weights. The preview follows when that ends.");
-    } else if (!document().draft() && !document().planProblem().isEmpty()) {
-        showNotice(document().planProblem());
+    } else if (!document().editor.draft() && !document().analysis.problem().isEmpty()) {
+        showNotice(document().analysis.problem());
     } else {
         previewWeights();
         offerOutputs();
@@ -184,24 +127,27 @@ void PreviewPage::refresh() {
 }
 
 void PreviewPage::offerOutputs() {
-    outputs_->setRun([converter = document().converter(), tried = triedPlanOf(document())](std::string_view text) {
+    outputs_->setRun([converter = document().converter, tried = triedPlanOf(document())](std::string_view text) {
         return evaluate(*converter, converter->applyChecked(tried()), text);
     });
+    PlanEditor& editor = document().editor;
+    if (!editor.draft() && tuned(editor.plan()) != editor.plan()) {
+        outputs_->offerTuning([&editor] { editor.editPlan("tuning", [](Plan& plan) { plan = tuned(plan); }); });
+    }
 }
 
 void PreviewPage::previewWeights() {
-    auto work = [this, catalog = document().catalog(), converter = document().converter(), meter = document().meter(),
-                 base = document().plan(), draft = document().draft(), tried = triedPlanOf(document()),
-                 planned = document().forecast(), scope = document().scope()](const Task::Post& post) {
+    auto work = [this, catalog = document().catalog, converter = document().converter, meter = document().meter,
+                 base = document().editor.plan(), draft = document().editor.draft(), tried = triedPlanOf(document()),
+                 planned = document().analysis.forecast(),
+                 scope = document().selector.scope()](const Task::Post& post) {
         const Checkpoint& source = *converter->source();
         Plan plan = tried();
         // Tuning takes minutes, which no mere preview may cost.
         std::string standIn;
         if (draft && asksToTune(plan)) {
             standIn = describeTuning(converter->prepared(plan));
-            for (Rule& rule : plan.rules) {
-                rule.fit = rule.fit == Fit::Tuned ? Fit::Search : rule.fit;
-            }
+            plan = untuned(std::move(plan));
         }
         std::optional<Conversion> withoutDraft;
         if (draft && draft->scheme && scope.size() < source.tensors.size()) {
@@ -228,13 +174,14 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
     }
     QStringList facts{status()};
     if (effect->listed.size() == 1) {
-        facts << describeOne(*effect->forecast, effect->listed.front());
+        facts << describeOne(*effect);
     } else if (effect->changed.empty() && effect->kept > 0) {
-        showNotice("None of these tensors would be converted. Why each is kept: " + sentence(effect->reasons),
-                   "See What Applies", [this] { document().reveal(PageId::Schemes); });
+        showNotice("Nothing here would be converted: " + sentence(effect->reasons), "See What Applies",
+                   [this] { document().reveal(PageId::Schemes); });
     } else {
         if (effect->converted > 0 || effect->changed.empty()) {
-            facts << textOf("{} converted, {} kept", countOf(effect->converted, "tensor"), formatWhole(effect->kept));
+            facts << textOf("{} converted{}", countOf(effect->converted, "tensor"),
+                            effect->kept > 0 ? ", " + formatWhole(effect->kept) + " kept" : "");
         }
         if (const std::size_t adjusted = effect->changed.size() - effect->converted; adjusted > 0) {
             facts << textOf("{} {}", countOf(adjusted, "tensor"),
@@ -253,17 +200,18 @@ void PreviewPage::showEffect(const std::shared_ptr<const Effect>& effect) {
     fillTable(effect, {});
 }
 
-QString PreviewPage::describeOne(const Forecast& forecast, std::size_t index) {
-    const Conversion& conversion = forecast.conversion;
+QString PreviewPage::describeOne(const Effect& effect) {
+    const std::size_t index = effect.listed.front();
+    const Conversion& conversion = effect.forecast->conversion;
     const std::string& kept = conversion.decisions[index].kept;
     if (conversion.decisions[index].action == Decision::Action::Drop) {
         const std::string& cause = conversion.source->tensors[index].notes().leftOut;
-        showNotice(cause.empty() ? "The plan drops this tensor." : "This tensor is left out: " + sentence(cause));
+        showNotice(cause.empty() ? "The plan drops this tensor." : "The export has no such tensor: " + sentence(cause));
     } else if (!conversion.isChanged(index)) {
         showNotice(kept.empty() ? "This tensor stays as it is." : "This tensor is kept as it is: " + sentence(kept));
     } else {
         return textOf("{}{}", conversion.isConverted(index) ? conversion.before(index).typeLabel() + " → " : "",
-                      fateOf(forecast, index));
+                      effect.fateOf(index));
     }
     return {};
 }
@@ -298,15 +246,15 @@ void PreviewPage::measure(const std::shared_ptr<const Effect>& effect, ErrorMete
 void PreviewPage::fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences) {
     prepared_ = effect->forecast->conversion.source;
     table_->setItems(effect->listed,
-                     [catalog = document().catalog(), effect,
-                      differences = std::move(differences)](std::size_t i, int column) -> Cell {
+                     [catalog = document().catalog, effect, differences = std::move(differences)](std::size_t i,
+                                                                                                  int column) -> Cell {
                          const Conversion& conversion = effect->forecast->conversion;
                          switch (column) {
                          case 0:
                              return {i < catalog->listed().size() ? catalog->nameOf(i)
                                                                   : conversion.source->tensors[i].name};
                          case 3:
-                             return {fateOf(*effect->forecast, i)};
+                             return {effect->fateOf(i)};
                          default:
                              if (differences.empty() || !conversion.isChanged(i)) {
                                  return {};

@@ -8,6 +8,7 @@ namespace ingot::ui {
 class OutputsView;
 class PairView;
 class TableView;
+struct Effect;
 
 /// What the draft, or else the plan, does to the selection: decoded from the bytes that an export would write.
 class PreviewPage : public Page {
@@ -15,14 +16,12 @@ public:
     explicit PreviewPage(Document& document);
 
 private:
-    struct Effect;
-
     void refresh() override;
     void previewWeights();
     void offerOutputs();
     void showEffect(const std::shared_ptr<const Effect>& effect);
     /// The facts of a tensor that changes; for one that does not, shows a notice instead.
-    QString describeOne(const Forecast& forecast, std::size_t index);
+    QString describeOne(const Effect& effect);
     /// Runs on the worker.
     void measure(const std::shared_ptr<const Effect>& effect, ErrorMeter& meter, const Task::Post& post);
     void fillTable(const std::shared_ptr<const Effect>& effect, std::vector<Difference> differences);

@@ -15,9 +15,11 @@ namespace {
 
 /// Such a conversion would flatten the plot, so it is drawn just above the others, with its figure.
 constexpr double nearlyExactDb = 90;
+/// In values. Every scheme on so many takes a few seconds.
+constexpr std::uint64_t mostMeasuredUnasked = 200'000'000;
 
 std::string errorOf(const Trial& trial) {
-    return (trial.isEstimate ? formatEstimate : formatDecibels)(trial.difference.sqnrDb());
+    return formatError(trial.difference.sqnrDb(), trial.isEstimate);
 }
 
 Cell cellOf(const Trial& trial, int column) {
@@ -54,7 +56,7 @@ std::vector<XyChart::Series> seriesOf(std::span<const Trial> trials) {
         const Trial& trial = trials[i];
         const double sqnr = trial.difference.sqnrDb();
         const std::string right = trial.bitsPerWeight > edge ? fmt::format(" → {:.3g} bits", trial.bitsPerWeight) : "";
-        const std::string above = sqnr < nearlyExactDb ? "" : " ↑ " + errorOf(trial);
+        const std::string above = sqnr < nearlyExactDb ? "" : " ↑ " + formatDecibels(sqnr);
         series[trial.rule.scheme ? 0 : 1].points.push_back({std::min(trial.bitsPerWeight, edge),
                                                             sqnr < nearlyExactDb ? sqnr : ceiling, i,
                                                             textOf("{}{}{}", trial.rule.effect(), above, right)});
@@ -65,37 +67,50 @@ std::vector<XyChart::Series> seriesOf(std::span<const Trial> trials) {
 } // namespace
 
 SchemesPage::SchemesPage(Document& document)
-    : Page(document),
-      plot_(new XyChart("Weight error (SQNR, higher is better) against bits a weight", XyChart::Style::Scatter)),
+    : Page(document), plot_(new XyChart("Accuracy (SQNR) against bits per weight", XyChart::Style::Scatter)),
       table_(new TableView("Schemes", {{"Conversion"},
                                        {"Bits a weight", 12, true},
                                        {"Size", 9, true},
-                                       {"SQNR", 9, true},
+                                       {"Weight error (SQNR)", 19, true},
                                        {"Max error", 11, true, true},
-                                       {"Converted", 10, true}})) {
-    plot_->setAxes({.format = [](double bits) { return formatNumber(bits); }}, decibelAxis());
+                                       {"Converted", 10, true, true}})),
+      measure_(makeButton("Measure Exactly", this, [this] { tryAll(UINT64_MAX); })) {
+    measure_->setToolTip("Convert every weight in every way. That takes a while, and seldom changes the order.");
+    measure_->hide();
+    addToHeading(measure_);
+    plot_->setAxes(numberAxis(), decibelAxis());
     setContent(makeSplitter("schemes", Qt::Vertical, widgetOf(column({plot_}, {0, 0, 0, 6})), table_, {560, 440}));
     offerWayBack();
     keepResultsWhenStopped([this] { return !trials_.empty(); });
-    refreshOn({&Document::selectionChanged});
-    connect(&document, &Document::planChanged, this, [this, &document] {
-        if (triedFor_ != preparationOf(document.plan())) {
+    refreshOn(document.selector, &Selector::selectionChanged);
+    connect(&task(), &Task::runningChanged, this, &SchemesPage::offerMeasuring);
+    connect(&document.editor, &PlanEditor::planChanged, this, [this, &document] {
+        if (triedFor_ != preparationOf(document.editor.plan())) {
             invalidate();
         }
     });
-    connect(&document, &Document::draftChanged, this, &SchemesPage::markDraft);
+    connect(&document.editor, &PlanEditor::draftChanged, this, &SchemesPage::markDraft);
     connect(table_, &TableView::chosen, this, &SchemesPage::choose);
     connect(plot_, &XyChart::picked, this, &SchemesPage::choose);
     connect(plot_, &XyChart::activated, this, [&document] { document.reveal(PageId::Preview); });
 }
 
 void SchemesPage::refresh() {
-    triedFor_ = preparationOf(document().plan());
+    triedFor_ = preparationOf(document().editor.plan());
     showTrials({});
-    task().stream("Measuring", [this, converter = document().converter(), meter = document().meter(),
-                                plan = document().plan(), scope = document().scope()](const Task::Post& post) {
+    tryAll(mostMeasuredUnasked);
+}
+
+void SchemesPage::offerMeasuring() {
+    measure_->setVisible(!task().isRunning() && std::ranges::any_of(trials_, &Trial::isEstimate));
+}
+
+void SchemesPage::tryAll(std::uint64_t mostMeasured) {
+    task().stream("Measuring", [this, mostMeasured, converter = document().converter, meter = document().meter,
+                                plan = document().editor.plan(),
+                                scope = document().selector.scope()](const Task::Post& post) {
         const auto show = [&](const std::vector<Trial>& trials) { post([this, trials] { showTrials(trials); }); };
-        const std::vector<Trial> trials = trySchemes(*converter, *meter, plan, scope, show);
+        const std::vector<Trial> trials = trySchemes(*converter, *meter, plan, scope, show, mostMeasured);
         show(trials);
         if (trials.empty()) {
             post([this] { showNotice("No conversion applies here. Select weights that hold floats."); });
@@ -105,9 +120,10 @@ void SchemesPage::refresh() {
 
 void SchemesPage::showTrials(std::vector<Trial> trials) {
     trials_ = std::move(trials);
-    setHeading(scopeName(), std::ranges::any_of(trials_, &Trial::isEstimate)
-                                ? "Errors marked ≈ are estimates from samples, until they are measured."
-                                : textOf("Every conversion for {}. Click one to try it.", document().target().title()));
+    setHeading(scopeName(),
+               std::ranges::any_of(trials_, &Trial::isEstimate)
+                   ? "Click a conversion to try it. An error marked ≈ is estimated from samples."
+                   : textOf("Every conversion for {}. Click one to try it.", document().editor.target().title()));
     const int scrolled = table_->verticalScrollBar()->value();
     table_->setCount(trials_.size(),
                      [trials = trials_](std::size_t i, int column) { return cellOf(trials[i], column); });
@@ -122,11 +138,11 @@ void SchemesPage::showTrials(std::vector<Trial> trials) {
 void SchemesPage::choose(std::size_t trial) {
     Rule draft = trials_[trial].rule;
     draft.only.clear();
-    document().setDraft(draft);
+    document().editor.setDraft(draft);
 }
 
 void SchemesPage::markDraft() {
-    const std::optional<Rule>& draft = document().draft();
+    const std::optional<Rule>& draft = document().editor.draft();
     const auto found = std::ranges::find_if(trials_, [&](const Trial& trial) {
         return draft && trial.rule.scheme == draft->scheme && (draft->scheme || trial.rule.cast == draft->cast);
     });

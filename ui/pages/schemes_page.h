@@ -15,6 +15,8 @@ public:
 
 private:
     void refresh() override;
+    void tryAll(std::uint64_t mostMeasured);
+    void offerMeasuring();
     void showTrials(std::vector<Trial> trials);
     void choose(std::size_t trial);
     void markDraft();
@@ -23,6 +25,7 @@ private:
     std::vector<Trial> trials_;
     XyChart* plot_;
     TableView* table_;
+    QPushButton* measure_;
 };
 
 } // namespace ingot::ui

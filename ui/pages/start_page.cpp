@@ -12,7 +12,7 @@ StartPage::StartPage()
     : problem_(makeParagraph({}, Tone::Danger)), recentTitle_(makeLabel("Recent", Tone::Muted)),
       recent_(new QListWidget) {
     auto* icon = new QLabel;
-    icon->setPixmap(QIcon(":/icons/ingot.svg").pixmap({64, 64}, devicePixelRatio()));
+    icon->setPixmap(QIcon(":/icons/ingot.png").pixmap({64, 64}, devicePixelRatio()));
     QLabel* title = makeLabel("Ingot");
     title->setFont(scaledFont(2.1, QFont::DemiBold));
     const auto ask = [this](PathKind kind) {

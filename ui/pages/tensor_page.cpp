@@ -15,6 +15,10 @@
 namespace ingot::ui {
 namespace {
 
+QList<int> figureShares() {
+    return {3, 3, 4, 4, 3, 3, 3};
+}
+
 QStringList quantileCaptions() {
     QStringList captions;
     for (const double level : quantileLevels) {
@@ -30,7 +34,7 @@ QString factsOf(const Tensor& tensor, const Checkpoint& checkpoint) {
         facts.push_back(fmt::format("{} layout, read as {}", tensor.quantized->layout, nameOf(tensor.valueType())));
     }
     if (checkpoint.files.size() > 1 && tensor.file < checkpoint.files.size()) {
-        facts.push_back(checkpoint.files[tensor.file].path.filename());
+        facts.push_back(checkpoint.files[tensor.file].path.filename().string());
     }
     const Notes& notes = tensor.notes();
     if (!tensor.graphUse().scope.empty()) {
@@ -63,12 +67,12 @@ Cell summaryCell(const Summary& summary, int column) {
 
 TensorPage::TensorPage(Document& document)
     : Page(document), views_(new QStackedWidget),
-      figures_(new Figures({"Minimum", "Maximum", "Mean", "Std. deviation", "Zeros", "NaN", "Inf"}, 1.1)),
-      quantiles_(new Figures(quantileCaptions(), 1)), histogram_(new HistogramChart("Values")),
+      figures_(new Figures({"Minimum", "Maximum", "Mean", "Std. deviation", "Zeros", "NaN", "Inf"}, figureShares())),
+      quantiles_(new Figures(quantileCaptions(), figureShares(), 1)), histogram_(new HistogramChart("Values")),
       spectrum_(new SpectrumChart),
       showsSpectrum_(
           makeCheckBox("Singular values", "Show the matrix's largest singular values, and its stable rank.")),
-      matrix_(new MatrixView(document.catalog()->checkpoint)),
+      matrix_(new MatrixView(document.catalog->checkpoint)),
       table_(new TableView("Statistics", {{"Tensor"},
                                           {"Min", 9, true},
                                           {"Max", 9, true},
@@ -83,16 +87,12 @@ TensorPage::TensorPage(Document& document)
     views_->addWidget(table_);
     setContent(views_);
     spectrum_->hide();
-    for (Figures* figures : {figures_, quantiles_}) {
-        figures->widen(2, 1);
-        figures->widen(3, 1);
-    }
     addToHeading(showsSpectrum_);
     offerWayBack();
 
-    refreshOn({&Document::selectionChanged});
-    connect(&document, &Document::scanChanged, this, [this, &document] {
-        if (!document.current()) {
+    refreshOn(document.selector, &Selector::selectionChanged);
+    connect(&document.scanner, &Scanner::scanChanged, this, [this, &document] {
+        if (!document.selector.current()) {
             invalidate();
         }
     });
@@ -106,10 +106,10 @@ void TensorPage::refresh() {
     quantiles_->setValues({});
     histogram_->setSeries({});
     spectrum_->clear();
-    showsSpectrum_->setHidden(document().current() == nullptr);
+    showsSpectrum_->setHidden(document().selector.current() == nullptr);
     matrix_->clear();
-    views_->setCurrentIndex(document().current() ? 0 : 1);
-    if (const Tensor* tensor = document().current()) {
+    views_->setCurrentIndex(document().selector.current() ? 0 : 1);
+    if (const Tensor* tensor = document().selector.current()) {
         showTensor(*tensor);
     } else {
         showTable();
@@ -117,7 +117,7 @@ void TensorPage::refresh() {
 }
 
 void TensorPage::showTensor(const Tensor& tensor) {
-    const QString name = document().selection().part ? textOf(tensor.name) : scopeName();
+    const QString name = document().selector.selection().part ? textOf(tensor.name) : scopeName();
     const QString inFile = name == textOf(tensor.name) ? "" : textOf("{} · ", tensor.name);
     setHeading(name, inFile + factsOf(tensor, document().checkpoint()));
     if (!tensor.notes().damage.empty()) {
@@ -155,11 +155,11 @@ void TensorPage::showStatistics(Statistics statistics) {
 }
 
 void TensorPage::showTable() {
-    const std::shared_ptr<const Scan> scan = document().scan();
+    const std::shared_ptr<const Scan> scan = document().scanner.scan();
     setHeading(scopeName(), scan ? "Choose a tensor to see its histogram and heat map."
                                  : "The figures appear when the scan ends. Choose a tensor to see its own at once.");
-    table_->setItems(document().catalog()->tree.inOrder(document().scope()),
-                     [tensors = document().catalog()->listed(), scan](std::size_t i, int column) {
+    table_->setItems(document().catalog->tree.inOrder(document().selector.scope()),
+                     [tensors = document().catalog->listed(), scan](std::size_t i, int column) {
                          if (column == 0) {
                              return Cell{tensors[i].name};
                          }

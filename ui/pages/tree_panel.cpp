@@ -1,5 +1,7 @@
 #include "ui/pages/tree_panel.h"
 
+#include "core/convert/plan_edits.h"
+#include "ui/document/forecast.h"
 #include "ui/document/text.h"
 #include "ui/widgets/theme.h"
 
@@ -22,7 +24,9 @@ public:
         QStyledItemDelegate::paint(painter, option, index);
         QRectF bar = option.rect.adjusted(6, option.rect.height() - 3, -4, -1);
         bar.setLeft(bar.right() - bar.width() * index.data(TensorModel::shareRole).toDouble());
-        painter->fillRect(bar, translucent(theme().accent, 0.55F));
+        if (bar.width() >= 3) {
+            painter->fillRect(bar, translucent(theme().accent, 0.45F));
+        }
     }
 };
 
@@ -58,7 +62,7 @@ std::string longestShape(std::span<const Tensor> tensors) {
 
 TreePanel::TreePanel(Document& document, const QList<QAction*>& actions)
     : document_(document), model_(new TensorModel(document, this)), filter_(new QLineEdit),
-      typeFilter_(makeButton({}, this, [this] { document_.setFilter({document_.filter().text}); })),
+      typeFilter_(makeButton({}, this, [this] { document_.selector.setFilter({document_.selector.filter().text}); })),
       count_(makeLabel({}, Tone::Muted)), empty_(makeParagraph({}, Tone::Muted)), view_(new QTreeView) {
     filter_->setAccessibleName("Filter");
     filter_->setPlaceholderText("Filter by words or a glob; Enter selects the matches");
@@ -71,18 +75,19 @@ TreePanel::TreePanel(Document& document, const QList<QAction*>& actions)
     setFocusProxy(view_);
     followFilter();
 
-    connect(filter_, &QLineEdit::textChanged, this,
-            [this](const QString& text) { document_.setFilter({text.toStdString(), document_.filter().type}); });
+    connect(filter_, &QLineEdit::textChanged, this, [this](const QString& text) {
+        document_.selector.setFilter({text.toStdString(), document_.selector.filter().type});
+    });
     connect(filter_, &QLineEdit::returnPressed, this, [this] {
-        document_.selectMatching(document_.filter());
+        document_.selector.selectMatching(document_.selector.filter());
         view_->setFocus();
     });
-    connect(&document, &Document::filterChanged, this, &TreePanel::followFilter);
-    connect(&document, &Document::selectionChanged, this, &TreePanel::showSelection);
-    connect(&document, &Document::planChanged, this, &TreePanel::fitColumns);
-    connect(&document, &Document::forecastChanged, this, &TreePanel::fitColumns);
-    for (const auto signal : {&Document::forecastChanged, &Document::errorsChanged}) {
-        connect(&document, signal, view_->viewport(), qOverload<>(&QWidget::update));
+    connect(&document.selector, &Selector::filterChanged, this, &TreePanel::followFilter);
+    connect(&document.selector, &Selector::selectionChanged, this, &TreePanel::showSelection);
+    connect(&document.editor, &PlanEditor::planChanged, this, &TreePanel::fitColumns);
+    connect(&document.analysis, &PlanAnalysis::forecastChanged, this, &TreePanel::fitColumns);
+    for (const auto signal : {&PlanAnalysis::forecastChanged, &PlanAnalysis::errorsChanged}) {
+        connect(&document.analysis, signal, view_->viewport(), qOverload<>(&QWidget::update));
     }
     connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, &TreePanel::takeSelection);
     connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
@@ -142,11 +147,11 @@ void TreePanel::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void TreePanel::followFilter() {
-    const Filter& filter = document_.filter();
+    const Filter& filter = document_.selector.filter();
     if (filter_->text().toStdString() != filter.text) {
         filter_->setText(QString::fromStdString(filter.text));
     }
-    typeFilter_->setText(textOf("{}  ×", filter.type).replace('&', "&&"));
+    typeFilter_->setText(withoutMnemonics(textOf("{}  ×", filter.type)));
     typeFilter_->setHidden(filter.type.empty());
     const std::size_t all = document_.checkpoint().tensors.size();
     showText(count_, filter.isEmpty() ? "" : textOf("{} of {}", formatWhole(model_->shownTensors()), formatWhole(all)));
@@ -160,23 +165,24 @@ void TreePanel::followFilter() {
 void TreePanel::fitColumns() {
     const auto widthOf = [this](std::string_view text) { return fontMetrics().horizontalAdvance(textOf(text)); };
     int now = widthOf(TensorModel::mixed);
-    for (const TypeTotal& total : document_.catalog()->totals) {
+    for (const TypeTotal& total : document_.catalog->totals) {
         now = std::max(now, widthOf(total.label));
     }
     int planned = 0;
-    for (const Rule& rule : document_.plan().rules) {
-        const std::string_view cast = rule.cast ? nameOf(*rule.cast) : "dropped";
+    for (const Rule& rule : document_.editor.plan().rules) {
+        const std::string_view cast = rule.cast ? nameOf(*rule.cast) : Forecast::droppedType;
         planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(rule.scheme ? rule.scheme->name() : cast)});
     }
-    // A runtime may change types with no rule.
-    for (const TypeTotal& total : document_.forecast() ? document_.forecast()->totals : std::vector<TypeTotal>()) {
-        if (std::ranges::count(document_.catalog()->totals, total.label, &TypeTotal::label) == 0) {
-            planned = std::max({planned, widthOf(TensorModel::mixed), widthOf(total.label)});
+    // A runtime may change types, and leave tensors out, with no rule.
+    if (const ForecastPtr& forecast = document_.analysis.forecast()) {
+        planned = std::max(planned, widthOf(Forecast::droppedType));
+        for (const TypeTotal& total : forecast->totals) {
+            planned = std::max(planned, widthOf(total.label));
         }
     }
     view_->showColumn(TensorModel::Type);
     view_->setColumnWidth(TensorModel::Type, std::min(now + (planned > 0 ? widthOf(" → ") + planned : 0) + 12, 190));
-    const bool hasPlan = !document_.plan().rules.empty() || !document_.plan().merges.empty();
+    const bool hasPlan = touchesTensors(document_.editor.plan());
 
     // Names come first. Of the other columns, as many show as fit, the most telling first.
     using enum TensorModel::Section;
@@ -196,7 +202,7 @@ void TreePanel::fitColumns() {
 
 /// Opens everything if that is little, and otherwise the way to the bulk of the model.
 void TreePanel::expandUsefully() {
-    const std::size_t few = document_.filter().isEmpty() ? 40 : 500;
+    const std::size_t few = document_.selector.filter().isEmpty() ? 40 : 500;
     const bool opensAll = model_->shownTensors() <= few;
     for (std::vector<QModelIndex> open{{}}; !open.empty();) {
         const QModelIndex parent = open.back();
@@ -219,7 +225,7 @@ void TreePanel::showSelection() {
         return;
     }
     const QScopedValueRollback syncing(isSyncing_, true);
-    const QItemSelection rows = model_->rowsFor(document_.selection());
+    const QItemSelection rows = model_->rowsFor(document_.selector.selection());
     view_->selectionModel()->select(rows, QItemSelectionModel::ClearAndSelect);
     if (!rows.isEmpty()) {
         view_->selectionModel()->setCurrentIndex(rows.front().topLeft(), QItemSelectionModel::NoUpdate);
@@ -230,7 +236,7 @@ void TreePanel::showSelection() {
 void TreePanel::takeSelection() {
     if (!isSyncing_) {
         const QScopedValueRollback syncing(isSyncing_, true);
-        document_.select(model_->tensorsIn(view_->selectionModel()->selection()));
+        document_.selector.select(model_->tensorsIn(view_->selectionModel()->selection()));
     }
 }
 

@@ -1,10 +1,13 @@
 #include "ui/pages/workspace.h"
 
 #include "ui/dialogs/export_dialog.h"
+#include "ui/document/forecast.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/pages/budget_page.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/convert_bar.h"
+#include "ui/pages/disk_banner.h"
 #include "ui/pages/layers_page.h"
 #include "ui/pages/metadata_page.h"
 #include "ui/pages/overview_page.h"
@@ -46,23 +49,29 @@ static_assert(std::ranges::is_sorted(allPages, {}, &PageType::id) &&
               "A page's id is the number of its tab");
 
 QString summaryOf(const Forecast& forecast, const Document& document) {
-    QStringList facts{textOf("Plan: {} converted", countOf(forecast.converted, "tensor"))};
-    if (const std::size_t merges = document.plan().merges.size(); merges > 0) {
+    QStringList facts;
+    if (forecast.converted > 0) {
+        facts << textOf("{} converted", countOf(forecast.converted, "tensor"));
+    }
+    if (const std::size_t merges = document.editor.plan().merges.size(); merges > 0) {
         facts << textOf("{} merged", countOf(merges, "adapter"));
     }
     if (forecast.dropped > 0) {
-        facts << textOf("{} dropped", formatWhole(forecast.dropped));
+        facts << textOf("{} dropped", countOf(forecast.dropped, "tensor"));
     }
-    facts << textOf("{} → {}{}", formatBytes(document.catalog()->fileSize), forecast.isLaidOut ? "" : "about ",
+    if (facts.empty()) {
+        facts << "nothing converted yet";
+    }
+    facts << textOf("{} → {}{}", formatBytes(document.catalog->fileSize), forecast.isLaidOut ? "" : "about ",
                     formatBytes(*forecast.size));
     double worst = std::numeric_limits<double>::infinity();
-    for (std::size_t i = 0; i < std::min(document.errors().size(), forecast.types.size()); ++i) {
-        worst = forecast.conversion.isConverted(i) ? std::fmin(worst, document.errors()[i]) : worst;
+    for (std::size_t i = 0; i < std::min(document.analysis.errors().size(), forecast.types.size()); ++i) {
+        worst = forecast.conversion.isConverted(i) ? std::fmin(worst, document.analysis.errors()[i]) : worst;
     }
     if (std::isfinite(worst)) {
-        facts << textOf("worst weight error {}", formatDecibels(worst));
+        facts << textOf("worst weight error {}", formatError(worst));
     }
-    return facts.join(" · ");
+    return "Plan: " + facts.join(" · ");
 }
 
 } // namespace
@@ -85,24 +94,27 @@ Workspace::Workspace(CatalogPtr catalog, const QList<QAction*>& tensorActions)
     QSplitter* body =
         makeSplitter("workspace", Qt::Horizontal, left, widgetOf(column({tabs_, stack_}, {}, 0)), {520, 760});
     setBackground(body, QPalette::Base);
-    setLayout(column(
-        {makeDiskBanner(), makeHeader(), convertBar_, makeDivider(), Grow{body}, makeDivider(), makeFooter()}, {}, 0));
+    auto* banner = new DiskBanner(document_.catalog->checkpoint, [this] { Q_EMIT reloadRequested(); });
+    setLayout(
+        column({banner, makeHeader(), convertBar_, makeDivider(), Grow{body}, makeDivider(), makeFooter()}, {}, 0));
     setFocusProxy(tree_);
     showPage(PageId::Overview);
     showFindingCount();
 
     connect(tabs_, &QTabBar::currentChanged, this, [this](int index) { showPage(static_cast<PageId>(index)); });
     connect(&document_, &Document::pageRequested, this, &Workspace::showPage);
-    connect(&document_, &Document::scanChanged, this, &Workspace::showFindingCount);
-    connect(&document_, &Document::forecastChanged, this, &Workspace::showPlanSummary);
-    connect(&document_, &Document::errorsChanged, this, &Workspace::showPlanSummary);
-    connect(&document_, &Document::ruleRefused, this, [this](const QString& reason) {
-        planSummary_->setForegroundRole(QPalette::BrightText);
-        planSummary_->setText(reason);
-    });
-    for (const auto signal : {&Document::draftChanged, &Document::selectionChanged}) {
-        connect(&document_, signal, this, &Workspace::showPlanSummary);
-    }
+    connect(&document_.scanner, &Scanner::scanChanged, this, &Workspace::showFindingCount);
+    connect(&document_.analysis, &PlanAnalysis::forecastChanged, this, &Workspace::showPlanSummary);
+    connect(&document_.analysis, &PlanAnalysis::errorsChanged, this, &Workspace::showPlanSummary);
+    const auto showRefusal = [this](const QString& reason) {
+        refusal_ = reason;
+        showPlanSummary();
+    };
+    const auto forgetRefusal = [showRefusal] { showRefusal({}); };
+    connect(&document_.editor, &PlanEditor::ruleRefused, this, showRefusal);
+    connect(&document_.editor, &PlanEditor::planChanged, this, forgetRefusal);
+    connect(&document_.editor, &PlanEditor::draftChanged, this, forgetRefusal);
+    connect(&document_.selector, &Selector::selectionChanged, this, forgetRefusal);
     connect(&announcementTimer_, &QTimer::timeout, announcement_, &QLabel::hide);
 }
 
@@ -112,44 +124,30 @@ Workspace::~Workspace() {
 }
 
 QLayout* Workspace::makeHeader() {
-    const Catalog& catalog = *document_.catalog();
+    const Catalog& catalog = *document_.catalog;
     const Checkpoint& checkpoint = document_.checkpoint();
     QLabel* name = makeLine(Tone::Heading);
     name->setText(textOf(modelName(checkpoint.path)));
     QLabel* facts = makeLine(Tone::Muted);
-    facts->setText(textOf("{} · {} parameters · {} · {}", checkpoint.format, formatCount(catalog.parameters),
-                          formatBytes(catalog.tree[0].bytes), countOf(checkpoint.tensors.size(), "tensor")));
+    facts->setText(textOf("{} · {} parameters · {} · {}", checkpoint.format, formatCount(catalog.identity.parameters),
+                          formatBytes(catalog.storedSize), countOf(checkpoint.tensors.size(), "tensor")));
     facts->setMinimumHeight(findings_->sizeHint().height());
     findings_->setFlat(true);
     return row({name, Grow{facts}, findings_}, {14, 4, 14, 6}, 12);
 }
 
-QWidget* Workspace::makeDiskBanner() {
-    QLabel* message = makeParagraph();
-    QWidget* banner = widgetOf(
-        row({Grow{message}, makeButton("Reload", this, [this] { Q_EMIT reloadRequested(); })}, {14, 6, 14, 6}));
-    banner->setObjectName("Changed on disk");
-    setBackground(banner, QPalette::Highlight);
-    banner->hide();
-    connect(&document_, &Document::changedOnDisk, this, [message, banner](const QString& file) {
-        message->setText(file + " has changed on disk. Reload to see it and to export; your plan is kept.");
-        banner->show();
-    });
-    return banner;
-}
-
 QLayout* Workspace::makeFooter() {
-    QPushButton* resume = makeButton("Resume Analysis", this, [this] { document_.resumeAnalysis(); });
+    QPushButton* resume = makeButton("Resume Analysis", this, [this] { document_.resumeWork(); });
     resume->hide();
-    const auto hideIfIdle = [this, resume] { resume->setHidden(resume->isHidden() || !document_.canResumeAnalysis()); };
-    for (const Task* task : {&document_.scanTask(), &document_.planTask()}) {
+    const auto hideIfIdle = [this, resume] { resume->setHidden(resume->isHidden() || !document_.canResumeWork()); };
+    for (const Task* task : {&document_.scanner.task(), &document_.analysis.task()}) {
         connect(task, &Task::stopped, resume, &QWidget::show);
         connect(task, &Task::runningChanged, resume, hideIfIdle);
     }
-    connect(&document_, &Document::planChanged, resume, hideIfIdle);
+    connect(&document_.editor, &PlanEditor::planChanged, resume, hideIfIdle);
     planSummary_->setObjectName("Plan summary");
     planSummary_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
-    footer_ = row({new TaskBar(document_.scanTask()), new TaskBar(document_.planTask()), resume, announcement_,
+    footer_ = row({new TaskBar(document_.scanner.task()), new TaskBar(document_.analysis.task()), resume, announcement_,
                    Grow{planSummary_}, export_},
                   {14, 6, 14, 6}, 14);
     return footer_;
@@ -176,21 +174,26 @@ void Workspace::showPage(PageId id) {
 }
 
 void Workspace::showFindingCount() {
-    findings_->setText(textOf(countOf(document_.findings().size(), "finding")));
-    findings_->setHidden(document_.findings().empty());
-    if (!document_.findings().empty()) {
-        findings_->setIcon(badgeOf(document_.findings().front()->severity));
+    findings_->setText(textOf(countOf(document_.scanner.findings().size(), "finding")));
+    findings_->setHidden(document_.scanner.findings().empty());
+    if (!document_.scanner.findings().empty()) {
+        findings_->setIcon(badgeOf(document_.scanner.findings().front()->severity));
     }
 }
 
 void Workspace::showPlanSummary() {
-    const ForecastPtr& forecast = document_.forecast();
-    QString problem = forecast ? sentence(forecast->refusal) : document_.planProblem();
+    const ForecastPtr& forecast = document_.analysis.forecast();
+    QString problem = forecast ? sentence(forecast->refusal) : document_.analysis.problem();
+    problem = refusal_.isEmpty() ? problem : refusal_;
     const fs::path& path = document_.checkpoint().path;
     problem.replace(textOf(path.string()), textOf(modelName(path)));
     planSummary_->setForegroundRole(problem.isEmpty() ? QPalette::WindowText : QPalette::BrightText);
-    planSummary_->setText(forecast && problem.isEmpty() ? summaryOf(*forecast, document_) : problem);
-    export_->setDefault(forecast && forecast->size && !document_.draft());
+    if (const std::optional<Rule>& draft = document_.editor.draft(); draft && problem.isEmpty()) {
+        planSummary_->setText(textOf("Trying {}. Apply or Export puts it into the plan.", draft->effect()));
+    } else {
+        planSummary_->setText(forecast && problem.isEmpty() ? summaryOf(*forecast, document_) : problem);
+    }
+    export_->setDefault(forecast && forecast->size && !document_.editor.draft());
 }
 
 void Workspace::announce(const QString& message) {
@@ -210,12 +213,13 @@ void Workspace::perform(const QString& label, std::function<void(const Task::Pos
 }
 
 void Workspace::exportPlan() {
-    if (auto* budget = dynamic_cast<BudgetPage*>(stack_->currentWidget())) {
-        budget->usePlan();
-    }
-    auto* dialog = new ExportDialog(document_, this);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->open();
+    const auto openDialog = [this] {
+        auto* dialog = new ExportDialog(document_, this);
+        dialog->setAttribute(Qt::WA_DeleteOnClose);
+        dialog->open();
+    };
+    auto* page = dynamic_cast<Page*>(stack_->currentWidget());
+    page ? page->prepareExport(openDialog) : openDialog();
 }
 
 } // namespace ingot::ui

@@ -45,7 +45,6 @@ Q_SIGNALS:
 
 private:
     QLayout* makeHeader();
-    QWidget* makeDiskBanner();
     QLayout* makeFooter();
     void showPage(PageId id);
     void showFindingCount();
@@ -53,6 +52,7 @@ private:
 
     Document document_;
     QTimer announcementTimer_;
+    QString refusal_;                  ///< Why the last rule was not applied.
     std::map<PageId, QWidget*> pages_; ///< Each is made when it is first shown.
     ConvertBar* convertBar_;
     TreePanel* tree_;

@@ -8,7 +8,7 @@
 namespace ingot::ui {
 namespace {
 
-constexpr QMargins padding{10, 4, 10, 4};
+constexpr QMargins padding{8, 4, 8, 4};
 constexpr int markGap = 8;
 
 } // namespace

@@ -12,14 +12,19 @@ namespace {
 
 class ElidedLabel : public QLabel {
 public:
+    explicit ElidedLabel(Qt::TextElideMode cut) : cut_(cut) {}
+
     [[nodiscard]] QSize minimumSizeHint() const override { return {0, fontMetrics().height()}; }
 
 protected:
     void paintEvent(QPaintEvent* /*event*/) override {
-        const QString shown = fontMetrics().elidedText(text(), Qt::ElideMiddle, width() + 1);
+        const QString shown = fontMetrics().elidedText(text(), cut_, width() + 1);
         setToolTip(shown == text() ? QString() : plainTip(text()));
         QPainter(this).drawText(rect(), static_cast<int>(alignment()), shown);
     }
+
+private:
+    Qt::TextElideMode cut_;
 };
 
 QLabel* dress(QLabel* label, const QString& text, Tone tone) {
@@ -64,8 +69,8 @@ QLabel* makeParagraph(const QString& text, Tone tone) {
     return label;
 }
 
-QLabel* makeLine(Tone tone) {
-    return dress(new ElidedLabel, {}, tone);
+QLabel* makeLine(Tone tone, Qt::TextElideMode cut) {
+    return dress(new ElidedLabel(cut), {}, tone);
 }
 
 QLabel* makeCaption(const QString& text, QWidget* control) {

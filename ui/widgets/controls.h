@@ -20,7 +20,7 @@ QLabel* makeLabel(const QString& text = {}, Tone tone = Tone::Normal);
 /// A label that wraps, and whose text can be copied.
 QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Normal);
 /// One line that gives way, with an ellipsis, rather than widen the window.
-QLabel* makeLine(Tone tone = Tone::Normal);
+QLabel* makeLine(Tone tone = Tone::Normal, Qt::TextElideMode cut = Qt::ElideMiddle);
 /// A label whose shortcut letter goes to `control`.
 QLabel* makeCaption(const QString& text, QWidget* control);
 /// Sets a label's text, and hides it if there is none.

@@ -58,7 +58,8 @@ QString describe(const DTypeInfo& type) {
 }
 
 std::optional<Scheme> askScheme(QWidget* parent) {
-    FormDialog dialog(parent, "Other Scheme", "Write it as for --quantize: int4:g64, int4:g32:asym, fp8:tensor.");
+    FormDialog dialog(parent, "Other Scheme",
+                      "Write a scheme and its options, such as int4:g64, int4:g32:asym or fp8:tensor.");
     const QLineEdit* text = dialog.addLine("&Scheme");
     std::optional<Scheme> scheme;
     return dialog.ask([&] { scheme = Scheme::parse(text->text().trimmed().toStdString()); }) ? scheme : std::nullopt;

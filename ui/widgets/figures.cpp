@@ -6,7 +6,8 @@
 
 namespace ingot::ui {
 
-Figures::Figures(const QStringList& captions, double scale) : row_(row({}, {}, 12)) {
+Figures::Figures(const QStringList& captions, const QList<int>& shares, double scale) {
+    QBoxLayout* line = row({}, {}, 12);
     for (const QString& text : captions) {
         QLabel* caption = makeLine(Tone::Muted);
         caption->setText(text);
@@ -15,9 +16,9 @@ Figures::Figures(const QStringList& captions, double scale) : row_(row({}, {}, 1
         value->setFont(scaledFont(scale, QFont::Medium));
         value->setObjectName(text);
         caption->setBuddy(value);
-        row_->addLayout(column({caption, value}, {}, 1), 3);
+        line->addLayout(column({caption, value}, {}, 1), shares.value(line->count()));
     }
-    setLayout(row_);
+    setLayout(line);
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
     setValues({});
 }
@@ -30,10 +31,6 @@ void Figures::setValues(const std::vector<std::string>& values) {
 
 void Figures::setValue(std::size_t index, const std::string& value) {
     values_[index]->setText(textOf(value));
-}
-
-void Figures::widen(int index, int thirds) {
-    row_->setStretch(index, 3 + thirds);
 }
 
 } // namespace ingot::ui

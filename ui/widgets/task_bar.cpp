@@ -1,7 +1,7 @@
 #include "ui/widgets/task_bar.h"
 
 #include "core/io/job.h"
-#include "ui/document/prose.h"
+#include "ui/document/text.h"
 #include "ui/widgets/controls.h"
 
 #include <QProgressBar>

@@ -1,6 +1,7 @@
 #include "tests/bench/window/launch.h"
 
 #include "core/io/error.h"
+#include "ui/document/paths.h"
 #include "ui/main_window.h"
 #include "ui/widgets/theme.h"
 
@@ -62,7 +63,7 @@ int runLaunched(const QString& path) {
     }
     ui::installTheme();
     ui::MainWindow window;
-    window.open({path});
+    window.open({ui::toPath(path)});
     window.show();
     return QApplication::exec();
 }

@@ -4,12 +4,14 @@
 
 #include "core/io/error.h"
 #include "core/io/job.h"
+#include "core/io/system.h"
 #include "tests/bench/window/inputs.h"
 #include "tests/bench/window/launch.h"
 #include "tests/bench/window/sweep.h"
 #include "tests/bench/window/timing.h"
 #include "tests/support/fixtures.h"
 #include "tests/ui/driver.h"
+#include "ui/document/paths.h"
 #include "ui/document/text.h"
 #include "ui/pages/workspace.h"
 #include "ui/widgets/theme.h"
@@ -72,7 +74,7 @@ double medianOf(const std::function<double(std::size_t)>& measure) {
 
 void openAndScan(Driver& driver, const fs::path& path) {
     driver.drop({path});
-    driver.document().resumeAnalysis();
+    driver.document().resumeWork();
     driver.settle();
 }
 
@@ -97,14 +99,14 @@ void select(const Place& place) {
     Driver driver;
     openAndScan(driver, writeModel(place.model, repeats, 4096, 4096));
     const auto timeFor = [&](std::size_t tensor, const QString& page, const std::function<void()>& action) {
-        driver.document().setDraft(std::nullopt);
-        driver.document().select({{tensor}});
+        driver.document().editor.setDraft(std::nullopt);
+        driver.document().selector.select({{tensor}});
         driver.trigger(page);
         return millisecondsOf(action);
     };
     const double statistics = medianOf([&](std::size_t i) {
         return timeFor((i + 1) % repeats, "Tensor", [&] {
-            driver.document().select({{i}});
+            driver.document().selector.select({{i}});
             waitForFigure(driver, "Median");
         });
     });
@@ -155,10 +157,10 @@ void filter(const Place& place) {
 void stall(const Place& place) {
     Driver driver;
     driver.drop({writeModel(place.model, 32, 4096, 4096)});
-    const auto scan = [&] { Driver::waitUntil([&] { return driver.document().scan() != nullptr; }); };
+    const auto scan = [&] { Driver::waitUntil([&] { return driver.document().scanner.scan() != nullptr; }); };
     report("longest stall of the GUI thread during a scan of 1 GB", timingOf(scan).longestStall, 30, "ms");
 
-    driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
+    driver.document().editor.addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
     driver.trigger("Export");
     driver.type("Destination", ui::fromPath(place.exported));
     driver.find<QPushButton>("Export").click();
@@ -175,8 +177,8 @@ void crowd(const Place& place) {
     Driver driver;
     driver.drop({writeModel(place.model, 100'000, 8, 32)});
     const Timing timing = timingOf([&] {
-        Driver::waitUntil([&] { return driver.document().scan() != nullptr; });
-        driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
+        Driver::waitUntil([&] { return driver.document().scanner.scan() != nullptr; });
+        driver.document().editor.addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
         driver.settle();
         driver.exportTo(place.exported);
     });
@@ -204,7 +206,7 @@ void firstFigures(const Place& place) {
         writeModel(place.model, count, rows, cols);
         const auto timeFor = [&](ui::PageId page, const std::function<bool(const Driver&)>& hasFigures) {
             Driver driver;
-            driver.window.open({ui::fromPath(place.model)});
+            driver.window.open({place.model});
             Driver::waitUntil([&] { return driver.window.workspace() != nullptr; });
             QTest::qWait(1000);
             return millisecondsOf([&] {
@@ -229,7 +231,7 @@ void everyPage(const Place& place) {
     Driver::patience = std::chrono::minutes(10);
     Driver driver;
     openAndScan(driver, writeModel(place.model, 100'000, 4, 256));
-    driver.document().addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
+    driver.document().editor.addRule({.scheme = Scheme::parse(place.isGguf() ? "q8_0" : "int8")}, {});
     driver.settle();
     driver.document().compareWith(place.model);
     driver.settle();
@@ -246,7 +248,7 @@ void spectrum(const Place& place) {
     driver.click("Singular values");
     const double time = medianOf([&](std::size_t i) {
         return millisecondsOf([&] {
-            driver.document().select({{i}});
+            driver.document().selector.select({{i}});
             Driver::waitUntil([&] { return driver.find("Spectrum").accessibleName().contains("stable rank"); });
         });
     });
@@ -287,6 +289,7 @@ bool runGroups(const QStringList& wanted) {
 } // namespace ingot::bench
 
 int main(int argc, char* argv[]) {
+    ingot::prepareProcess();
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("ingot");
     const QStringList arguments = QApplication::arguments().sliced(1);

@@ -4,7 +4,7 @@
 #include "tests/bench/window/timing.h"
 #include "tests/support/fixtures.h"
 #include "tests/ui/driver.h"
-#include "ui/document/text.h"
+#include "ui/document/paths.h"
 
 #include <QApplication>
 #include <QComboBox>
@@ -46,33 +46,35 @@ private:
         return find<QComboBox>("Convert to").findText(conversion, Qt::MatchStartsWith) >= 0;
     }
 
+    [[nodiscard]] QString eightBits() const { return offers("int8") ? "int8" : "q8_0"; }
+
     void open() {
         step("open", [&] {
-            window.open({path_});
+            window.open({ui::toPath(path_)});
             waitUntil([&] { return window.workspace() != nullptr || !isBusy(); });
         });
         if (!window.workspace()) {
             fail("{}", text("Problem"));
         }
         step("scan", [&] {
-            document().resumeAnalysis();
+            document().resumeWork();
             settle();
         });
-        const std::vector<TypeTotal>& totals = document().catalog()->totals;
+        const std::vector<TypeTotal>& totals = document().catalog->totals;
         if (totals.empty()) {
             fail("It has no tensors");
         }
         cast_ = totals.front().label == "f16" ? "bf16" : "f16";
         const Tensor& largest = *std::ranges::max_element(document().checkpoint().tensors, {}, &Tensor::count);
         step("largest tensor", [&] {
-            document().inspect(document().indexOf(largest));
+            document().inspect(largest.id);
             settle();
         });
     }
 
     void preview() const {
         for (const QString scope : {"largest", "all"}) {
-            for (const QString& conversion : {cast_, QString("int8"), QString("int4")}) {
+            for (const QString& conversion : {cast_, eightBits(), QString(offers("int4") ? "int4" : "q4_0")}) {
                 if (offers(conversion)) {
                     step("preview " + conversion + ", " + scope, [&] { choose("Convert to", conversion); });
                 }
@@ -97,7 +99,7 @@ private:
         });
         step("flat list", [&] { trigger("Group by Name"); });
         trigger("Group by Name");
-        if (!document().selection().tensors.empty()) {
+        if (!document().selector.selected().empty()) {
             step("keep the matches", [&] { trigger("Keep"); });
             step("undo", [&] { trigger("Undo"); });
             step("select none", [&] { trigger("Select None"); });
@@ -114,18 +116,18 @@ private:
         trigger("Overview");
     }
 
-    /// With int8 or, where that quantizes nothing, with the cast.
+    /// In eight bits or, where that quantizes nothing, with the cast.
     void applyAndExport() const {
         step("select all", [&] { QTest::keyClick(&find("Tensors"), Qt::Key_A, Qt::ControlModifier); });
-        choose("Convert to", "int8");
-        const QString conversion = shows("Notice") ? cast_ : "int8";
+        choose("Convert to", eightBits());
+        const QString conversion = shows("Notice") ? cast_ : eightBits();
         choose("Convert to", conversion);
         step("apply " + conversion, [&] { click("Apply to selection"); });
         trigger("Overview");
         // A virtual machine may first have to get the memory for the file's pages back from its host.
         exportAs("first export " + conversion);
         exportAs("export " + conversion);
-        document().undoStack().undo();
+        document().editor.undoStack().undo();
     }
 
     void exportAs(const QString& stepName) const {
