@@ -11,6 +11,7 @@ import peft
 import torch
 from built import CLI
 from huggingface_hub import hf_hub_download, snapshot_download
+from made_up import write_decoder
 from onnx import helper
 from safetensors.torch import load_file, save_file
 from transformers import LlamaConfig, LlamaForCausalLM
@@ -158,6 +159,15 @@ def llama(tensors):
     return LlamaForCausalLM.from_pretrained(None, config=config, state_dict=tensors, dtype=torch.bfloat16)
 
 
+def made_up(name, **sizes):
+    return once(name, lambda path, _: write_decoder(path, **sizes))
+
+
+def experts(shards):
+    """About 100,000 tensors."""
+    return made_up(f"experts-{shards}", layers=64, width=32, inner=32, experts=512, shards=shards)
+
+
 def write_adapter(path, folder):
     settings = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", init_lora_weights=False)
     peft.get_peft_model(llama(load_file(BF16(folder))), settings).save_pretrained(path)
@@ -165,6 +175,7 @@ def write_adapter(path, folder):
 
 ADAPTER = once("adapter", write_adapter)
 SMOLLM2 = folder_from_hub("HuggingFaceTB/SmolLM2-1.7B-Instruct")
+VOCABULARY = made_up("vocabulary", layers=2, width=1024, inner=4096, vocabulary=260_000)
 BF16, F32, MATMULS = language_model(torch.bfloat16, 8), language_model(torch.float32, 4), chain("matmuls", 16)
 INPUTS = {
     "bf16": BF16,
@@ -188,7 +199,13 @@ INPUTS = {
     "f32 .ingot": converted("llm-float32.safetensors.ingot", F32),
     "bf16 .zst": converted("llm-bfloat16.safetensors.zst", BF16),
     "SmolLM2-135M": from_hub("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors"),
+    "SmolLM2-360M": folder_from_hub("HuggingFaceTB/SmolLM2-360M-Instruct"),
     "SmolLM2-1.7B": SMOLLM2,
+    "1.7B q4_k_m": converted("smollm2-1.7b-q4_k_m.gguf", SMOLLM2, "--quantize q4_k_m"),
+    "500 shards": experts(500),
+    "5,000 shards": experts(5000),
+    "260,000 tokens": VOCABULARY,
+    "260,000 tokens, GGUF": converted("vocabulary.gguf", VOCABULARY, "--quantize q8_0"),
     "BERT": from_hub("google-bert/bert-base-uncased", "model.safetensors"),
     "ONNX": MATMULS,
     "ONNX int4": converted("matmuls-int4.onnx", MATMULS, "--quantize int4:g32"),

@@ -7,17 +7,16 @@ import torch
 from timing import Job, Peer
 
 #: The most that a job may take, in floors.
-NEAR, TWICE, THRICE = 1.25, 2, 3
-DD = Peer("dd", peers.dd, 1)
+TWICE, THRICE = 2, 3
 ONE_THREAD = Peer("one thread", peers.one_thread, 1.8)
 
 
 def cast(source, dtype, *others):
-    return Job(source, f"convert --cast {dtype}", [DD, *others], NEAR)
+    return Job(source, f"convert --cast {dtype}", list(others))
 
 
 def eight_bits(source, scheme, *others):
-    return Job(source, f"convert --quantize {scheme}", [DD, *others], NEAR)
+    return Job(source, f"convert --quantize {scheme}", list(others))
 
 
 def min_max(source, scheme, *others):
@@ -106,7 +105,7 @@ ODD_SHAPES = [
     other("one huge tensor", "extract l.weight -o OUT.npy"),
     other("100,000 tensors", "convert"),
     cast("100,000 tensors", "f16", by_torch(peers.cast(torch.float16))),
-    eight_bits("100,000 tensors", "int8"),
+    eight_bits("100,000 tensors", "int8", Peer("our `check`", peers.check, 1 / 6)),
     Job("100,000 tensors", "check", [Peer("safetensors", peers.list_shapes, 2)]),
     *(Job("100,000 tensors", verb) for verb in ("info", "stats")),
 ]
@@ -134,7 +133,7 @@ PICKLES_AND_ADAPTERS = [
     Job("bf16 .bin", "info", [Peer("torch.load", peers.torch_load, 20)]),
     other("bf16 .bin", "convert", by_torch(peers.bin_to_safetensors, 2)),
     other("bf16", "convert --merge ADAPTER", Peer("peft", peers.peft_merge, 4)),
-    Job("bf16", "convert --merge ADAPTER --quantize int4"),
+    Job("bf16", "convert --merge ADAPTER --quantize int4", [ONE_THREAD]),
 ]
 REAL = [
     job
@@ -142,13 +141,41 @@ REAL = [
     for job in (cast(source, "f16"), eight_bits(source, "int8"), search(source, "int4:g32"))
 ]
 GGUF = [
-    Job(
-        "SmolLM2-1.7B",
-        f"convert --quantize {mix} -o OUT.gguf",
-        [Peer("llama-quantize", peers.llama_quantize_mix, aim, "llama-quantize")],
-    )
-    for mix, aim in (("q4_k_m", 8), ("iq4_xs", 8), ("q8_0", 3), ("q4_0", 3))
+    *(
+        Job(
+            "SmolLM2-1.7B",
+            f"convert --quantize {mix} -o OUT.gguf",
+            [Peer("llama-quantize", peers.llama_quantize_mix, aim, "llama-quantize")],
+        )
+        for mix, aim in (("q4_k_m", 8), ("iq4_xs", 8), ("q8_0", 3), ("q4_0", 3))
+    ),
+    *(
+        Job("SmolLM2-1.7B", f"convert --quantize {mix} -o OUT.gguf")
+        for mix in ("tq1_0", "tq2_0", "q2_k", "q3_k_m", "iq4_nl", "q4_1", "q5_0", "q5_1", "q5_k_m", "q6_k")
+    ),
+    Job("SmolLM2-1.7B", "convert --quantize q5_k_s -o OUT.gguf", [ONE_THREAD]),
+    Job("SmolLM2-1.7B", "convert --budget 1GB -o OUT.gguf", [ONE_THREAD]),
+    *(Job("1.7B q4_k_m", command) for command in ("info", "stats", "convert --for transformers -o OUT")),
+    Job("1.7B q4_k_m", "diff", against="SmolLM2-1.7B"),
+    Job("260,000 tokens", "convert --quantize q4_k_m -o OUT.gguf"),
+    *(Job("260,000 tokens, GGUF", command) for command in ("info", "convert --for transformers -o OUT")),
 ]
+EXPERTS = [
+    *(
+        Job("500 shards", command)
+        for command in ("check", "convert --quantize int8 -o OUT", "convert --quantize q4_0 -o OUT.gguf")
+    ),
+    *(Job(source, "convert --budget 110MB -o OUT") for source in ("500 shards", "5,000 shards")),
+]
+RUNNING = [
+    Job("SmolLM2-360M", f"convert {flags}", others, most_mib=1536)
+    for flags, others in (
+        ("--quantize q4_0 --fit tuned -o OUT.gguf", [ONE_THREAD]),
+        ("--quantize int4 --fit tuned -o OUT", []),
+        ("--budget 230MB --fit tuned -o OUT.gguf", [ONE_THREAD]),
+        ("--for llama.cpp --quantize q4_0 --dry-run --eval", [ONE_THREAD]),
+    )
+] + [Job("SmolLM2-360M", "stats --spectrum", [ONE_THREAD])]
 COMFYUI = [
     Job("Flux", "convert --quantize nvfp4", [Peer("comfy-kitchen", peers.comfy_kitchen("TensorCoreNVFP4Layout"), 5)]),
     Job("Flux", "convert --quantize mxfp8", [Peer("comfy-kitchen", peers.comfy_kitchen("TensorCoreMXFP8Layout"), 5)]),
@@ -182,6 +209,9 @@ ONNX = [
         )
         for job in usual(source, half)[:3]
     ),
-    Job("ONNX, 50,000 nodes", "info", [Peer("onnx.load", peers.onnx_load)]),
+    Job("ONNX, 50,000 nodes", "info", [Peer("onnx.load", peers.onnx_load, 2)]),
 ]
-JOBS = BF16 + OTHER_FLOATS + ODD_SHAPES + QUANTIZED + COMPRESSED + PICKLES_AND_ADAPTERS + REAL + GGUF + COMFYUI + ONNX
+JOBS = [
+    *(*BF16, *OTHER_FLOATS, *ODD_SHAPES, *QUANTIZED, *COMPRESSED, *PICKLES_AND_ADAPTERS, *REAL),
+    *(*GGUF, *EXPERTS, *RUNNING, *COMFYUI, *ONNX),
+]

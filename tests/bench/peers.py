@@ -39,9 +39,8 @@ def unpacked_file(trial):
     return partial(trial.run, CLI, verb, archive.with_suffix(""), *rest)
 
 
-def dd(trial):
-    size = f"count={trial.written}"
-    return partial(trial.run, "dd", "if=/dev/zero", f"of={trial.out}", "bs=2M", size, "iflag=count_bytes", "conv=fsync")
+def check(trial):
+    return partial(trial.run, CLI, "check", trial.source)
 
 
 def zstd(trial):

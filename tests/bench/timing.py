@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from built import CLI
-from inputs import ADAPTER, BF16, INPUTS
+from inputs import ADAPTER, INPUTS
 
 
 @dataclass
@@ -25,11 +25,12 @@ class Peer:
 class Job:
     source: str
     #: "OUT.zst" stands for an output with that extension, and ADAPTER for a LoRA of rank 16 on every layer.
-    #: `diff` compares with the bf16 model.
     command: str
     peers: list[Peer] = field(default_factory=list)
     most_floors: float | None = None
     most_seconds: float | None = None
+    most_mib: int = 256
+    against: str = "bf16"  # What `diff` compares with.
     syncs: bool = True  # If not, nobody does: we, the floor or the peers.
 
 
@@ -43,8 +44,8 @@ class Trial:
         self.memory_mib = 0
 
         verb, *words = job.command.split()
-        inputs = [self.source, *([BF16(folder)] if verb == "diff" else [])]
-        self.reads = sorted(self.source.glob("*.safetensors")) if self.source.is_dir() else inputs
+        inputs = [self.source, *([INPUTS[job.against](folder)] if verb == "diff" else [])]
+        self.reads = [file for path in inputs for file in (sorted(path.glob("*.safetensors")) or [path])]
         named = [word for word in words if word.startswith("OUT")]
         own_name = "OUT.onnx" if self.source.suffix == ".onnx" else "OUT.safetensors"
         self.out = self.scratch / (named[0] if named else own_name)
@@ -68,7 +69,7 @@ class Trial:
 
     def ours(self):
         self.memory_mib = max(self.memory_mib, self.run(CLI, *self.arguments))
-        self.written = sum(path.stat().st_size for path in self.scratch.iterdir())
+        self.written = sum(path.stat().st_size for path in self.scratch.rglob("*") if path.is_file())
 
     def floor(self):
         self.run(CLI.with_name("io-floor"), self.out, str(self.written), *self.reads)
@@ -78,7 +79,7 @@ class Trial:
 
         def run():
             work()
-            for path in self.scratch.iterdir() if self.job.syncs else []:
+            for path in filter(os.path.isfile, self.scratch.rglob("*")) if self.job.syncs else []:
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
 
