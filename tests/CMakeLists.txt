@@ -23,6 +23,8 @@ endif()
 
 add_executable(io-floor EXCLUDE_FROM_ALL bench/io_floor.cpp)
 target_link_libraries(io-floor PRIVATE Ingot::core)
+add_executable(run-speed EXCLUDE_FROM_ALL bench/run_speed.cpp)
+target_link_libraries(run-speed PRIVATE Ingot::core)
 
 add_subdirectory(fuzz)
 if(INGOT_GUI)

@@ -5,6 +5,7 @@
 #include "core/kernels/activations.h"
 #include "core/kernels/transpose.h"
 #include "core/model/values.h"
+#include "core/run/matrix_memory.h"
 
 #include <dnnl.h>
 
@@ -31,7 +32,8 @@ void onThisThread(Transposing transposing, const Product& product) {
 } // namespace
 
 Matrix::Matrix(std::size_t rowCount, std::size_t colCount)
-    : MatrixView{nullptr, rowCount, colCount, colCount}, memory_(allocateLarge(rowCount * colCount * sizeof(float))) {
+    : MatrixView{nullptr, rowCount, colCount, colCount},
+      memory_(borrowMatrixMemory(rowCount * colCount * sizeof(float))) {
     data = static_cast<float*>(memory_.get());
 }
 

@@ -4,6 +4,7 @@
 #include "core/io/scratch.h"
 #include "core/kernels/activations.h"
 #include "core/kernels/ranges.h"
+#include "core/run/matrix_memory.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +19,7 @@ constexpr std::uint8_t largestCode = 90;
 class Codes {
 public:
     Codes(std::size_t rows, std::size_t cols)
-        : pitch_((divideUp(cols, cacheLine) | 1) * cacheLine), memory_(allocateLarge(rows * pitch_)) {}
+        : pitch_((divideUp(cols, cacheLine) | 1) * cacheLine), memory_(borrowMatrixMemory(rows * pitch_)) {}
 
     [[nodiscard]] std::uint8_t* row(std::size_t index) const {
         return static_cast<std::uint8_t*>(memory_.get()) + index * pitch_;
@@ -70,6 +71,27 @@ std::vector<float> levellingGains(const MatrixView& inputs, const MatrixView& we
     return gains;
 }
 
+/// For each column, the step that brings its largest magnitude to the largest code.
+std::vector<float> stepsOfColumns(const MatrixView& x) {
+    constexpr std::size_t bands = 16;
+    const Matrix low = Matrix::zeros(bands, x.cols);
+    const Matrix high = Matrix::zeros(bands, x.cols);
+    parallelFor(bands, [&](std::size_t band) {
+        for (std::size_t row = x.rows * band / bands; row < x.rows * (band + 1) / bands; ++row) {
+            kernels::extendRanges(x.row(row), 1, low.row(band).data(), high.row(band).data());
+        }
+    });
+    for (std::size_t band = 1; band < bands; ++band) {
+        kernels::extendRanges(low.row(band), 1, low.data, high.data);
+        kernels::extendRanges(high.row(band), 1, low.data, high.data);
+    }
+    std::vector<float> steps(x.cols);
+    // A NaN may be either end.
+    std::ranges::transform(low.row(0), high.row(0), steps.begin(),
+                           [](float least, float most) { return std::max(-least, most) / largestCode + 0 * most; });
+    return steps;
+}
+
 } // namespace
 
 void multiplyRoughly(const MatrixView& a, const MatrixView& b, Transposing transposing, const MatrixView& out,
@@ -100,35 +122,21 @@ void multiplyRoughly(const MatrixView& a, const MatrixView& b, Transposing trans
 
 Matrix roughColumnProducts(const MatrixView& x) {
     constexpr std::size_t strip = 192;
-    std::vector<float> steps(x.cols);
+    const std::vector<float> steps = stepsOfColumns(x);
+    std::vector<float> gains(x.cols);
+    std::ranges::transform(steps, gains.begin(), inverseOf);
     const Codes left(x.rows, x.cols);
     const Codes right(x.rows, x.cols);
-    const auto forEachStrip = [&](const auto& visit) {
-        parallelFor(divideUp(x.cols, strip),
-                    [&](std::size_t index) { visit(index * strip, std::min(strip, x.cols - index * strip)); });
-    };
-    forEachStrip([&](std::size_t first, std::size_t count) {
-        const MatrixView part = x.colRange(first, count);
-        std::vector<float> low(count);
-        std::vector<float> high(count);
-        for (std::size_t row = 0; row < x.rows; ++row) {
-            kernels::extendRanges(part.row(row), 1, low.data(), high.data());
-        }
-        std::vector<float> gains(count);
-        for (std::size_t col = 0; col < count; ++col) {
-            // A NaN may be either end.
-            steps[first + col] = std::max(-low[col], high[col]) / largestCode + 0 * high[col];
-            gains[col] = inverseOf(steps[first + col]);
-        }
-        const Scratch<float> scaled(count);
-        for (std::size_t row = 0; row < x.rows; ++row) {
-            kernels::scaleEach(1, gains.data(), part.row(row).data(), scaled.span());
-            kernels::roundToBytes(1, scaled.span(), largestCode, left.row(row) + first);
-            kernels::roundToBytes(1, scaled.span(), 0, right.row(row) + first);
-        }
+    forEachRow(x.rows, [&](std::size_t row) {
+        const Scratch<float> scaled(x.cols);
+        kernels::scaleEach(1, gains.data(), x.row(row).data(), scaled.span());
+        kernels::roundToBytes(1, scaled.span(), largestCode, left.row(row));
+        kernels::roundToBytes(1, scaled.span(), 0, right.row(row));
     });
     Matrix products(x.cols, x.cols);
-    forEachStrip([&](std::size_t first, std::size_t count) {
+    parallelFor(divideUp(x.cols, strip), [&](std::size_t index) {
+        const std::size_t first = index * strip;
+        const std::size_t count = std::min(strip, x.cols - first);
         const std::size_t cols = x.cols - first;
         const Scratch<std::int32_t> sums(count * cols);
         multiplyCodes(left.from(0, first), largestCode, right.from(0, first), Transposing::First, {count, cols, x.rows},

@@ -3,11 +3,13 @@
 #include "core/io/job.h"
 #include "core/io/scratch.h"
 #include "core/io/staging.h"
+#include "core/io/system.h"
 
 #include <algorithm>
 
 int main(int argc, char** argv) try {
     using namespace ingot;
+    prepareProcess();
     const std::span arguments(argv, static_cast<std::size_t>(argc));
     std::vector<Bytes> inputs;
     for (const char* path : arguments.subspan(3)) {
