@@ -42,7 +42,7 @@ TEST(ComfyUi, AnyRectangleOfAWeightIsPartOfTheWhole) {
     constexpr std::uint64_t rows = 288;
     constexpr std::uint64_t cols = 320;
     const Tensor source = test::randomTensor("l.weight", {rows, cols}, DType::BF16);
-    std::mt19937 random(source.count());
+    std::mt19937 random(1);
     for (const Scheme& scheme : parseSchemes({"int8", "mxfp8", "nvfp4"})) {
         const Tensor weight = safetensors::toComfyUi(source, DType::BF16, {.scheme = scheme}, false);
         const std::vector<float> whole = test::valuesOf(weight);
