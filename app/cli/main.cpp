@@ -31,6 +31,8 @@ std::string targetHelp() {
 class CommandLine {
 public:
     CommandLine() {
+        // Otherwise a path that starts with a slash would be an option there.
+        app_.allow_windows_style_options(false);
         app_.require_subcommand(1);
         app_.set_version_flag("--version", "ingot-cli " INGOT_VERSION);
         app_.add_option("--threads", threads_, "Use at most this many threads")

@@ -16,7 +16,7 @@ namespace {
 
 std::string pythonString(const fs::path& path) {
     std::string text = "\"";
-    for (const char letter : path.string()) {
+    for (const char letter : path.generic_string()) {
         if (static_cast<unsigned char>(letter) < ' ' || letter == '"' || letter == '\\') {
             text += fmt::format("\\x{:02x}", static_cast<int>(letter));
         } else {

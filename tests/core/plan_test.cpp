@@ -175,10 +175,13 @@ TEST(Recipe, RefusesWhatItWouldMisread) {
 }
 
 TEST(Recipe, BecomesAQuotedCommand) {
-    EXPECT_EQ(
-        toCommand(fullPlan(), "my model", "-out"),
+    const std::string posix =
         R"(ingot-cli convert 'my model' -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only '*.mlp.*' )"
-        R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)");
+        R"(--keep '*.0.*' --drop 'it'\''s' --for transformers --rename 'model.=' --remove-metadata old --set-metadata 'note=a b' --shard-size 5000000000)";
+    const std::string powerShell =
+        R"(ingot-cli convert "my model" -o ./-out --cast bf16 --quantize int4:g32:asym --fit search --clamp --only "*.mlp.*" )"
+        R"(--keep "*.0.*" --drop "it's" --for transformers --rename "model.=" --remove-metadata old --set-metadata "note=a b" --shard-size 5000000000)";
+    EXPECT_EQ(toCommand(fullPlan(), "my model", "-out"), usualShell() == Shell::Posix ? posix : powerShell);
     EXPECT_THAT(toCommand({.rules = {{.cast = DType::F16}, {.cast = DType::I32}}}, "a", "b"),
                 testing::EndsWith("| ingot-cli convert a -o b --recipe -"));
 }

@@ -25,7 +25,7 @@ class Wine:
         """What it prints, errors too."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         process = self.start(*command, encoding="utf-8", errors="replace", **pipes, **options)
-        printed = process.communicate(given)[0]
+        printed = process.communicate(given, timeout=600)[0]
         assert process.returncode == status, printed[-5000:]
         return printed
 

@@ -73,7 +73,7 @@ TEST_F(Window, ListsTheFilesAndGivesTheLineThatLoadsThem) {
     EXPECT_THAT(text("Details"), HasSubstr("of memory"));
     click("Export");
     EXPECT_EQ(find<QLineEdit>("Line that loads it").text().toStdString(),
-              fmt::format(R"(transformers.BertModel.from_pretrained("{}"))", (folder / "m-copy").string()));
+              fmt::format(R"(transformers.BertModel.from_pretrained("{}"))", (folder / "m-copy").generic_string()));
 }
 
 TEST_F(Window, LetsTheUserChangeWhatIsLeftOut) {

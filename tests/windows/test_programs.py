@@ -74,7 +74,8 @@ def models(tmp_path_factory):
 @pytest.mark.parametrize("tests", ["core-tests", "ui-tests"])
 def test_the_cpp_tests_pass(wine, tests):
     program = BUILD / f"bin/{tests}.exe"
-    printed = wine.run(program, "--gtest_brief=1", cwd=Path(__file__).parents[1], variables={"RC_PARAMS": "seed=1"})
+    variables = {"RC_PARAMS": "seed=1", "QT_QPA_PLATFORM": "offscreen"}
+    printed = wine.run(program, "--gtest_brief=1", cwd=Path(__file__).parents[1], variables=variables)
     assert "PASSED" in printed
 
 
@@ -128,7 +129,7 @@ def test_a_stopped_export_loses_nothing(wine, cli, tmp_path, output, stop):
     wine.run(*command, "--cast", "bf16")
     earlier, original = files_of(out), source.read_bytes()
 
-    process = wine.start(*command, "--quantize", "nvfp4", "--fit", "search", "--for", "comfyui")
+    process = wine.start(*command, "--quantize", "nvfp4", "--fit", "search")
     while not any(out.rglob("*.partial")):
         assert process.poll() is None
         time.sleep(0.001)
