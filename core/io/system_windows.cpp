@@ -1,6 +1,6 @@
 // Narrow text is UTF-8 throughout, since resources/windows/ingot.manifest makes that the programs' code page.
-#include "core/io/per_thread.h"
 #include "core/io/system.h"
+
 #include "core/io/text.h"
 
 #include <fmt/core.h>
@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <condition_variable>
+#include <future>
 #include <limits>
 #include <random>
 #include <ranges>
@@ -24,10 +26,6 @@ using Handle = std::unique_ptr<void, decltype(&::CloseHandle)>;
 
 Handle owned(HANDLE handle) {
     return {handle == INVALID_HANDLE_VALUE ? nullptr : handle, ::CloseHandle};
-}
-
-HANDLE handleOf(std::intptr_t handle) {
-    return std::bit_cast<HANDLE>(handle);
 }
 
 std::error_code errorUnless(BOOL succeeded) {
@@ -64,15 +62,13 @@ fs::path usualForm(std::wstring path) {
                                                                                    : path;
 }
 
-std::intptr_t open(const fs::path& path, DWORD access, DWORD sharing, DWORD creation, DWORD flags) {
-    return std::bit_cast<std::intptr_t>(
-        ::CreateFileW(longForm(path).c_str(), access, sharing, nullptr, creation, flags, nullptr));
+Handle openHandle(const fs::path& path, DWORD access, DWORD sharing, DWORD creation, DWORD flags) {
+    return owned(::CreateFileW(longForm(path).c_str(), access, sharing, nullptr, creation, flags, nullptr));
 }
 
 /// A file or a folder, to be asked about.
 Handle openToAsk(const fs::path& path, DWORD flags = 0) {
-    return owned(
-        handleOf(open(path, FILE_READ_ATTRIBUTES, sharedFully, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS | flags)));
+    return openHandle(path, FILE_READ_ATTRIBUTES, sharedFully, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS | flags);
 }
 
 std::uint64_t joined(DWORD high, DWORD low) {
@@ -100,23 +96,78 @@ bool isLink(const fs::path& path) {
            IsReparseTagNameSurrogate(about.ReparseTag) != 0;
 }
 
-/// Reads or writes at an offset, and waits for it. Unless they are overlapped, a file's transfers take turns.
-template <typename Call, typename Byte>
-std::optional<std::size_t> transfer(Call call, HANDLE file, std::uint64_t offset, std::span<Byte> bytes) {
-    struct Completion {
-        Handle event = owned(::CreateEventW(nullptr, TRUE, FALSE, nullptr));
-    };
-    OVERLAPPED request{};
-    request.Offset = static_cast<DWORD>(offset);
-    request.OffsetHigh = static_cast<DWORD>(offset >> 32);
-    request.hEvent = perThread<Completion>().event.get();
-    const auto size = static_cast<DWORD>(std::min<std::size_t>(bytes.size(), 16 << 20));
-    DWORD count = 0;
-    const bool isDone =
-        (call(file, bytes.data(), size, nullptr, &request) != FALSE || ::GetLastError() == ERROR_IO_PENDING) &&
-        ::GetOverlappedResult(file, &request, &count, TRUE) != FALSE;
-    return isDone || ::GetLastError() == ERROR_HANDLE_EOF ? std::optional<std::size_t>(count) : std::nullopt;
-}
+/// What a File stands for. The transfers through one handle take turns, so each thread that is at it gets its own.
+class OpenFile {
+public:
+    static std::intptr_t open(const fs::path& path, DWORD access, DWORD sharing, DWORD creation, DWORD flags) {
+        Handle first = openHandle(path, access, sharing, creation, flags);
+        return first ? std::bit_cast<std::intptr_t>(new OpenFile(std::move(first), access)) : -1;
+    }
+    static OpenFile& of(std::intptr_t handle) { return *std::bit_cast<OpenFile*>(handle); }
+
+    [[nodiscard]] HANDLE first() const { return first_; }
+
+    template <typename Call, typename Byte>
+    std::optional<std::size_t> transfer(Call call, std::uint64_t offset, std::span<Byte> bytes) {
+        const auto size = static_cast<DWORD>(std::min<std::size_t>(bytes.size(), 16 << 20));
+        DWORD count = 0;
+        const bool isDone = withHandle([&](HANDLE own) {
+            return ::SetFilePointerEx(own, {.QuadPart = static_cast<LONGLONG>(offset)}, nullptr, FILE_BEGIN) != FALSE &&
+                   call(own, bytes.data(), size, &count, nullptr) != FALSE;
+        });
+        return isDone ? std::optional<std::size_t>(count) : std::nullopt;
+    }
+
+    /// On a thread of its own, since Windows has no call that only starts a flush.
+    void startFlush() {
+        const std::scoped_lock lock(flushMutex_);
+        if (!flush_.valid() || flush_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+            flush_ = std::async(std::launch::async, [this, earlier = flush_.valid() ? flush_.get() : 0] {
+                return earlier != 0 || withHandle(::FlushFileBuffers) ? earlier : ::GetLastError();
+            });
+        }
+    }
+
+    /// An earlier flush's failure counts, since a later one may not report it again.
+    bool flush() {
+        const std::scoped_lock lock(flushMutex_);
+        const DWORD earlier = flush_.valid() ? flush_.get() : 0;
+        ::SetLastError(earlier);
+        return earlier == 0 && ::FlushFileBuffers(first_) != FALSE;
+    }
+
+private:
+    OpenFile(Handle first, DWORD access) : first_(first.get()), access_(access) { idle_.push_back(std::move(first)); }
+
+    template <typename Use>
+    bool withHandle(const Use& use) {
+        std::unique_lock lock(mutex_);
+        Handle own = owned(idle_.empty() ? ::ReOpenFile(first_, access_, sharedFully, 0) : nullptr);
+        if (!own) {
+            // A file that has been removed cannot be opened again.
+            returned_.wait(lock, [this] { return !idle_.empty(); });
+            own = std::move(idle_.back());
+            idle_.pop_back();
+        }
+        lock.unlock();
+        const bool succeeded = use(own.get());
+        const DWORD cause = ::GetLastError();
+        lock.lock();
+        idle_.push_back(std::move(own));
+        returned_.notify_one();
+        lock.unlock();
+        ::SetLastError(cause);
+        return succeeded;
+    }
+
+    HANDLE first_;
+    DWORD access_;
+    std::mutex mutex_;
+    std::condition_variable returned_;
+    std::vector<Handle> idle_;
+    std::mutex flushMutex_;
+    std::future<DWORD> flush_; ///< Last, so that it has ended before the handles close.
+};
 
 /// Windows drops a name's last dots and spaces, and takes these for devices, in any folder and with any extension.
 bool isOrdinaryName(std::string_view name) {
@@ -138,6 +189,11 @@ std::error_code rename(const fs::path& from, const fs::path& to, DWORD flags) {
         }
         ::Sleep(pause);
     }
+}
+
+bool setSize(HANDLE file, std::uint64_t size) {
+    FILE_END_OF_FILE_INFO end{{.QuadPart = static_cast<LONGLONG>(size)}};
+    return ::SetFileInformationByHandle(file, FileEndOfFileInfo, &end, sizeof(end)) != FALSE;
 }
 
 void (*stopWork)() = nullptr;
@@ -172,55 +228,51 @@ void NTAPI prepareThread(void* /*module*/, DWORD reason, void* /*reserved*/) {
 
 File::~File() {
     if (isOpen()) {
-        ::CloseHandle(handleOf(handle_));
+        delete &OpenFile::of(handle_);
     }
 }
 
 File File::openToRead(const fs::path& path) {
-    return File(
-        open(path, GENERIC_READ, sharedFully, OPEN_EXISTING, FILE_FLAG_OVERLAPPED | FILE_FLAG_BACKUP_SEMANTICS));
+    return File(OpenFile::open(path, GENERIC_READ, sharedFully, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS));
 }
 
 File File::create(const fs::path& path) {
-    return File(open(path, GENERIC_WRITE, sharedFully, CREATE_NEW, FILE_FLAG_OVERLAPPED));
+    return File(OpenFile::open(path, GENERIC_WRITE, sharedFully, CREATE_NEW, 0));
 }
 
 File File::createScratch(const fs::path& folder) {
-    return File(open(folder / fmt::format(".ingot-scratch-{:08x}", std::random_device()()),
-                     GENERIC_READ | GENERIC_WRITE, 0, CREATE_NEW,
-                     FILE_FLAG_OVERLAPPED | FILE_FLAG_DELETE_ON_CLOSE | FILE_ATTRIBUTE_HIDDEN));
+    return File(OpenFile::open(folder / fmt::format(".ingot-scratch-{:08x}", std::random_device()()),
+                               GENERIC_READ | GENERIC_WRITE, sharedFully, CREATE_NEW,
+                               FILE_FLAG_DELETE_ON_CLOSE | FILE_ATTRIBUTE_HIDDEN));
 }
 
 File File::createLock(const fs::path& path) {
-    return File(open(path, GENERIC_WRITE, FILE_SHARE_READ, OPEN_ALWAYS, 0));
+    return File(OpenFile::open(path, GENERIC_WRITE, FILE_SHARE_READ, OPEN_ALWAYS, 0));
 }
 
 std::optional<FileStamp> File::stamp() const {
-    const auto [type, stamp] = describe(handleOf(handle_));
+    const auto [type, stamp] = describe(OpenFile::of(handle_).first());
     return type == fs::file_type::regular ? std::optional(stamp) : std::nullopt;
 }
 
 std::optional<std::size_t> File::readSome(std::uint64_t offset, std::span<std::byte> out) const {
-    return transfer(::ReadFile, handleOf(handle_), offset, out);
+    return OpenFile::of(handle_).transfer(::ReadFile, offset, out);
 }
 
 std::optional<std::size_t> File::writeSome(std::uint64_t offset, std::span<const std::byte> bytes) const {
-    return transfer(::WriteFile, handleOf(handle_), offset, bytes);
+    return OpenFile::of(handle_).transfer(::WriteFile, offset, bytes);
 }
 
 bool File::finish(std::uint64_t size) const {
-    FILE_END_OF_FILE_INFO end{{.QuadPart = static_cast<LONGLONG>(size)}};
-    return ::SetFileInformationByHandle(handleOf(handle_), FileEndOfFileInfo, &end, sizeof(end)) != FALSE &&
-           ::FlushFileBuffers(handleOf(handle_)) != FALSE;
+    return setSize(OpenFile::of(handle_).first(), size) && OpenFile::of(handle_).flush();
 }
 
 void File::reserve(std::uint64_t size) const {
-    FILE_ALLOCATION_INFO room{{.QuadPart = static_cast<LONGLONG>(size)}};
-    ::SetFileInformationByHandle(handleOf(handle_), FileAllocationInfo, &room, sizeof(room));
+    setSize(OpenFile::of(handle_).first(), size);
 }
 
 void File::startWriteBack(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {
-    // Windows has no such call. Its cache starts within a second by itself.
+    OpenFile::of(handle_).startFlush();
 }
 
 std::optional<FileStamp> FileStamp::of(const fs::path& path) {
@@ -240,7 +292,7 @@ std::error_code lastSystemError() {
 }
 
 bool isLocked(const fs::path& path) {
-    return !owned(handleOf(open(path, GENERIC_WRITE, sharedFully, OPEN_EXISTING, 0))) &&
+    return !openHandle(path, GENERIC_WRITE, sharedFully, OPEN_EXISTING, 0) &&
            ::GetLastError() == ERROR_SHARING_VIOLATION;
 }
 

@@ -10,9 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from built import CLI
 from wine import BUILD, fresh_wine
 
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 JOBS = [
     "convert -o m --cast f16",
     "convert -o m --quantize int8",
@@ -28,8 +30,10 @@ def timed(start, job, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     command, *flags = job.split()
+    # A virtual machine gives idle memory back to its host, and whoever touches it next would pay for that.
+    np.ones(sum(path.stat().st_size for path in Path(sys.argv[1]).iterdir()), np.uint8)
     began = time.perf_counter()
-    assert start([command, Path(sys.argv[1]).resolve(), *flags], cwd=folder, stdout=subprocess.DEVNULL).wait() == 0
+    assert start([command, Path(sys.argv[1]).resolve(), *flags], cwd=folder, **QUIET).wait() == 0
     return time.perf_counter() - began
 
 
