@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 /// Blocks of minus one, zero and one times a scale, for models that were trained that way.
@@ -21,9 +20,15 @@ struct Ternary {
     static void fit(const float* values, const float* importance, BlockScales& scales, std::uint8_t* codes) {
         constexpr int mostRounds = 4;
         constexpr float largestHalf = 65504;
+        Floats magnitudes;
+        Floats weights;
+        for (std::size_t i = 0; i < grid.blockSize; ++i) {
+            magnitudes[i] = std::abs(values[i]);
+            weights[i] = importance ? importance[i] + 0x1p-50F : 1;
+        }
         float scale = 0;
         for (int round = 0; round < mostRounds; ++round) {
-            if (const float last = std::exchange(scale, meanAbove(scale / 2, values, importance)); scale == last) {
+            if (const float last = std::exchange(scale, meanAbove(scale / 2, magnitudes, weights)); scale == last) {
                 break;
             }
         }
@@ -37,20 +42,23 @@ struct Ternary {
     }
 
 private:
-    static float meanAbove(float threshold, const float* values, const float* importance) {
-        // Sums in a fixed number of lanes vectorize, and are the same on every CPU.
-        std::array<float, 16> sums{};
-        std::array<float, 16> weights{};
-        for (std::size_t first = 0; first < grid.blockSize; first += sums.size()) {
-            for (std::size_t lane = 0; lane < sums.size(); ++lane) {
-                const float magnitude = std::abs(values[first + lane]);
-                const float weight = importance ? importance[first + lane] + 0x1p-50F : 1;
-                sums[lane] += magnitude > threshold ? weight * magnitude : 0;
-                weights[lane] += magnitude > threshold ? weight : 0;
+    using Floats = std::array<float, 256>;
+
+    static float meanAbove(float threshold, const Floats& magnitudes, const Floats& weights) {
+        Floats counted;
+        Floats terms;
+        for (std::size_t i = 0; i < terms.size(); ++i) {
+            counted[i] = weights[i] * static_cast<float>(magnitudes[i] > threshold);
+            terms[i] = counted[i] * magnitudes[i];
+        }
+        // Sums by halves vectorize, and are the same on every CPU.
+        for (std::size_t half = terms.size() / 2; half > 0; half /= 2) {
+            for (std::size_t i = 0; i < half; ++i) {
+                counted[i] += counted[half + i];
+                terms[i] += terms[half + i];
             }
         }
-        const float total = std::accumulate(weights.begin(), weights.end(), 0.0F);
-        return total > 0 ? std::accumulate(sums.begin(), sums.end(), 0.0F) / total : 0;
+        return counted[0] > 0 ? terms[0] / counted[0] : 0;
     }
 };
 

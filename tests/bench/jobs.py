@@ -165,7 +165,7 @@ EXPERTS = [
         Job("500 shards", command)
         for command in ("check", "convert --quantize int8 -o OUT", "convert --quantize q4_0 -o OUT.gguf")
     ),
-    *(Job(source, "convert --budget 110MB -o OUT") for source in ("500 shards", "5,000 shards")),
+    *(Job(source, "convert --budget 200MB -o OUT") for source in ("500 shards", "5,000 shards")),
 ]
 RUNNING = [
     Job("SmolLM2-360M", f"convert {flags}", others, most_mib=1536)
