@@ -25,7 +25,7 @@ def text(x, y, words, colour=INK, anchor="middle"):
 
 
 def panel(folder):
-    theirs = {mix: point_in(folder / f"llama.cpp {mix}.json") for mix in COMPARED}
+    theirs = {mix: point_in(path) for mix in COMPARED if (path := folder / f"llama.cpp {mix}.json").exists()}
     ours = sorted(map(point_in, folder.glob("Ingot --budget *.json")))
     least, most = (pick(size for size, _ in theirs.values()) for pick in (min, max))
 

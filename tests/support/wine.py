@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 BUILD = Path(__file__).parents[2] / "build-windows"
+PACKAGES = BUILD.with_name("build")
 
 
 class Wine:

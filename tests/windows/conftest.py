@@ -1,7 +1,7 @@
 import zipfile
 
 import pytest
-from wine import BUILD, fresh_wine
+from wine import PACKAGES, fresh_wine
 
 
 @pytest.fixture(scope="session")
@@ -14,5 +14,5 @@ def wine(tmp_path_factory):
 def cli(tmp_path_factory):
     """ingot-cli.exe, from the portable zip."""
     folder = tmp_path_factory.mktemp("portable") / "mes outils 工具"
-    zipfile.ZipFile(max(BUILD.glob("ingot-*.zip"))).extractall(folder)
+    zipfile.ZipFile(max(PACKAGES.glob("ingot-*.zip"))).extractall(folder)
     return next(folder.glob("*/ingot-cli.exe"))

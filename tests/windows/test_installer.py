@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from wine import BUILD
+from wine import PACKAGES
 
 
 def wait_until(condition):
@@ -32,7 +32,7 @@ def test_it_installs_and_uninstalls(wine, switches, hive):
     settings_before, files_before = settings(), files()
 
     for _ in range(2):
-        wine.run(max(BUILD.glob("ingot-*-setup.exe")), "/S", *switches)
+        wine.run(max(PACKAGES.glob("ingot-*-setup.exe")), "/S", *switches)
     folder = next(wine.drive.rglob("ingot-cli.exe")).parent
     assert ("users" in folder.relative_to(wine.drive).parts) == (hive == "HKCU")
     assert "ingot-cli" in wine.run(folder / "ingot-cli.exe", "--version")

@@ -238,6 +238,7 @@ void BudgetPage::fit(std::uint64_t bytes) {
     slider_->setValue(qRound(std::clamp(share, 0.0, 1.0) * sliderSteps));
     chart_->setMarked(pointWithin(bytes) / stride() * stride());
     if (!curve_->hasPlans()) {
+        mix_->setTotals({}, {});
         result_->setText(textOf("Weight error {}", errorAt(pointWithin(bytes))));
         return;
     }
