@@ -50,33 +50,38 @@ Rule ruleOf(const Arguments& arguments) {
     return rule;
 }
 
-Plan planOf(const Arguments& arguments, const Converter& converter) {
-    Plan plan = arguments.recipe ? loadRecipe(*arguments.recipe) : Plan();
-    const Rule rule = ruleOf(arguments);
+/// Adds what the flags say of converting to a recipe's rules, if there are any. A budget's rules come later.
+void addConversion(const Arguments& arguments, const Rule& rule, Plan& plan) {
     const bool converts = arguments.budget || rule.cast || rule.scheme;
+    const bool hasSchemes = std::ranges::any_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); });
     if (rule.fit && !rule.scheme && !arguments.budget) {
-        if (std::ranges::none_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); })) {
+        if (!hasSchemes) {
             fail("--fit says how to quantize, so it needs --quantize or --budget");
         }
         std::ranges::for_each(plan.rules, [&](Rule& saved) { saved.fit = saved.scheme ? rule.fit : saved.fit; });
     }
-    if (!arguments.budget && converts) {
+    if (!converts && !rule.only.empty()) {
+        fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
+             "--drop");
+    }
+    if (converts && !arguments.budget) {
         // As beside --quantize, a cast is for what a recipe's schemes leave over.
-        const bool isForLeftovers =
-            !rule.scheme && std::ranges::any_of(plan.rules, [](const Rule& saved) { return saved.scheme.has_value(); });
-        if (isForLeftovers) {
+        if (!rule.scheme && hasSchemes) {
             plan.rules.insert(plan.rules.begin(), rule);
         } else {
             addRule(plan, rule);
         }
-    } else if (!arguments.budget && !rule.only.empty()) {
-        fail("--only narrows a conversion, so it needs --cast, --quantize or --budget; to leave tensors out, use "
-             "--drop");
     }
     // As an exception to the flags' own rule, it would leave a recipe's rules in force.
     if (!rule.except.empty() && (!converts || arguments.recipe)) {
         plan.rules.push_back({.action = Rule::Action::Keep, .only = rule.except});
     }
+}
+
+Plan planOf(const Arguments& arguments, const Converter& converter) {
+    Plan plan = arguments.recipe ? loadRecipe(*arguments.recipe) : Plan();
+    const Rule rule = ruleOf(arguments);
+    addConversion(arguments, rule, plan);
     if (!arguments.drop.empty()) {
         plan.rules.push_back({.action = Rule::Action::Drop, .only = arguments.drop});
     }

@@ -79,7 +79,7 @@ template <typename Block>
 void encodeWith(const Strategy& strategy, std::span<const float> values, std::size_t cols, const float* importance,
                 std::byte* blocks) {
     constexpr const Grid& grid = Block::grid;
-    static_assert(grid.blockSize == (grid.groups() == 1 ? 32 : 256) && (grid.groupSize == 16 || grid.groupSize == 32),
+    static_assert(grid.blockSize == (grid.groups() == 1 ? 32U : 256U) && (grid.groupSize == 16 || grid.groupSize == 32),
                   "The search knows no other shapes; give the block a fit() of its own");
     auto* block = reinterpret_cast<Block*>(blocks);
     const std::vector<float> weights = repeated({importance, importance ? cols : 0});

@@ -17,16 +17,20 @@ std::string conversionFlags(const Rule& rule) {
     return rule.clamp ? flags + " --clamp" : flags;
 }
 
+bool arrivesUnchanged(std::string_view value) {
+    // The versions of PowerShell differ in how they hand these on to a program.
+    const bool troublesPowerShell = value.find('"') != std::string_view::npos || value.ends_with('\\');
+    return !value.empty() && printable(value) == value && !value.starts_with('[') &&
+           (usualShell() == Shell::Posix || !troublesPowerShell);
+}
+
 /// The flags that say the plan, if there are such: one conversion, and then one list of tensors to drop.
 std::optional<std::string> flagsFor(const Plan& plan) {
     std::string flags;
     bool isExact = true;
     const auto add = [&](std::string_view flag, std::string_view value) {
         flags += fmt::format(" {}{}{}", flag, value.starts_with('-') ? "=" : " ", shellQuote(value));
-        isExact = isExact && !value.empty() && printable(value) == value && !value.starts_with('[');
-        // The versions of PowerShell differ in how they hand these on to a program.
-        isExact = isExact && (usualShell() == Shell::Posix ||
-                              (value.find('"') == std::string_view::npos && !value.ends_with('\\')));
+        isExact = isExact && arrivesUnchanged(value);
     };
     const auto addEach = [&](std::string_view flag, std::span<const std::string> values) {
         std::ranges::for_each(values, [&](const std::string& value) { add(flag, value); });

@@ -147,7 +147,8 @@ void roundToBytesInLanes(float factor, std::span<const float> x, std::uint8_t ze
     forEachVector(0, x.size(), [&](auto d, std::size_t i) HWY_ATTR {
         const hn::RebindToSigned<decltype(d)> di;
         const hn::Rebind<std::uint8_t, decltype(d)> bytes;
-        const auto rounded = hn::MulAdd(hn::LoadU(d, &x[i]), hn::Set(d, factor), hn::Set(d, integerMagic + zero));
+        const auto rounded =
+            hn::MulAdd(hn::LoadU(d, &x[i]), hn::Set(d, factor), hn::Set(d, integerMagic + static_cast<float>(zero)));
         hn::StoreU(hn::DemoteTo(bytes, hn::And(hn::BitCast(di, rounded), hn::Set(di, 0xFF))), bytes, out + i);
     });
 }

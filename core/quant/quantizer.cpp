@@ -43,7 +43,7 @@ std::shared_ptr<const Encoding> shared(const Encoding& layout) {
     if (found != recent.end()) {
         return *found;
     }
-    std::shift_right(recent.begin(), recent.end(), 1);
+    std::ranges::rotate(recent, recent.end() - 1);
     return recent.front() = std::make_shared<const Encoding>(layout);
 }
 

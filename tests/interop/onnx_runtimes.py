@@ -2,16 +2,18 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from packaging.requirements import Requirement
 
 TESTS = Path(__file__).parents[1]
-OLD = re.findall(r"onnxruntime==(\S+)", (TESTS / "old-onnxruntimes.txt").read_text())
+PINS = [Requirement(line.split()[0]) for line in (TESTS / "old-onnxruntimes.txt").read_text().splitlines()]
+#: Those that were built for this Python.
+OLD = [str(pin.specifier).removeprefix("==") for pin in PINS if not pin.marker or pin.marker.evaluate()]
 INSTALLED = Path(sys.prefix).parent / "onnxruntimes"
 
 

@@ -119,6 +119,14 @@ bool standsAlone(const Tensor& tensor) {
     });
 }
 
+/// Only a weight that was read has a declaration of its own. The others share their scheme's.
+std::string_view groupOf(const Quantized& weight, std::map<std::string_view, std::string>& ofSchemes) {
+    if (weight.declaration.empty() && !ofSchemes.contains(weight.scheme)) {
+        ofSchemes[weight.scheme] = dumpJson(compressedTensorsGroup(Scheme::parse(weight.scheme)));
+    }
+    return weight.declaration.empty() ? ofSchemes[weight.scheme] : weight.declaration;
+}
+
 } // namespace
 
 void declareCompressedTensors(Export& part, const Json& previous) {
@@ -127,13 +135,6 @@ void declareCompressedTensors(Export& part, const Json& previous) {
     std::map<std::string_view, Layers> layersByGroup{{"", {}}};
     std::deque<std::string> vllmNames;
     std::map<std::string_view, std::string> ofSchemes;
-    // Only a weight that was read has a declaration of its own.
-    const auto groupOf = [&](const Quantized& weight) -> std::string_view {
-        if (weight.declaration.empty() && !ofSchemes.contains(weight.scheme)) {
-            ofSchemes[weight.scheme] = dumpJson(compressedTensorsGroup(Scheme::parse(weight.scheme)));
-        }
-        return weight.declaration.empty() ? ofSchemes[weight.scheme] : weight.declaration;
-    };
     bool quantizesOnlyBlocks = true;
     for (const Tensor& tensor : part.tensors) {
         if (tensor.shape.size() != 2) {
@@ -141,7 +142,7 @@ void declareCompressedTensors(Export& part, const Json& previous) {
         }
         const bool isWeight = tensor.name.ends_with(".weight");
         const std::string_view layer(tensor.name.data(), isWeight ? tensor.name.rfind('.') : tensor.name.size());
-        const std::string_view group = tensor.quantized ? groupOf(*tensor.quantized) : "";
+        const std::string_view group = tensor.quantized ? groupOf(*tensor.quantized, ofSchemes) : "";
         if (isWeight) {
             layersByGroup[group].push_back(layer);
             quantizesOnlyBlocks = quantizesOnlyBlocks && (!tensor.quantized || family::isInBlock(layer));
