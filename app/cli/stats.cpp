@@ -75,17 +75,20 @@ struct TensorStatistics {
     }
 };
 
-/// One matrix at a time, on all threads, since each takes much memory.
+/// Each small matrix gets a thread. The large ones take much memory, so they go one at a time, on all threads.
 void measureSpectra(std::span<TensorStatistics> rows) {
     Job::current().begin(0);
     for (const TensorStatistics& row : rows) {
         Job::current().extend(hasSpectrum(*row.tensor) ? row.tensor->count() : 0);
     }
-    for (TensorStatistics& row : rows) {
-        if (hasSpectrum(*row.tensor)) {
+    const auto measureIf = [](TensorStatistics& row, bool isLarge) {
+        constexpr std::uint64_t large = std::uint64_t{1} << 22;
+        if (hasSpectrum(*row.tensor) && (row.tensor->count() > large) == isLarge) {
             row.spectrum = spectrumOf(*row.tensor, singularValuesGiven);
         }
-    }
+    };
+    parallelFor(rows.size(), [&](std::size_t i) { measureIf(rows[i], false); });
+    std::ranges::for_each(rows, [&](TensorStatistics& row) { measureIf(row, true); });
 }
 
 } // namespace

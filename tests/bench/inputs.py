@@ -170,7 +170,7 @@ def experts(shards):
 
 def write_adapter(path, folder):
     settings = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", init_lora_weights=False)
-    peft.get_peft_model(llama(load_file(BF16(folder))), settings).save_pretrained(path)
+    peft.get_peft_model(llama(load_file(BF16(folder))), settings).save_pretrained(path, save_embedding_layers=False)
 
 
 ADAPTER = once("adapter", write_adapter)

@@ -27,7 +27,12 @@ def test_the_desktop_files_are_valid(prefix):
     entry = prefix / "share/applications/ingot.desktop"
     assert run("desktop-file-validate", entry) == ""
     assert f'Exec="{prefix}/bin/ingot" %F' in entry.read_text()
-    run("appstreamcli", "validate", "--no-net", *(prefix / "share/metainfo").iterdir())
+    command = ["appstreamcli", "validate", "--no-net", *(prefix / "share/metainfo").iterdir()]
+    report = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    # Ingot has no home page, which AppStream 1.0 began to warn of.
+    faults = [line for line in report.splitlines() if line[:2] in ("E:", "W:") and "url-homepage-missing" not in line]
+    assert "Validation" in report
+    assert faults == []
 
 
 @pytest.mark.parametrize(
