@@ -74,8 +74,10 @@ public:
             for (const std::size_t i : group) {
                 missing += sharesScale(conversion.decisions[i]) ? "" : fmt::format(" {}", &i - group.data());
             }
+            // A group may be all of a model's experts, so its members cannot each hold the list.
+            const std::size_t digest = std::hash<std::string>()(missing);
             for (const std::size_t i : missing.empty() ? std::span<const std::size_t>() : group) {
-                missingSharers_[i] = missing;
+                missingSharers_[i] = digest;
             }
         }
     }
@@ -84,16 +86,16 @@ public:
         const Decision& decision = conversion_.decisions[index];
         const std::optional<Fit> fit = decision.fit == Fit::Tuned ? Fit::Search : decision.fit;
         const auto missing = sharesScale(decision) ? missingSharers_.find(index) : missingSharers_.end();
-        return fmt::format("{} {} {} {} {} {} {}{}", preparation_, conversion_.isConverted(index), after.typeLabel(),
+        return fmt::format("{} {} {} {} {} {} {} {}", preparation_, conversion_.isConverted(index), after.typeLabel(),
                            nameOf(after.valueType()), after.quantized ? after.quantized->layout : "",
                            fit && after.quantized ? nameOf(*fit) : "", decision.clamp,
-                           missing == missingSharers_.end() ? "" : missing->second);
+                           missing == missingSharers_.end() ? 0 : missing->second);
     }
 
 private:
     const Conversion& conversion_;
     std::size_t preparation_ = 0;
-    std::map<std::size_t, std::string> missingSharers_;
+    std::map<std::size_t, std::size_t> missingSharers_;
 };
 
 /// Gives tensors of one shape and scheme the error of the nearest one that was sampled.

@@ -68,6 +68,11 @@ bool globMatches(std::string_view glob, std::string_view name) {
                 return false;
             }
             takeCharacter(untaken);
+            // Most globs go on with a plain letter, and it is quick to find.
+            if (const char next = afterStar->empty() ? '*' : afterStar->front();
+                std::string_view("*?[\\").find(next) == std::string_view::npos) {
+                untaken.remove_prefix(std::min(untaken.find(next), untaken.size()));
+            }
             glob = *afterStar;
             name = untaken;
         }
