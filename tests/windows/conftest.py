@@ -1,3 +1,4 @@
+import subprocess
 import zipfile
 
 import pytest
@@ -6,8 +7,11 @@ from wine import PACKAGES, fresh_wine
 
 @pytest.fixture(scope="session")
 def wine(tmp_path_factory):
+    # Without a window manager, no window becomes the active one.
+    manager = subprocess.Popen(["openbox"])
     with fresh_wine(tmp_path_factory.mktemp("wine")) as prefix:
         yield prefix
+    manager.terminate()
 
 
 @pytest.fixture(scope="session")

@@ -74,8 +74,7 @@ def models(tmp_path_factory):
 @pytest.mark.parametrize("tests", ["core-tests", "ui-tests"])
 def test_the_cpp_tests_pass(wine, tests):
     program = BUILD / f"bin/{tests}.exe"
-    variables = {"RC_PARAMS": "seed=1", "QT_QPA_PLATFORM": "offscreen"}
-    printed = wine.run(program, "--gtest_brief=1", cwd=Path(__file__).parents[1], variables=variables)
+    printed = wine.run(program, "--gtest_brief=1", cwd=Path(__file__).parents[1], variables={"RC_PARAMS": "seed=1"})
     assert "PASSED" in printed
 
 
