@@ -84,9 +84,7 @@ void reportImports(const Imports& imports, std::vector<Finding>& findings) {
     std::ranges::copy_if(imports, std::back_inserter(safe), isOnSafeList);
     if (!safe.empty()) {
         findings.push_back(
-            {Severity::Info,
-             fmt::format("it is safe to load, as torch.load would import only what is on torch's safe list: {}",
-                         listAll(safe))});
+            {Severity::Info, fmt::format("torch.load would import {}, from torch's safe list", listAll(safe))});
     }
 }
 
