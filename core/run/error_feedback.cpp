@@ -1,9 +1,9 @@
 #include "core/run/error_feedback.h"
 
 #include "core/io/error.h"
-#include "core/io/job.h"
 #include "core/io/scratch.h"
 #include "core/kernels/activations.h"
+#include "core/kernels/transpose.h"
 #include "core/run/rough_products.h"
 
 #include <algorithm>
@@ -16,35 +16,13 @@ namespace {
 
 /// A few thousand tokens tell little of more columns than this, and the work grows with the cube.
 constexpr std::size_t widestBlock = 2048;
-/// Columns that are handled one by one, between matrix products.
-constexpr std::size_t panel = 32;
 
-/// What is added to each input's mean square: a share of the median one, and a share of its own.
-constexpr float dampingOfMedian = 0.3F;
-constexpr float dampingOfOwn = 0.12F;
-
-/// Replaces the upper half of a matrix by R, where the matrix is R's transpose times R. No pivot goes below `least`.
-void factorize(const Matrix& matrix, float least) {
-    constexpr std::size_t strip = 256;
-    for (std::size_t first = 0; first < matrix.rows; first += panel) {
-        const std::size_t count = std::min(panel, matrix.rows - first);
-        const MatrixView above = matrix.rowRange(0, first);
-        parallelFor(first == 0 ? 0 : divideUp(matrix.cols - first, strip), [&](std::size_t index) {
-            const std::size_t col = first + index * strip;
-            const std::size_t cols = std::min(strip, matrix.cols - col);
-            multiply(above.colRange(first, count), above.colRange(col, cols), Transposing::First,
-                     matrix.rowRange(first, count).colRange(col, cols), -1, 1);
-        });
-        for (std::size_t row = first; row < first + count; ++row) {
-            const std::span rest = matrix.row(row).subspan(row);
-            for (std::size_t earlier = first; earlier < row; ++earlier) {
-                kernels::addScaled(-matrix.row(earlier)[row], &matrix.row(earlier)[row], rest);
-            }
-            rest[0] = std::max(rest[0], least);
-            kernels::scale(1 / std::sqrt(rest[0]), rest);
-        }
-    }
-}
+/// The text is a sample, so inputs are taken to go together less than they did: each one's mean square gains a share of
+/// the median one and of its own. The shares grow with the columns for each token, and no text is like all others.
+constexpr float doubtOfAnyText = 0.15F;
+constexpr float dampingOfMedian = 3;
+constexpr float mostOfMedian = 2;
+constexpr float dampingOfOwn = 0.8F;
 
 /// What roundToLevels() searches.
 std::vector<float> boundsOf(std::span<const float> levels) {
@@ -58,105 +36,149 @@ std::vector<float> boundsOf(std::span<const float> levels) {
     return bounds;
 }
 
+/// The columns by rising energy, with those of a run side by side.
+std::vector<std::size_t> orderOf(std::span<const float> energies, std::size_t runSize) {
+    std::vector<double> ofRuns(divideUp(energies.size(), runSize));
+    for (std::size_t col = 0; col < energies.size(); ++col) {
+        ofRuns[col / runSize] += energies[col];
+    }
+    std::vector<std::size_t> order(energies.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(
+        order, {}, [&](std::size_t col) { return std::tuple(ofRuns[col / runSize], col / runSize, energies[col]); });
+    return order;
+}
+
 } // namespace
 
-ErrorFeedback::ErrorFeedback(const MatrixView& activations, std::vector<float> factors)
-    : factors_(std::move(factors)), costs_(activations.cols) {
-    const std::size_t size = divideUp(activations.cols, divideUp(activations.cols, widestBlock));
+ErrorFeedback::ErrorFeedback(const MatrixView& activations, std::vector<float> factors, const Options& options)
+    : runSize_(options.runSize), factors_(std::move(factors)) {
+    const std::size_t size = roundUp(divideUp(activations.cols, divideUp(activations.cols, widestBlock)),
+                                     std::max<std::size_t>(runSize_, 1));
     for (std::size_t first = 0; first < activations.cols; first += size) {
-        blocks_.push_back(makeBlock(activations, first, std::min(size, activations.cols - first)));
+        blocks_.push_back(makeBlock(activations, first, std::min(size, activations.cols - first), options));
     }
 }
 
 void ErrorFeedback::setFactors(std::vector<float> factors) {
-    for (const Block& block : blocks_) {
-        std::vector<float> shrinking(block.cols.size());
-        for (std::size_t at = 0; at < shrinking.size(); ++at) {
-            shrinking[at] = factors_[block.cols[at]] / factors[block.cols[at]];
-            costs_[block.cols[at]] *= shrinking[at] * shrinking[at];
-        }
-        forEachRow(shrinking.size(), [&](std::size_t row) {
-            const std::span shares = block.shares.row(row).subspan(row);
-            kernels::scaleEach(1 / shrinking[row], &shrinking[row], shares.data(), shares);
-        });
+    for (Block& block : blocks_) {
+        std::vector<float> divisors(block.cols.size());
+        std::ranges::transform(block.cols, divisors.begin(),
+                               [&](std::size_t col) { return factors_[col] / factors[col]; });
+        block.shares.shrink(divisors);
     }
     factors_ = std::move(factors);
 }
 
-ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std::size_t first, std::size_t count) {
+std::vector<float> ErrorFeedback::costs() const {
+    std::vector<float> costs(factors_.size());
+    for (const Block& block : blocks_) {
+        for (std::size_t at = 0; at < block.cols.size(); ++at) {
+            costs[block.cols[at]] = block.shares.cost(at, at);
+        }
+    }
+    return costs;
+}
+
+ErrorFeedback::Block ErrorFeedback::makeBlock(const MatrixView& activations, std::size_t first, std::size_t count,
+                                              const Options& options) const {
     const Matrix products = roughColumnProducts(activations.colRange(first, count));
     const auto tokens = static_cast<float>(activations.rows);
     const auto meanProduct = [&](std::size_t a, std::size_t b) {
-        return products.row(std::min(a, b) - first)[std::max(a, b) - first] / (factors_[a] * factors_[b] * tokens);
+        return products.row(std::min(a, b))[std::max(a, b)] / (factors_[first + a] * factors_[first + b] * tokens);
     };
-    Block block{std::vector<std::size_t>(count), Matrix::padded(count, count)};
-    std::iota(block.cols.begin(), block.cols.end(), first);
-    const auto energyOf = [&](std::size_t col) { return meanProduct(col, col); };
-    if (!std::ranges::all_of(block.cols, [&](std::size_t col) { return std::isfinite(energyOf(col)); })) {
+    std::vector<float> energies(count);
+    for (std::size_t col = 0; col < count; ++col) {
+        energies[col] = meanProduct(col, col);
+    }
+    if (!std::ranges::all_of(energies, [](float energy) { return std::isfinite(energy); })) {
         fail("the model's activations are not finite, so it cannot be tuned; `ingot-cli check --values` finds a NaN "
              "among its weights");
     }
-    std::ranges::stable_sort(block.cols, {}, energyOf);
-    // The text is a sample, so inputs are taken to go together less than they did. A few huge ones must not drown the
-    // rest.
-    const float damping =
-        std::max(dampingOfMedian * energyOf(block.cols[count / 2]), 1e-6F * energyOf(block.cols.back())) + 1e-20F;
+    if (options.weighty) {
+        const MatrixView weighty = options.weighty->colRange(first, count);
+        multiply(weighty, weighty, Transposing::First, products, options.weight, 1);
+    }
 
+    const float doubt = static_cast<float>(count) / tokens + doubtOfAnyText;
+    std::vector<float> sorted = energies;
+    std::ranges::sort(sorted);
+    // The median, since a few huge inputs must not drown the rest.
+    const float damping =
+        std::max(std::min(dampingOfMedian * doubt, mostOfMedian) * sorted[count / 2], 1e-6F * sorted.back()) + 1e-20F;
+
+    std::vector<std::size_t> order = orderOf(energies, std::max<std::size_t>(runSize_, 1));
+    Matrix curvature = Matrix::padded(count, count);
     forEachRow(count, [&](std::size_t row) {
         for (std::size_t col = 0; col < count; ++col) {
-            block.shares.row(row)[col] = col < row ? 0 : meanProduct(block.cols[row], block.cols[col]);
+            curvature.row(row)[col] = col < row ? 0 : meanProduct(order[row], order[col]);
         }
-        block.shares.row(row)[row] = block.shares.row(row)[row] * (1 + dampingOfOwn) + damping;
+        curvature.row(row)[row] += dampingOfOwn * doubt * energies[order[row]] + damping;
     });
-    factorize(block.shares, damping);
-    for (std::size_t row = 0; row < count; ++row) {
-        const std::span rest = block.shares.row(row).subspan(row);
-        costs_[block.cols[row]] = rest[0] * rest[0];
-        kernels::scale(1 / rest[0], rest);
-    }
-    return block;
+    std::ranges::for_each(order, [&](std::size_t& col) { col += first; });
+    return {std::move(order), {std::move(curvature), damping}};
 }
 
-void ErrorFeedback::round(const MatrixView& weights, const RoundingGrid& grid, std::span<std::uint8_t> indexes) const {
+Matrix ErrorFeedback::round(const MatrixView& weights, const ChooseGrid& choose,
+                            std::span<std::int32_t> indexes) const {
     // Transposed, each column's rows fill vectors.
     const std::size_t rows = weights.rows;
     const Matrix columns = Matrix::transposeOf(weights);
-    const std::size_t groups = grid.scales.size() / rows;
-    const Matrix scales = Matrix::transposeOf({grid.scales.data(), rows, groups, groups});
-    const Matrix offsets = Matrix::transposeOf({grid.offsets.data(), rows, groups, groups});
-    const std::vector<float> bounds = boundsOf(grid.levels);
-    const Matrix targets(panel, rows);
-    const Scratch<std::int32_t> chosen(rows);
+    const Scratch<std::int32_t> chosen(indexes.size());
     const Scratch<float> values(rows);
     for (const Block& block : blocks_) {
         const std::size_t size = block.cols.size();
+        const std::size_t run = runSize_ == 0 ? size : runSize_;
         const Matrix errors(size, rows);
-        for (std::size_t end = size, first = 0; end > 0; end = first) {
-            first = end - std::min(end, panel);
-            for (std::size_t at = first; at < end; ++at) {
-                std::ranges::copy(columns.row(block.cols[at]), targets.row(at - first).begin());
+        const Matrix targets(run, rows);
+        const Matrix inPlace(run, rows);
+        for (std::size_t end = size; end > 0; end -= run) {
+            const std::size_t first = end - run;
+            const std::span cols = std::span(block.cols).subspan(first, run);
+            const std::size_t firstCol = std::ranges::min(cols);
+            for (std::size_t at = 0; at < run; ++at) {
+                std::ranges::copy(columns.row(cols[at]), targets.row(at).begin());
             }
-            if (end < size) {
-                multiply(block.shares.rowRange(first, end - first).colRange(end, size - end),
-                         errors.rowRange(end, size - end), Transposing::Neither, targets.rowRange(0, end - first), 1,
-                         1);
+            block.shares.addLater(targets, first, errors);
+            for (std::size_t at = 0; at < run; ++at) {
+                std::ranges::copy(targets.row(at), inPlace.row(cols[at] - firstCol).begin());
             }
-            for (std::size_t at = end; at-- > first;) {
+
+            const RoundingGrid grid = choose(firstCol, Matrix::transposeOf(inPlace));
+            const std::size_t groups = grid.scales.size() / rows;
+            const Matrix scales = Matrix::transposeOf({grid.scales.data(), rows, groups, groups});
+            const Matrix offsets = Matrix::transposeOf({grid.offsets.data(), rows, groups, groups});
+            const std::vector<float> bounds = boundsOf(grid.levels);
+            block.shares.feed(targets, first, errors, [&](std::size_t at, std::span<const float> target) {
                 const std::size_t col = block.cols[at];
-                const std::span target = targets.row(at - first);
-                for (std::size_t done = at + 1; done < end; ++done) {
-                    kernels::addScaled(block.shares.row(at)[done], errors.row(done).data(), target);
-                }
-                kernels::roundToLevels(target, scales.row(col / grid.groupSize).data(),
-                                       offsets.row(col / grid.groupSize).data(), grid.levels, bounds, chosen.data(),
-                                       values.data());
-                for (std::size_t row = 0; row < rows; ++row) {
-                    errors.row(at)[row] = columns.row(col)[row] - values[row];
-                    indexes[row * weights.cols + col] = static_cast<std::uint8_t>(chosen[row]);
-                }
-            }
+                const std::size_t group = (col - grid.firstCol) / grid.groupSize;
+                kernels::roundToLevels(target, scales.row(group).data(), offsets.row(group).data(), grid.levels, bounds,
+                                       &chosen[col * rows], values.data());
+                std::ranges::transform(columns.row(col), values.span(), errors.row(at).begin(), std::minus());
+                std::ranges::copy(values.span(), columns.row(col).begin());
+            });
         }
     }
+    kernels::transpose(reinterpret_cast<const std::byte*>(chosen.data()), weights.cols, rows,
+                       std::as_writable_bytes(indexes).data());
+    return Matrix::transposeOf(columns);
+}
+
+Matrix ErrorFeedback::sampleErrors(std::size_t count) const {
+    Matrix samples(factors_.size(), count);
+    fillWithRandomSigns(samples);
+    for (const Block& block : blocks_) {
+        const Matrix errors(block.cols.size(), count);
+        block.shares.feed(Matrix::zeros(errors.rows, count), 0, errors,
+                          [&](std::size_t at, std::span<const float> target) {
+                              const std::size_t col = block.cols[at];
+                              for (std::size_t i = 0; i < count; ++i) {
+                                  errors.row(at)[i] = samples.row(col)[i] - target[i];
+                                  samples.row(col)[i] = errors.row(at)[i] / factors_[col];
+                              }
+                          });
+    }
+    return samples;
 }
 
 } // namespace ingot

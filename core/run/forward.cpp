@@ -78,6 +78,7 @@ Matrix runAttention(const Attention& attention, Stream& stream, LayerTrace& trac
     normalize(attention.queryNorm, inputs.queries);
     rotate(attention, inputs.queries);
     addKeysAndValues(attention, stream, trace, inputs);
+    trace.curvatures = trace.isForTuning ? curvaturesOf(attention, inputs) : HeadCurvatures();
     Matrix attended = attend(attention, inputs);
     forEachRow(gates.rows, [&](std::size_t token) {
         std::ranges::transform(attended.row(token), gates.row(token), attended.row(token).begin(),

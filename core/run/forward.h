@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/run/attention.h"
 #include "core/run/decoder.h"
+#include "core/run/head_feedback.h"
 #include "core/run/operations.h"
 
 namespace ingot {
@@ -20,6 +20,8 @@ struct MlpTrace {
 /// What a layer's Linear layers were given.
 struct LayerTrace {
     bool isForGradients = false; ///< It also keeps what the backward pass needs.
+    bool isForTuning = false;    ///< It also has the curvatures.
+    HeadCurvatures curvatures;
     Matrix attentionInput;
     Matrix attended;
     Matrix mlpInput;

@@ -24,7 +24,7 @@ void addEnergy(const LayerInput& input, std::span<const float> squares, std::vec
 /// From what an error in each column costs, and the weights' energy in each source.
 std::vector<float> factorsOf(const LayerInput& input, std::span<const float> costs, std::span<const double> ofWeights) {
     // A quarter would suit a scale for each row. In small groups, a column that stands out coarsens its neighbours.
-    constexpr double exponent = 0.21;
+    constexpr double exponent = 0.19;
     constexpr double widest = 16;
     std::vector<double> logs(ofWeights.size(), 1e-6);
     addEnergy(input, costs, logs);
@@ -59,17 +59,21 @@ std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& tr
                           attention.valueNorm.gains.empty() ? ifBare(attention.value) : nullptr,
                           attention.headSize,
                           attention.heads / attention.keyHeads});
-        inputs.push_back({&trace.attentionInput,
-                          {&attention.query, &attention.key, &attention.value},
-                          ifPlain(layer.attentionNorm)});
+        inputs.push_back({.activations = &trace.attentionInput,
+                          .readers = {&attention.query, &attention.key, &attention.value},
+                          .norm = ifPlain(layer.attentionNorm),
+                          .isOfStream = true,
+                          .headCurvatures = {{&attention.query, &trace.curvatures.queries},
+                                             {&attention.key, &trace.curvatures.keys}}});
     }
     for (const MlpTrace& mlp : trace.mlps) {
         if (mlp.hidden.rows >= fewestTokens) {
             inputs.push_back(
                 {&mlp.hidden, {&mlp.mlp->down}, nullptr, mlp.mlp->gate.tensor ? ifBare(mlp.mlp->up) : nullptr});
-            inputs.push_back({mlp.tokens.empty() ? &trace.mlpInput : &mlp.routed,
-                              {&mlp.mlp->gate, &mlp.mlp->up},
-                              layer.experts.mlps.empty() ? ifPlain(layer.mlpNorm) : nullptr});
+            inputs.push_back({.activations = mlp.tokens.empty() ? &trace.mlpInput : &mlp.routed,
+                              .readers = {&mlp.mlp->gate, &mlp.mlp->up},
+                              .norm = layer.experts.mlps.empty() ? ifPlain(layer.mlpNorm) : nullptr,
+                              .isOfStream = mlp.tokens.empty()});
         }
     }
     if (layer.embedding.table) {
@@ -78,8 +82,20 @@ std::vector<LayerInput> inputsOf(const DecoderLayer& layer, const LayerTrace& tr
     }
     for (LayerInput& input : inputs) {
         std::erase_if(input.readers, [](const Linear* reader) { return reader->tensor == nullptr; });
+        std::erase_if(input.headCurvatures, [](const auto& ofReader) { return ofReader.second->rows == 0; });
     }
     return inputs;
+}
+
+Matrix LayerInput::headCurvaturesOf(const Tensor& tensor) const {
+    Matrix all;
+    for (const auto& [linear, curvatures] : headCurvatures) {
+        if (linear->tensor == &tensor) {
+            all = all.rows > 0 ? std::move(all) : Matrix::zeros(tensor.shape.front(), curvatures->cols);
+            std::ranges::copy(curvatures->all(), all.row(linear->firstRow).begin());
+        }
+    }
+    return all;
 }
 
 LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linear& head, const Norm& norm) {
@@ -87,19 +103,24 @@ LayerInput inputOfHead(const Decoder& decoder, const Matrix& hidden, const Linea
     return {&hidden, {&head}, head.tensor != decoder.embedding().tensor && norm.bias.empty() ? &norm : nullptr};
 }
 
-ErrorFeedback feedbackFor(const LayerInput& input, bool balances) {
+ErrorFeedback feedbackFor(const LayerInput& input, bool balances, std::size_t runSize) {
     const Matrix& activations = *input.activations;
+    // Heads that have nothing to say attend to the first token, so an error there reaches all the others.
+    constexpr float sinkWeight = 1024;
+    const Matrix sinks = Matrix::copyOf(
+        {activations.data, divideUp(activations.rows, windowSize), activations.cols, activations.pitch * windowSize});
+    const ErrorFeedback::Options options{runSize, input.isOfStream ? &sinks : nullptr, sinkWeight};
     if (!balances || (!input.norm && !input.producer)) {
-        return {activations, std::vector<float>(activations.cols, 1)};
+        return {activations, std::vector<float>(activations.cols, 1), options};
     }
     std::vector<double> ofWeights(activations.cols / input.headGroup, 1e-6);
     for (const Linear* reader : input.readers) {
         addEnergy(input, columnSquares(reader->weights()), ofWeights);
     }
     // A loud column whose errors others make up for needs less room than its input's size suggests.
-    ErrorFeedback feedback(activations, factorsOf(input, columnSquares(activations), ofWeights));
-    std::vector<float> costs(activations.cols);
-    std::ranges::transform(feedback.costs(), feedback.factors(), costs.begin(),
+    ErrorFeedback feedback(activations, factorsOf(input, columnSquares(activations), ofWeights), options);
+    std::vector<float> costs = feedback.costs();
+    std::ranges::transform(costs, feedback.factors(), costs.begin(),
                            [](float cost, float factor) { return cost * factor * factor; });
     feedback.setFactors(factorsOf(input, costs, ofWeights));
     return feedback;

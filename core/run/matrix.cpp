@@ -10,6 +10,7 @@
 #include <dnnl.h>
 
 #include <algorithm>
+#include <random>
 
 namespace ingot {
 namespace {
@@ -123,6 +124,17 @@ void forEachRow(std::size_t rows, const std::function<void(std::size_t)>& visit)
             visit(row);
         }
     });
+}
+
+void fillWithRandomSigns(const MatrixView& matrix) {
+    std::mt19937 random(1);
+    for (std::size_t row = 0; row < matrix.rows; ++row) {
+        std::uint_fast32_t bits = 0;
+        for (std::size_t col = 0; col < matrix.cols; ++col, bits /= 2) {
+            bits = col % 32 == 0 ? random() : bits;
+            matrix.row(row)[col] = static_cast<float>(bits % 2) * 2 - 1;
+        }
+    }
 }
 
 std::vector<float> columnSquares(const MatrixView& matrix) {

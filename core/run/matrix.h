@@ -76,6 +76,8 @@ void multiplyCodes(CodesView a, std::uint8_t zero, CodesView b, Transposing tran
 
 /// Calls visit(row) for each, on all threads.
 void forEachRow(std::size_t rows, const std::function<void(std::size_t)>& visit);
+/// With 1 and -1, the same each time.
+void fillWithRandomSigns(const MatrixView& matrix);
 /// For each column, the sum of its squares.
 std::vector<float> columnSquares(const MatrixView& matrix);
 

@@ -133,7 +133,7 @@ Matrix roughColumnProducts(const MatrixView& x) {
         kernels::roundToBytes(1, scaled.span(), largestCode, left.row(row));
         kernels::roundToBytes(1, scaled.span(), 0, right.row(row));
     });
-    Matrix products(x.cols, x.cols);
+    Matrix products = Matrix::zeros(x.cols, x.cols);
     parallelFor(divideUp(x.cols, strip), [&](std::size_t index) {
         const std::size_t first = index * strip;
         const std::size_t count = std::min(strip, x.cols - first);

@@ -1,6 +1,7 @@
 #include "core/run/sensitivity.h"
 
 #include "core/io/job.h"
+#include "core/io/scratch.h"
 #include "core/io/spool_file.h"
 #include "core/run/error_feedback.h"
 #include "core/run/layer_inputs.h"
@@ -63,33 +64,59 @@ public:
     }
 
 private:
-    /// Notes the curvature of each output, and adds the gradient of the layer's input to `sum`.
-    void through(const Linear& linear, const Matrix& gradient, const Matrix& sum) {
-        curvatures_[&linear] = columnSquares(gradient);
-        multiplyRoughly(gradient, linear.weights(), Transposing::Neither, sum, 1);
+    /// Rounding errors that error feedback would leave in a row of weights, as the tokens see them.
+    struct Probe {
+        std::vector<float> factors;
+        Matrix outputs; ///< For each token, what each sample of the errors adds to the row's output.
+        std::map<const Linear*, const Matrix*> headCurvatures;
+    };
+
+    void addProbe(const LayerInput& input) {
+        constexpr std::size_t samples = 64;
+        const ErrorFeedback feedback = feedbackFor(input, true);
+        const auto probe = std::make_shared<const Probe>(feedback.factors(), Matrix(input.activations->rows, samples),
+                                                         input.headCurvatures);
+        multiplyInTiles(*input.activations, feedback.sampleErrors(samples), Transposing::Neither, probe->outputs);
+        for (const Linear* reader : input.readers) {
+            probes_[reader] = probe;
+        }
     }
 
-    /// Rounding errors are in proportion to a row's size, and each costs what error feedback leaves of it.
-    void addReaders(const LayerInput& input) {
-        const ErrorFeedback feedback = feedbackFor(input, true);
-        const std::vector<float>& factors = feedback.factors();
-        const double cost =
-            std::reduce(feedback.costs().begin(), feedback.costs().end(), 0.0) / static_cast<double>(factors.size());
-        for (const Linear* reader : input.readers) {
-            const std::vector<float>& curvatures = curvatures_.at(reader);
-            std::vector<double> terms(reader->rows);
-            for (std::size_t first = 0; first < reader->rows; first += logitsAtOnce) {
-                const Matrix weights = Matrix::ofRows(*reader->tensor, reader->firstRow + first,
-                                                      std::min(logitsAtOnce, reader->rows - first));
-                forEachRow(weights.rows, [&](std::size_t row) {
-                    const std::span values = weights.row(row);
-                    kernels::scaleEach(1, factors.data(), values.data(), values);
-                    terms[first + row] =
-                        static_cast<double>(curvatures[first + row]) * kernels::dot(values, values.data());
-                });
-            }
-            result_[reader->tensor->id] += std::reduce(terms.begin(), terms.end()) * cost / tokens_ / 2;
+    /// Adds the divergence that errors in some rows of a weight make, given the gradient of their outputs. The errors
+    /// are in proportion to a row's size. All the tokens of a window meet the same ones, so their effects add up before
+    /// they are squared.
+    void addRows(const Linear& linear, const Matrix& weights, const Matrix& gradient) {
+        if (!probes_.contains(&linear)) {
+            return;
         }
+        const Probe& probe = *probes_.at(&linear);
+        std::vector<double> terms(weights.rows);
+        const Matrix effects(weights.rows, probe.outputs.cols);
+        for (std::size_t first = 0; first < gradient.rows; first += windowSize) {
+            const std::size_t count = std::min(windowSize, gradient.rows - first);
+            multiplyInTiles(gradient.rowRange(first, count), probe.outputs.rowRange(first, count), Transposing::First,
+                            effects);
+            forEachRow(effects.rows,
+                       [&](std::size_t row) { terms[row] += kernels::dot(effects.row(row), effects.row(row).data()); });
+        }
+        forEachRow(weights.rows, [&](std::size_t row) {
+            const Scratch<float> balanced(weights.cols);
+            kernels::scaleEach(1, probe.factors.data(), weights.row(row).data(), balanced.span());
+            terms[row] *= kernels::dot(balanced.span(), balanced.data());
+        });
+        if (probe.headCurvatures.contains(&linear)) {
+            std::ranges::transform(terms, sharesLeft(*probe.headCurvatures.at(&linear), weights), terms.begin(),
+                                   std::multiplies());
+        }
+        result_[linear.tensor->id] +=
+            std::reduce(terms.begin(), terms.end()) / static_cast<double>(effects.cols * weights.cols) / tokens_ / 2;
+    }
+
+    /// Also adds the gradient of the layer's input to `sum`.
+    void through(const Linear& linear, const Matrix& gradient, const Matrix& sum) {
+        const Matrix weights = linear.weights();
+        addRows(linear, weights, gradient);
+        multiplyRoughly(gradient, weights, Transposing::Neither, sum, 1);
     }
 
     /// Calls visit(weights, logits) for one range of the vocabulary after another.
@@ -105,6 +132,7 @@ private:
         const Norm norm = decoder_.finalNorm();
         const Linear head = decoder_.head();
         const Matrix hidden = normalized(norm, stream);
+        addProbe(inputOfHead(decoder_, hidden, head, norm));
         std::vector<double> logSums(stream.rows, -std::numeric_limits<double>::infinity());
         forEachLogits(head, hidden, [&](const Matrix& /*weights*/, const Matrix& logits) {
             forEachRow(logits.rows, [&](std::size_t i) {
@@ -125,10 +153,9 @@ private:
                         1;
                 }
             });
-            std::ranges::copy(columnSquares(logits), std::back_inserter(curvatures_[&head]));
+            addRows(head, weights, logits);
             multiplyInTiles(logits, weights, Transposing::Neither, gradient, 1);
         });
-        addReaders(inputOfHead(decoder_, hidden, head, norm));
         normalizeBackward(norm, stream, gradient);
         return gradient;
     }
@@ -155,9 +182,13 @@ private:
 
     /// Turns the gradient of the layer's output into that of its input.
     void throughLayer(const DecoderLayer& layer, const Matrix& input, const Matrix& gradient) {
-        LayerTrace trace{.isForGradients = true};
+        LayerTrace trace{.isForGradients = true, .isForTuning = true};
         Stream stream{Matrix::copyOf(input)};
         runLayer(layer, stream, &trace);
+        probes_.clear();
+        for (const LayerInput& each : inputsOf(layer, trace)) {
+            addProbe(each);
+        }
         Matrix ofOutput = Matrix::copyOf(gradient);
         normalizeBackward(layer.postMlpNorm, trace.mlpOutput, ofOutput);
         Matrix ofInput = Matrix::zeros(input.rows, input.cols);
@@ -182,10 +213,6 @@ private:
         through(layer.attention.value, ofHeads.values, ofInput);
         normalizeBackward(layer.attentionNorm, input, ofInput);
         add(ofInput, gradient);
-        for (const LayerInput& each : inputsOf(layer, trace)) {
-            addReaders(each);
-        }
-        curvatures_.clear();
     }
 
     void addEmbedding(std::span<const std::uint32_t> tokens, const Matrix& gradient) {
@@ -200,7 +227,7 @@ private:
     Decoder decoder_;
     SpoolFile spool_; ///< Each layer's input.
     double tokens_ = 0;
-    std::map<const Linear*, std::vector<float>> curvatures_; ///< For each output, summed over the tokens.
+    std::map<const Linear*, std::shared_ptr<const Probe>> probes_; ///< For the layer at hand.
     std::vector<double> result_;
 };
 

@@ -1,5 +1,6 @@
 #include "core/run/tune.h"
 
+#include "core/blocks/codec.h"
 #include "core/io/job.h"
 #include "core/model/values.h"
 #include "core/passes/views.h"
@@ -35,7 +36,7 @@ public:
         Job::current().begin(decoder_.config().layers() + 1);
         for (std::uint32_t index = 0; index < decoder_.config().layers(); ++index) {
             const DecoderLayer layer = decoder_.layer(index, std::min(tokens.size(), windowSize));
-            LayerTrace trace;
+            LayerTrace trace{.isForTuning = true};
             runLayer(layer, stream, &trace);
             for (const LayerInput& input : inputsOf(layer, trace)) {
                 tuneReaders(input);
@@ -81,6 +82,18 @@ private:
                !decisions_[input.norm->tensor->id].isKeptByUser;
     }
 
+    /// The widest of the readers' ggml blocks, whose scales are searched as the errors come in; 0 for other schemes.
+    [[nodiscard]] std::size_t runSizeOf(const LayerInput& input) const {
+        std::size_t size = 0;
+        for (const Linear* reader : input.readers) {
+            const Decision& decision = decisionOn(*reader);
+            if (isTuned(decision) && decision.scheme->family->scaleRule == ScaleRule::Ggml) {
+                size = std::max<std::size_t>(size, blocks::findCodec(decision.scheme->family->name)->blockSize);
+            }
+        }
+        return size;
+    }
+
     /// Divides the gains by the factors, and then makes the factors exactly what the rounded gains were divided by.
     void foldIntoNorm(const Norm& norm, std::vector<float>& factors) {
         std::vector<float> stored(factors.size());
@@ -121,7 +134,7 @@ private:
             return;
         }
         const bool balances = mayBalance(input);
-        ErrorFeedback feedback = feedbackFor(input, balances);
+        ErrorFeedback feedback = feedbackFor(input, balances, runSizeOf(input));
         std::vector<float> factors = feedback.factors();
         if (balances && input.norm) {
             foldIntoNorm(*input.norm, factors);
@@ -134,7 +147,7 @@ private:
         for (const Linear* reader : input.readers) {
             // Fused projections are one weight.
             if (std::exchange(done, reader->tensor) != reader->tensor && isTuned(decisionOn(*reader))) {
-                tuneWeight(*reader, factors, feedback);
+                tuneWeight(*reader, factors, {feedback, input.headCurvaturesOf(*reader->tensor)});
             }
         }
     }
@@ -148,13 +161,13 @@ private:
                          {.scheme = *decision.scheme, .fit = Fit::Search, .importance = std::move(importance)});
     }
 
-    void tuneWeight(const Linear& reader, const std::vector<float>& factors, const ErrorFeedback& feedback) {
+    void tuneWeight(const Linear& reader, const std::vector<float>& factors, const Feedback& feedback) {
         const Tensor& original = *reader.tensor;
         const bool isStacked = original.shape.size() == 3;
         const std::size_t expert = isStacked ? reader.firstRow / original.shape[1] : 0;
         const std::vector<float> rows = std::move(rowFactors_[original.id]);
         const Tensor weight = scaleAxes(isStacked ? matrixOf(original, expert) : original, rows, factors, DType::F32);
-        const auto importance = std::make_shared<const std::vector<float>>(feedback.costs());
+        const auto importance = std::make_shared<const std::vector<float>>(feedback.columns.costs());
         const Tensor tuned = reround(weight, search(weight, original, importance), feedback, spool_);
         if (isStacked) {
             stacks_[&original].emplace(expert, tuned);

@@ -27,9 +27,8 @@ WINDOW = 512
 AIM_FOR_TIME = 1 / 3
 
 
-def load(folder):
-    """In f32, which is the peer's fastest type on a CPU without bf16."""
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+def load(folder, dtype):
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
 
 
 def recipe_of(peer, group):
@@ -54,19 +53,19 @@ class Contest:
 
     @torch.no_grad()
     def predict(self, folder):
-        model = load(folder)
+        model = load(folder, torch.float32)
         return [model(tokens).logits[0].log_softmax(-1) for tokens in self.judged]
 
     def ours(self):
         flags = ["--quantize", f"int4:g{self.group}", "--fit", "tuned", "--threads", "1"]
         convert(self.source, "-o", self.out, *flags)
 
-    def theirs(self, peer):
+    def theirs(self, peer, dtype):
         windows = torch.tensor(self.tokenizer(CALIBRATION.read_text()).input_ids).split(WINDOW)
         data = torch.utils.data.DataLoader(
             [{"input_ids": ids, "attention_mask": torch.ones_like(ids)} for ids in windows]
         )
-        model = load(self.source)
+        model = load(self.source, dtype)
         oneshot(model, dataset=data, recipe=recipe_of(peer, self.group))
         model.save_pretrained(self.out, save_compressed=True)
 
@@ -86,6 +85,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a folder, or a name on the hub")
     parser.add_argument("--group", type=int, default=64)
     parser.add_argument("--peers", nargs="*", default=["GPTQ", "AWQ"], choices=["GPTQ", "AWQ"])
+    parser.add_argument("--dtype", default="bfloat16", help="for the peers; float32 is faster on a CPU without bf16")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.Tensor.pin_memory = lambda tensor: tensor  # AWQ asks for it even where there is no GPU.
@@ -93,7 +93,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         contest = Contest(find_model(options.model), options.group, Path(folder))
         kl, seconds = contest.row("Ingot", contest.ours)
-        peers = [contest.row(peer, lambda peer=peer: contest.theirs(peer)) for peer in options.peers]
+        peers = [contest.row(peer, lambda peer=peer: contest.theirs(peer, options.dtype)) for peer in options.peers]
     return 0 if all(kl <= their_kl and seconds <= AIM_FOR_TIME * their_time for their_kl, their_time in peers) else 1
 
 
