@@ -1,17 +1,11 @@
 #include "core/run/rough_products.h"
 #include "tests/support/every_target.h"
-#include "tests/support/fixtures.h"
+#include "tests/support/random_matrix.h"
 
 #include <cmath>
 
 namespace ingot::test {
 namespace {
-
-Matrix randomMatrix(std::size_t rows, std::size_t cols, unsigned seed) {
-    Matrix matrix(rows, cols);
-    std::ranges::copy(randomValues(rows * cols, seed, 1), matrix.data);
-    return matrix;
-}
 
 /// As in a real model: two neighbouring columns are always loud, and the first token is like no other.
 Matrix activations(std::size_t rows, std::size_t cols) {

@@ -351,6 +351,7 @@ def test_the_safe_list_is_torch_s(ingot, tmp_path):
     (tmp_path / "a.pt").write_bytes(b"\x80\x02" + imports + b".")
     found = {row["severity"]: row["message"] for row in ingot.json("check", tmp_path / "a.pt", status=1)["findings"]}
     assert {word.rstrip(",") for word in found["info"].split()} & candidates == safe | ({"torch.load"} & candidates)
+    assert "safe to load" not in found["info"]  # Its other imports are not.
     assert "collections.OrderedDict" in ingot.run("check", saved(tmp_path / "b.pt", network().state_dict())).stdout
 
 
