@@ -228,9 +228,9 @@ Tuned tune(const CheckpointPtr& model, std::span<const Decision> decisions, cons
 }
 
 double secondsToTune(const Checkpoint& model) {
-    // For each weight and token, in the time of an f32 operation: one to run the model, and the rest to round it.
-    constexpr double operationsForAWeight = 2.5;
-    constexpr double bytesInAToken = 3.3;
+    // For each weight and token, in the time of an f32 operation. About half runs the model, and the rest rounds it.
+    constexpr double operationsForAWeight = 1.6;
+    constexpr double bytesInAToken = 3.6;
     static const double speed = measureSpeed();
     return static_cast<double>(model.parameters()) * operationsForAWeight *
            static_cast<double>(calibrationText.size()) / bytesInAToken / speed;

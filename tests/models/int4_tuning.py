@@ -44,9 +44,12 @@ def processor_seconds(work):
 
 
 class Contest:
-    def __init__(self, source, group, folder):
+    def __init__(self, source, group, tokens, folder):
         self.source, self.group, self.out = source, group, folder / "out"
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        self.calibration = self.tokenizer(CALIBRATION.read_text()).input_ids[:tokens]
+        self.text = folder / "calibration.txt"
+        self.text.write_text(self.tokenizer.decode(self.calibration))
         texts = outside_texts.every_kind().values()
         self.judged = [torch.tensor([self.tokenizer(text).input_ids[:WINDOW]]) for text in texts]
         self.expected = self.predict(source)
@@ -58,10 +61,10 @@ class Contest:
 
     def ours(self):
         flags = ["--quantize", f"int4:g{self.group}", "--fit", "tuned", "--threads", "1"]
-        convert(self.source, "-o", self.out, *flags)
+        convert(self.source, "-o", self.out, *flags, "--calibration-text", self.text)
 
     def theirs(self, peer, dtype):
-        windows = torch.tensor(self.tokenizer(CALIBRATION.read_text()).input_ids).split(WINDOW)
+        windows = torch.tensor(self.calibration).split(WINDOW)
         data = torch.utils.data.DataLoader(
             [{"input_ids": ids, "attention_mask": torch.ones_like(ids)} for ids in windows]
         )
@@ -84,6 +87,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a folder, or a name on the hub")
     parser.add_argument("--group", type=int, default=64)
+    parser.add_argument("--tokens", type=int, default=8192, help="of the calibration text, for all of them")
     parser.add_argument("--peers", nargs="*", default=["GPTQ", "AWQ"], choices=["GPTQ", "AWQ"])
     parser.add_argument("--dtype", default="bfloat16", help="for the peers; float32 is faster on a CPU without bf16")
     options = parser.parse_args()
@@ -91,7 +95,7 @@ def main():
     torch.Tensor.pin_memory = lambda tensor: tensor  # AWQ asks for it even where there is no GPU.
     print("| | seconds | KL |", " | ".join(outside_texts.every_kind()), "|\n|---|" + "--:|" * 6, flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        contest = Contest(find_model(options.model), options.group, Path(folder))
+        contest = Contest(find_model(options.model), options.group, options.tokens, Path(folder))
         kl, seconds = contest.row("Ingot", contest.ours)
         peers = [contest.row(peer, lambda peer=peer: contest.theirs(peer, options.dtype)) for peer in options.peers]
     return 0 if all(kl <= their_kl and seconds <= AIM_FOR_TIME * their_time for their_kl, their_time in peers) else 1
