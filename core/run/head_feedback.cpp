@@ -84,7 +84,7 @@ HeadCurvatures curvaturesOf(const Attention& attention, const AttentionInputs& i
     fillWithRandomSigns(changes);
     const AttentionInputs gradients =
         attendBackward(attention, {sampleOf(inputs.queries), sampleOf(inputs.keys), sampleOf(inputs.values)}, changes);
-    const bool ownsKeys = attention.key.tensor && attention.value.tensor && !attention.lendsKeys;
+    const bool ownsKeys = attention.key.tensor != nullptr && attention.value.tensor != nullptr && !attention.lendsKeys;
     return {attention.isGated ? Matrix() : curvaturesFrom(attention, attention.queryNorm, gradients.queries),
             ownsKeys ? curvaturesFrom(attention, attention.keyNorm, gradients.keys) : Matrix()};
 }
