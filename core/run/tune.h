@@ -21,9 +21,9 @@ Tuned tune(const CheckpointPtr& model, std::span<const Decision> decisions, cons
 
 /// About how long that takes here on the built-in text, from the speed of a small matrix product.
 double secondsToTune(const Checkpoint& model);
-/// The same for a mix that fits a size: finding where the bits matter takes half as long again.
+/// The same for a mix that fits a size: finding where the bits matter takes as long again.
 inline double secondsToTuneMix(const Checkpoint& model) {
-    return 1.5 * secondsToTune(model);
+    return 2 * secondsToTune(model);
 }
 
 } // namespace ingot
