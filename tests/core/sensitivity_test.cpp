@@ -13,13 +13,14 @@ namespace {
 TEST(Sensitivity, ForetellsTheDivergenceThatTuningLeavesWithinAFactorOfTwo) {
     const TempDir folder;
     writeDemoModel(folder / "model");
-    const std::string_view text = calibrationText.substr(0, 1000);
+    const std::string_view text = calibrationText.substr(0, 2000);
     const Converter converter(openCheckpoint(folder / "model"));
     Plan plan{.target = "llama.cpp", .calibrationText = writeFile(folder / "text.txt", text).string()};
     const std::vector<double> sensitivities = measureSensitivities(converter.prepared(plan), plan.calibrationText);
 
+    // With finer types, what queries and keys do to this model is lost in the rounding of f32.
     for (const char* weights : {"*.[qk]_proj.*", "*.[vo]_proj.*", "*.mlp.*"}) {
-        plan.rules = {{.only = {weights}, .scheme = Scheme::parse("q5_0:pure")}};
+        plan.rules = {{.only = {weights}, .scheme = Scheme::parse("q3_k:pure")}};
         const std::vector<std::optional<Difference>> errors = measureErrors(converter.applyChecked(plan));
         double foretold = 0;
         for (std::size_t i = 0; i < errors.size(); ++i) {
